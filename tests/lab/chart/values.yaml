@@ -1,0 +1,15 @@
+---
+# The real chart's names and defaults, for the few values that the stand-in follows.
+driver:
+  enabled: true
+toolkit:
+  enabled: true
+cdi:
+  enabled: true
+  nriPluginEnabled: false
+devicePlugin:
+  enabled: true
+nfd:
+  enabled: true
+operator:
+  runtimeClass: nvidia

@@ -1,0 +1,56 @@
+"""Running Ansible against lab hosts, the way a user would from a checkout."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .host import Host
+from .lab import Lab
+from .shell import CHECKOUT
+
+
+@dataclass
+class Controller:
+    lab: Lab
+    hosts: Sequence[Host]
+    variables: dict[str, Any] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+    folder: Path = CHECKOUT
+
+    def inventory(self) -> Path:
+        connection = {
+            "ansible_user": "root",
+            "ansible_python_interpreter": "/usr/bin/python3",
+            "ansible_ssh_private_key_file": str(self.lab.ssh_key),
+            "ansible_ssh_common_args": "-F /dev/null -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null",
+            "ansible_control_path_dir": str(self.lab.folder),
+        }
+        group = {
+            "hosts": {host.name: {"ansible_host": host.address} for host in self.hosts},
+            "vars": {**connection, **self.lab.variables(), **self.variables},
+        }
+        path = self.lab.folder / "inventory.json"
+        path.write_text(json.dumps({"gpu_nodes": group}))
+        return path
+
+    def run(self, program: str, *arguments: str, show: bool = False) -> subprocess.CompletedProcess[str]:
+        """Run an Ansible program; unless it is shown, both of its streams come back as `stdout`."""
+        programs = Path(sys.executable).parent
+        environment: Mapping[str, str] = {**os.environ, "NO_PROXY": "*", **self.environment}
+        return subprocess.run(
+            [programs / program, f"--inventory={self.inventory()}", *arguments],
+            cwd=self.folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=None if show else subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )

@@ -1,0 +1,53 @@
+"""A lab machine's first process: makes the container look like a server, then becomes systemd."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import uuid
+from pathlib import Path
+
+from . import kernel
+from .machine import Machine
+
+# kubelet insists on these values. Files over them keep it away from the machine's own settings.
+KUBELET_SYSCTLS = {"vm/overcommit_memory": 1, "vm/panic_on_oom": 0, "kernel/panic": 10, "kernel/panic_on_oops": 1}
+CGROUP_V1_ARGUMENTS = ["SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1", "systemd.unified_cgroup_hierarchy=0"]
+
+
+def mount(*arguments: str | Path) -> None:
+    subprocess.run(["mount", *arguments], check=True)
+
+
+def cover(path: str, value: object) -> None:
+    if os.path.exists(path):
+        source = Path("/run/lab/covers", path.replace("/", "_"))
+        source.parent.mkdir(parents=True, exist_ok=True)
+        source.write_text(f"{value}\n")
+        mount("--bind", source, path)
+
+
+def main() -> None:
+    for line in Path("/proc/mounts").read_text().splitlines():
+        target = line.split()[1]
+        if target.startswith("/sys/fs/cgroup"):
+            mount("-o", "remount,bind,rw", target)
+    mount("--bind", "/proc/sys/net", "/proc/sys/net")
+    mount("-o", "remount,bind,rw", "/proc/sys/net")
+    for name, value in KUBELET_SYSCTLS.items():
+        cover(f"/proc/sys/{name}", value)
+    cover("/proc/sys/kernel/random/boot_id", uuid.uuid4())
+    cover("/sys/class/dmi/id/product_uuid", uuid.UUID(Path("/etc/machine-id").read_text().strip()))
+    Path("/dev/kmsg").unlink(missing_ok=True)
+    Path("/dev/kmsg").symlink_to("/dev/console")
+    kernel.power_on(Machine.load())
+    mount("--make-rshared", "/")
+
+    arguments = [] if Path("/sys/fs/cgroup/cgroup.controllers").exists() else CGROUP_V1_ARGUMENTS
+    environment = {"container": "docker", "SYSTEMD_PROC_CMDLINE": " ".join(arguments)}
+    environment.update(argument.split("=") for argument in arguments[:1])
+    os.execve("/usr/lib/systemd/systemd", ["/usr/lib/systemd/systemd", *arguments], environment)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""CDI specs for the simulated GPUs, shared by the stand-ins for nvidia-ctk, the runtime and the device plugin."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from . import kernel, nvidia_smi
+from .machine import Machine
+
+# The stand-in nvidia-smi reads these where the real one talks to the kernel.
+SIMULATION = ("/usr/lib/lab", "/etc/lab", str(kernel.STATE))
+
+
+def spec(kind: str) -> dict[str, Any]:
+    status, message = nvidia_smi.initialise()
+    if status:
+        reason = "Driver Not Loaded" if status == 9 else message
+        raise SystemExit(f"failed to generate CDI spec: failed to initialize NVML: {reason}")
+    gpus = list(enumerate(Machine.load().gpus))
+    names = {str(minor): [minor] for minor, _gpu in gpus} | {gpu.uuid: [minor] for minor, gpu in gpus}
+    names["all"] = [minor for minor, _gpu in gpus]
+    files = ("/usr/bin/nvidia-smi", str(nvidia_smi.library()), *SIMULATION)
+    return {
+        "cdiVersion": "0.7.0",
+        "kind": kind,
+        "devices": [
+            {"name": name, "containerEdits": {"deviceNodes": [_node(f"/dev/nvidia{minor}") for minor in minors]}}
+            for name, minors in names.items()
+        ],
+        "containerEdits": {
+            "env": ["NVIDIA_VISIBLE_DEVICES=void"],
+            "deviceNodes": [_node("/dev/nvidiactl"), _node("/dev/nvidia-uvm")],
+            "mounts": [{"hostPath": path, "containerPath": path, "options": ["ro", "bind"]} for path in files],
+        },
+    }
+
+
+def _node(path: str) -> dict[str, Any]:
+    number = os.stat(path).st_rdev
+    return {"path": path, "major": os.major(number), "minor": os.minor(number)}

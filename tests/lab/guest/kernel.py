@@ -1,0 +1,112 @@
+"""The kernel's side of the GPUs: PCI devices, the loaded module, device nodes and the log."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from .machine import Machine
+
+STATE = Path("/run/lab/kernel")
+VIEWS = {"pci": "/sys/bus/pci/devices", "module": "/sys/module", "driver": "/proc/driver"}
+LOG = STATE / "log"
+INITRD = Path(f"/boot/initrd.img-{os.uname().release}")
+NVIDIA_MAJOR = 195
+UVM_MAJOR = 510
+
+
+def power_on(machine: Machine) -> None:
+    for name, view in VIEWS.items():
+        (STATE / name).mkdir(parents=True)
+        subprocess.run(["mount", "--bind", STATE / name, view], check=True)
+    log(f"Linux version {os.uname().release}")
+    _add_pci_device("0000:02:00.0", 0x1A03, 0x2000, 0x030000)  # The BMC's VGA, which is no GPU of ours.
+    for gpu in machine.gpus:
+        if not machine.has("gpu_off_pci", gpu):
+            _add_pci_device(gpu.address, 0x10DE, gpu.device_id, 0x030200)
+    # Early boot sees the initramfs's copy of modprobe.d, not the root file system's.
+    blocked = INITRD.exists() and re.search(r"^blacklist nouveau$", INITRD.read_text(), re.MULTILINE)
+    if machine.nouveau and (not blocked or machine.has("nouveau_forced")):
+        _bind("nouveau")
+    load()
+
+
+def load() -> str | None:
+    """Load the module that is on disk; return the kernel's error if it refuses."""
+    machine = Machine.load()
+    version, licence = _modinfo("version"), _modinfo("license")
+    if not version:
+        return "Unknown symbol in module, or unknown parameter (see dmesg)"
+    if machine.has("module_rejected"):
+        log("Loading of module with unavailable key is rejected")
+        return "Key was rejected by service"
+    if (STATE / "module/nouveau").exists():
+        log(f"NVRM: The NVIDIA probe routine was not called for {len(machine.gpus)} device(s).")
+        return "No such device"
+    is_open = "MIT" in licence
+    if not machine.gpus or any(g.device_id < 0x1E00 and (is_open or int(version[:3]) > 580) for g in machine.gpus):
+        log("NVRM: No NVIDIA GPU found.")
+        return "No such device"
+    _bind("nvidia")
+    (STATE / "module/nvidia/version").write_text(f"{version}\n")
+    kind = "Open Kernel Module for x86_64" if is_open else "x86_64 Kernel Module"
+    (STATE / "driver/nvidia").mkdir(exist_ok=True)
+    (STATE / "driver/nvidia/version").write_text(f"NVRM version: NVIDIA UNIX {kind}  {version}  Release Build\n")
+    nodes = {f"nvidia{minor}": (NVIDIA_MAJOR, minor) for minor in range(len(machine.gpus))}
+    for name, numbers in {**nodes, "nvidiactl": (NVIDIA_MAJOR, 255), "nvidia-uvm": (UVM_MAJOR, 0)}.items():
+        Path("/dev", name).unlink(missing_ok=True)
+        os.mknod(f"/dev/{name}", stat.S_IFCHR | 0o666, os.makedev(*numbers))
+    log(f"NVRM: loading NVIDIA UNIX {kind}  {version}")
+    return None
+
+
+def unload() -> None:
+    shutil.rmtree(STATE / "module/nvidia")
+    shutil.rmtree(STATE / "driver/nvidia")
+    for leftover in (*STATE.glob("pci/*/driver"), *Path("/dev").glob("nvidia*")):
+        leftover.unlink()
+
+
+def loaded_version() -> str | None:
+    path = STATE / "module/nvidia/version"
+    return path.read_text().strip() if path.exists() else None
+
+
+def log(message: str) -> None:
+    with LOG.open("a") as lines:
+        lines.write(f"[{time.monotonic():12.6f}] {message}\n")
+
+
+def _add_pci_device(address: str, vendor: int, device: int, pci_class: int) -> None:
+    folder = STATE / "pci" / address
+    folder.mkdir()
+    (folder / "vendor").write_text(f"{vendor:#06x}\n")
+    (folder / "device").write_text(f"{device:#06x}\n")
+    (folder / "class").write_text(f"{pci_class:#08x}\n")
+
+
+def _bind(driver: str) -> None:
+    (STATE / "module" / driver).mkdir(exist_ok=True)
+    (STATE / "module" / driver / "initstate").write_text("live\n")
+    for device in STATE.glob("pci/*"):
+        if (device / "vendor").read_text() == "0x10de\n" and not (device / "driver").is_symlink():
+            (device / "driver").symlink_to(f"../../../bus/pci/drivers/{driver}")
+
+
+def _modinfo(name: str) -> str:
+    done = subprocess.run(["/usr/sbin/modinfo", "-F", name, "nvidia"], capture_output=True, text=True, check=False)
+    return done.stdout.strip()
+
+
+if __name__ == "__main__":
+    # The real modprobe calls this through `install` and `remove` rules.
+    if sys.argv[1] == "unload":
+        unload()
+    elif error := load():
+        sys.exit(f"modprobe: ERROR: could not insert 'nvidia': {error}")

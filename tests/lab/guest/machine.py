@@ -1,0 +1,47 @@
+"""The simulated hardware of one host. The lab writes it; the stand-in programs read it."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+DESCRIPTION = Path("/etc/lab/machine.json")
+
+
+@dataclass
+class Gpu:
+    address: str
+    device_id: int
+    name: str
+    architecture: str
+    memory_mib: int
+
+    @property
+    def uuid(self) -> str:
+        return f"GPU-{uuid.uuid5(uuid.NAMESPACE_OID, self.address + self.name)}"
+
+    @property
+    def bus_id(self) -> str:
+        return f"0000{self.address.upper()}"
+
+
+@dataclass
+class Machine:
+    gpus: list[Gpu]
+    nouveau: bool = True
+    """Whether the kernel has nouveau, which then takes the GPUs at boot unless it is blocked."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """Fault name to the PCI address that it affects, or to "" for the whole host."""
+
+    def has(self, fault: str, gpu: Gpu | None = None) -> bool:
+        return fault in self.faults and (gpu is None or self.faults[fault] in ("", gpu.address))
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def load(cls) -> Machine:
+        data = json.loads(DESCRIPTION.read_text())
+        return cls([Gpu(**gpu) for gpu in data.pop("gpus")], **data)

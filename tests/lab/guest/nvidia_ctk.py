@@ -1,0 +1,47 @@
+"""Stand-in for `nvidia-ctk cdi generate` and `nvidia-ctk system create-dev-char-symlinks`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+
+import yaml
+
+from . import cdi
+
+
+def generate(output: str | None) -> None:
+    text = yaml.safe_dump(cdi.spec("nvidia.com/gpu"))
+    if output:
+        Path(output).parent.mkdir(parents=True, exist_ok=True)
+        Path(output).write_text(text)
+    else:
+        print(text)
+
+
+def link_devices() -> None:
+    Path("/dev/char").mkdir(exist_ok=True)
+    for node in Path("/dev").glob("nvidia*"):
+        number = node.stat().st_rdev
+        link = Path(f"/dev/char/{os.major(number)}:{os.minor(number)}")
+        if not link.is_symlink():
+            link.symlink_to(node)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="nvidia-ctk")
+    parser.add_argument("command", nargs=2)
+    parser.add_argument("--output", default=os.environ.get("NVIDIA_CTK_CDI_OUTPUT_FILE_PATH"))
+    parser.add_argument("--create-all", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.command == ["cdi", "generate"]:
+        generate(arguments.output)
+    elif arguments.command == ["system", "create-dev-char-symlinks"]:
+        link_devices()
+    else:
+        parser.error("the lab does not simulate this command")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""Stand-in for nvidia-smi: follows the simulated GPUs, the installed library and the loaded module."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+from . import kernel, smi_report
+from .machine import Machine
+
+LIBRARIES = Path(f"/usr/lib/{os.uname().machine}-linux-gnu")
+NO_DRIVER = (
+    "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver. "
+    "Make sure that the latest NVIDIA driver is installed and running.\n"
+)
+
+
+def library() -> Path | None:
+    return next(LIBRARIES.glob("libnvidia-ml.so.*.*"), None)
+
+
+def initialise() -> tuple[int, str]:
+    """Return NVML's start-up status, with its message or, on success, the driver version."""
+    path, loaded = library(), kernel.loaded_version()
+    if not path:
+        return 12, "NVIDIA-SMI couldn't find libnvidia-ml.so library in your system."
+    if not loaded:
+        return 9, NO_DRIVER
+    version = path.name.removeprefix("libnvidia-ml.so.")
+    if version != loaded:
+        short = ".".join(version.split(".")[:2])
+        return 18, f"Failed to initialize NVML: Driver/library version mismatch\nNVML library version: {short}"
+    return 0, version
+
+
+def main(arguments: list[str]) -> int:
+    status, answer = initialise()
+    if status:
+        print(answer)
+        return status
+    machine = Machine.load()
+    if machine.has("smi_hangs"):
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        time.sleep(3600)
+    # In a container only the injected device nodes exist.
+    gpus = {
+        minor: gpu
+        for minor, gpu in enumerate(machine.gpus)
+        if os.path.exists(f"/dev/nvidia{minor}") and not machine.has("gpu_off_pci", gpu)
+    }
+    for minor, gpu in list(gpus.items()):
+        if machine.has("gpu_lost", gpu):
+            print(f"Unable to determine the device handle for GPU{minor}: {gpu.address.upper()}: Unknown Error")
+            del gpus[minor]
+    if not gpus:
+        print("No devices were found")
+        return 6
+    if arguments == ["-L"]:
+        print("\n".join(f"GPU {index}: {gpu.name} (UUID: {gpu.uuid})" for index, gpu in enumerate(gpus.values())))
+    elif sorted(arguments) == ["-q", "-x"]:
+        print(smi_report.xml(machine, gpus, answer))
+    elif arguments:
+        print("Invalid combination of input arguments. Please run 'nvidia-smi -h' for help.")
+        return 2
+    else:
+        print(smi_report.table(gpus, answer))
+        # Only the plain command is known to report this.
+        corrupt = [gpu for gpu in gpus.values() if machine.has("inforom_corrupt", gpu)]
+        for gpu in corrupt:
+            print(f"WARNING: infoROM is corrupted at gpu {gpu.address.upper()}")
+        return 14 if corrupt else 0
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

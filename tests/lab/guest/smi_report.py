@@ -1,0 +1,86 @@
+"""The table and the XML that the stand-in nvidia-smi prints."""
+
+from __future__ import annotations
+
+import os
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+from .machine import Gpu, Machine
+
+CUDA = {"570": "12.8", "580": "13.0", "590": "13.1", "595": "13.2"}
+RULE = "+" + "-" * 41 + "+" + "-" * 24 + "+" + "-" * 22 + "+"
+MEMORY_ERRORS_SINCE_AMPERE = {
+    "ecc_errors/volatile/dram_uncorrectable": ("ecc_uncorrectable", "0", "2"),
+    "remapped_rows/remapped_row_pending": ("repair_pending", "No", "Yes"),
+    "remapped_rows/remapped_row_failure": ("remap_failed", "No", "Yes"),
+    "mig_mode/current_mig": ("mig_enabled", "Disabled", "Enabled"),
+    "mig_mode/pending_mig": ("mig_enabled", "Disabled", "Enabled"),
+}
+MEMORY_ERRORS_BEFORE_AMPERE = {
+    "ecc_errors/volatile/double_bit/total": ("ecc_uncorrectable", "0", "2"),
+    "retired_pages/pending_retirement": ("repair_pending", "No", "Yes"),
+}
+# Element path: the fault that changes it, its sound value, its value under the fault.
+READINGS = {
+    "gpu_recovery_action": ("reset_required", "None", "Reset"),
+    "clocks_event_reasons/clocks_event_reason_hw_thermal_slowdown": ("overheating", "Not Active", "Active"),
+    "pci/pci_gpu_link_info/link_widths/current_link_width": ("link_narrowed", "16x", "4x"),
+    "fabric/state": ("fabric_down", "N/A", "In Progress"),
+}
+
+
+def table(gpus: dict[int, Gpu], version: str) -> str:
+    title = f"NVIDIA-SMI {version:<22} Driver Version: {version:<14} CUDA Version: {CUDA[version[:3]]}"
+    lines = [time.ctime(), "+" + "-" * 89 + "+", f"| {title:<87} |", RULE]
+    lines.append(f"| {'GPU  Name':<39} | {'Bus-Id':<22} | {'Memory-Usage':>20} |")
+    lines.append("|" + RULE[1:-1].replace("-", "=") + "|")
+    for index, gpu in enumerate(gpus.values()):
+        lines += [f"| {index:>3}  {gpu.name:<34} | {gpu.bus_id:<22} | {f'0MiB / {gpu.memory_mib}MiB':>20} |", RULE]
+    return "\n".join(lines)
+
+
+def xml(machine: Machine, gpus: dict[int, Gpu], version: str) -> str:
+    log = ElementTree.Element("nvidia_smi_log")
+    _set(log, "driver_version", version)
+    _set(log, "cuda_version", CUDA[version[:3]])
+    _set(log, "attached_gpus", len(gpus))
+    for minor, gpu in gpus.items():
+        element = ElementTree.SubElement(log, "gpu", id=gpu.bus_id)
+        for path, value in _readings(machine, gpu, minor).items():
+            _set(element, path, value)
+        processes = ElementTree.SubElement(element, "processes")
+        for process in _users_of(f"/dev/nvidia{minor}"):
+            info = ElementTree.SubElement(processes, "process_info")
+            _set(info, "pid", process.name)
+            _set(info, "process_name", (process / "comm").read_text().strip())
+    ElementTree.indent(log, "\t")
+    doctype = f'<!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v{12 if version < "580" else 13}.dtd">'
+    return f'<?xml version="1.0" ?>\n{doctype}\n{ElementTree.tostring(log, "unicode")}'
+
+
+def _readings(machine: Machine, gpu: Gpu, minor: int) -> dict[str, object]:
+    memory = MEMORY_ERRORS_SINCE_AMPERE if gpu.device_id >= 0x2080 else MEMORY_ERRORS_BEFORE_AMPERE
+    return {
+        "product_name": gpu.name,
+        "product_architecture": gpu.architecture,
+        "uuid": gpu.uuid,
+        "minor_number": minor,
+        "pci/pci_device_id": f"{gpu.device_id:04X}10DE",
+        "pci/pci_bus_id": gpu.bus_id,
+        "pci/pci_gpu_link_info/link_widths/max_link_width": "16x",
+        "fb_memory_usage/total": f"{gpu.memory_mib} MiB",
+        **{path: bad if machine.has(fault, gpu) else good for path, (fault, good, bad) in (READINGS | memory).items()},
+    }
+
+
+def _set(parent: ElementTree.Element, path: str, value: object) -> None:
+    for name in path.split("/"):
+        child = parent.find(name)
+        parent = ElementTree.SubElement(parent, name) if child is None else child
+    parent.text = str(value)
+
+
+def _users_of(device: str) -> set[Path]:
+    return {link.parents[1] for link in Path("/proc").glob("[0-9]*/fd/*") if os.path.realpath(link) == device}

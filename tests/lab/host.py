@@ -1,0 +1,105 @@
+"""One lab machine: a container that runs systemd and can reboot."""
+
+from __future__ import annotations
+
+import io
+import subprocess
+import tarfile
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from . import profiles
+from .engine import docker
+from .guest import kernel
+from .guest.machine import DESCRIPTION, Machine
+from .shell import LabError, run, wait_for
+
+GUEST = "/usr/lib/lab/guest/bin"
+SYSTEMD_OPTIONS = [
+    *(f"--cap-add={capability}" for capability in ("SYS_ADMIN", "SYS_BOOT", "NET_ADMIN", "SYS_PTRACE")),
+    *(f"--device-cgroup-rule=c {major}:* rwm" for major in (kernel.NVIDIA_MAJOR, kernel.UVM_MAJOR)),
+    "--security-opt=seccomp=unconfined",
+    "--security-opt=apparmor=unconfined",
+    "--cgroupns=private",
+    "--tty",
+    "--restart=always",  # What turns `systemctl reboot` into a reboot.
+    "--tmpfs=/run:exec,dev",
+    "--tmpfs=/tmp:exec",
+    "--volume=/var/lib/containerd",
+    "--volume=/var/lib/kubelet",
+]
+KERNEL_STAND_INS = {
+    "/usr/lib/modprobe.d/lab.conf": f"install nvidia {GUEST}/run kernel load\nremove nvidia {GUEST}/run kernel unload\n",
+    "/usr/sbin/update-initramfs": f"->{GUEST}/update-initramfs",
+    "/usr/bin/dmesg": f"->{GUEST}/dmesg",
+    "/etc/modprobe.d/site.conf": "",
+}
+
+
+@dataclass
+class Host:
+    name: str
+    container: str
+    address: str
+    machine: Machine
+
+    def power_on(self, container_options: Sequence[str], image: str, files: Mapping[str, str]) -> None:
+        docker("create", *container_options, *SYSTEMD_OPTIONS, image, f"{GUEST}/run", "boot")
+        identity = {"/etc/machine-id": f"{uuid.uuid4().hex}\n", str(DESCRIPTION): self.machine.to_json()}
+        self.write({**KERNEL_STAND_INS, **identity, **files})
+        docker("start", self.container)
+        self.wait_until_booted()
+
+    def wait_until_booted(self) -> None:
+        wait_for(f"{self.name} to boot", lambda: self.succeeds("systemctl is-active multi-user.target"))
+
+    def sh(self, script: str) -> str:
+        return docker("exec", self.container, "sh", "-ec", script)
+
+    def succeeds(self, script: str) -> bool:
+        return run("docker", "exec", self.container, "sh", "-ec", script, check=False).returncode == 0
+
+    def write(self, files: Mapping[str, str]) -> None:
+        copy_into(self.container, files)
+
+    def boot_id(self) -> str:
+        return self.sh("cat /proc/sys/kernel/random/boot_id")
+
+    def reboot(self) -> None:
+        before = self.boot_id()
+        self.succeeds("systemctl reboot")
+        wait_for(f"{self.name} to restart", lambda: self.succeeds(f"! grep {before} /proc/sys/kernel/random/boot_id"))
+        self.wait_until_booted()
+
+    def set_faults(self, **faults: str) -> None:
+        """Switch on exactly these faults, each for one PCI address or, with "", for the whole host."""
+        if unknown := faults.keys() - profiles.FAULTS.keys():
+            raise LabError(f"No such fault: {', '.join(unknown)}.")
+        self.machine.faults = faults
+        self.write({str(DESCRIPTION): self.machine.to_json()})
+
+    def start_job(self, gpu: int | None = 0) -> int:
+        """Start a long job, on a GPU if one is named, and return its process id."""
+        hold = "" if gpu is None else f"os.open('/dev/nvidia{gpu}', os.O_PATH); "
+        self.write({"/usr/local/bin/train": f"#!/usr/bin/python3\nimport os, signal; {hold}signal.pause()\n"})
+        self.sh("systemd-run --unit=train --collect --service-type=exec /usr/local/bin/train; sleep 0.3")
+        return int(self.sh("systemctl show --value --property=MainPID train"))
+
+    def stop_job(self) -> None:
+        self.sh("systemctl stop train")
+
+
+def copy_into(container: str, files: Mapping[str, str]) -> None:
+    """Write files into a container. A content that starts with "->" makes a link, and with "#!" a program."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for path, content in files.items():
+            entry = tarfile.TarInfo(path.lstrip("/"))
+            entry.mode = 0o755 if content.startswith("#!") else 0o644
+            if content.startswith("->"):
+                entry.type, entry.linkname = tarfile.SYMTYPE, content[2:]
+            else:
+                entry.size = len(content.encode())
+            archive.addfile(entry, io.BytesIO(content.encode()))
+    subprocess.run(["docker", "cp", "-", f"{container}:/"], input=buffer.getvalue(), check=True, capture_output=True)

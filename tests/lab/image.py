@@ -1,0 +1,47 @@
+"""The one image that every lab machine runs, built from Debian's packages without a registry."""
+
+from __future__ import annotations
+
+import hashlib
+
+from . import tools
+from .engine import LABEL, docker
+from .shell import AS_ROOT, CACHE, LAB, run, say
+
+PACKAGES = (
+    "systemd systemd-sysv dbus openssh-server sudo python3 procps iproute2 kmod make patch lsb-release "
+    "containerd runc containernetworking-plugins busybox-static python3-grpcio python3-yaml "
+    "etcd-server openssl apt-utils gpg gpg-agent"
+).split()
+CUSTOMISE = LAB / "customise-image.sh"
+
+
+def host_image() -> str:
+    """Return the image's name, building it if the engine does not have it."""
+    digest = hashlib.sha256(" ".join(PACKAGES).encode() + CUSTOMISE.read_bytes()).hexdigest()[:12]
+    name = f"baremetal-gpu-lab:{digest}"
+    if docker("images", "--quiet", name):
+        return name
+    root = tools.debian_packages("mmdebstrap", "mmdebstrap", "debian-archive-keyring")
+    say("building the host image")
+    archive = CACHE / "host.tar"
+    try:
+        run(
+            *AS_ROOT,
+            *tools.environment_for(root),
+            "mmdebstrap",
+            "--variant=apt",
+            f"--keyring={root}/usr/share/keyrings/debian-archive-keyring.gpg",
+            '--aptopt=APT::Sandbox::User "root"',  # The _apt user may be unable to read the cache.
+            f"--include={','.join(PACKAGES)}",
+            "--dpkgopt=force-unsafe-io",
+            "--dpkgopt=path-exclude=/usr/share/doc/*",
+            "--dpkgopt=path-exclude=/usr/share/locale/*",
+            f"--customize-hook={CUSTOMISE}",
+            "trixie",
+            archive,
+        )
+        docker("import", "--change", f"LABEL {LABEL}=image", archive, name)
+    finally:
+        archive.unlink(missing_ok=True)
+    return name

@@ -1,0 +1,40 @@
+"""Named hardware and operating systems that a lab host can have."""
+
+from __future__ import annotations
+
+from .guest.machine import Gpu, Machine
+
+# Name: PCI buses, device id, product name, architecture, memory in MiB.
+GPUS = {
+    "none": ("", 0, "", "", 0),
+    "m60": ("06 07 84 85", 0x13F2, "Tesla M60", "Maxwell", 8192),
+    "t4": ("3b", 0x1EB8, "Tesla T4", "Turing", 15360),
+    "h100": ("1a ca", 0x2331, "NVIDIA H100 PCIe", "Hopper", 81559),
+}
+SYSTEMS = {
+    "ubuntu-24.04": 'NAME="Ubuntu"\nID=ubuntu\nID_LIKE=debian\nVERSION_ID="24.04"\nVERSION_CODENAME=noble\n',
+    "debian-13": 'NAME="Debian GNU/Linux"\nID=debian\nVERSION_ID="13"\nVERSION_CODENAME=trixie\n',
+}
+# The faults that the stand-ins follow. Those marked "boot" show from the next boot.
+FAULTS = {
+    "inforom_corrupt": "plain nvidia-smi warns and exits 14",
+    "smi_hangs": "nvidia-smi never returns, and ignores SIGTERM",
+    "gpu_lost": "nvidia-smi cannot get the GPU's handle",
+    "gpu_off_pci": "the GPU is absent from PCI (boot)",
+    "ecc_uncorrectable": "volatile uncorrectable ECC errors",
+    "repair_pending": "a row remap or page retirement is pending",
+    "remap_failed": "a row remap failed",
+    "reset_required": "the recovery action is Reset",
+    "overheating": "hardware thermal slowdown",
+    "link_narrowed": "PCIe runs at x4",
+    "fabric_down": "the fabric stays In Progress",
+    "mig_enabled": "MIG mode is on",
+    "module_rejected": "the kernel rejects the module's key",
+    "module_build_fails": "the DKMS build fails",
+    "nouveau_forced": "nouveau loads although it is blocked (boot)",
+}
+
+
+def machine(profile: str, nouveau: bool) -> Machine:
+    buses, device_id, name, architecture, memory = GPUS[profile]
+    return Machine([Gpu(f"0000:{bus}:00.0", device_id, name, architecture, memory) for bus in buses.split()], nouveau)

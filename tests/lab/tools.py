@@ -1,0 +1,62 @@
+"""Programs that the lab needs, unpacked into its cache so that the machine's own packages stay as they are."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import platform
+import shutil
+import tempfile
+from pathlib import Path
+
+from .shell import CACHE, LabError, run, say
+
+CONDA_PACKAGES = ("kubernetes-server=1.34", "kubernetes-node=1.34", "kubernetes-client=1.34", "kubernetes-helm=4.2")
+
+
+def debian_packages(name: str, *packages: str) -> Path:
+    """Return a folder that holds the packages, and those of their dependencies that the machine lacks."""
+    target = CACHE / name
+    if target.exists():
+        return target
+    if not shutil.which("apt-get"):
+        raise LabError("The lab needs a Debian or Ubuntu machine: it gets its tools with apt-get.")
+    say(f"downloading {', '.join(packages)}")
+    lists = CACHE / "apt-lists"
+    (lists / "partial").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        Path(scratch, "archives/partial").mkdir(parents=True)
+        apt = ["apt-get", f"-oDir::State::lists={lists}", f"-oDir::Cache={scratch}", "-oDebug::NoLocking=1"]
+        run(*apt, "update", check=False)  # An unrelated broken source must not stop the lab.
+        run(*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", "--yes", *packages)
+        for archive in Path(scratch, "archives").glob("*.deb"):
+            run("dpkg-deb", "--extract", archive, Path(scratch, "root"))
+        Path(scratch, "root").rename(target)
+    return target
+
+
+def environment_for(root: Path) -> list[str]:
+    """Return the `env` prefix that runs programs from a folder made by `debian_packages`."""
+    programs = [str(root / folder) for folder in ("usr/sbin", "usr/bin", "sbin", "bin")]
+    libraries = [str(root / folder / f"{platform.machine()}-linux-gnu") for folder in ("usr/lib", "lib")]
+    path = ":".join([*programs, os.environ["PATH"], "/usr/sbin", "/sbin"])
+    return ["env", f"PATH={path}", f"LD_LIBRARY_PATH={':'.join(libraries)}"]
+
+
+def kubernetes_programs() -> Path:
+    """Return the folder with the control plane, kubelet, kubectl and Helm."""
+    prefix = CACHE / "kubernetes"
+    stamp = prefix / "installed"
+    if not stamp.exists() or stamp.read_text() != " ".join(CONDA_PACKAGES):
+        say("downloading Kubernetes and Helm")
+        asyncio.run(_install_from_conda_forge(prefix))
+        stamp.write_text(" ".join(CONDA_PACKAGES))
+    return prefix / "bin"
+
+
+async def _install_from_conda_forge(prefix: Path) -> None:
+    from rattler import Gateway, VirtualPackage, install, solve
+
+    gateway = Gateway(cache_dir=CACHE / "conda-index")
+    records = await solve(["conda-forge"], CONDA_PACKAGES, gateway=gateway, virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, cache_dir=CACHE / "conda-packages", show_progress=False)
