@@ -53,7 +53,9 @@ class Cluster:
         host.write(
             {
                 "/etc/lab/api-server": self.server,
-                "/etc/cni/net.d/lab.conf": json.dumps({"cniVersion": "1.0.0", "name": "lab", "type": "ptp", "ipam": pods}),
+                "/etc/cni/net.d/lab.conf": json.dumps(
+                    {"cniVersion": "1.0.0", "name": "lab", "type": "ptp", "ipam": pods}
+                ),
                 f"{PKI}/kubeconfig": self.kubeconfig.read_text(),
                 f"{PKI}/api-client.crt": self.control_plane.sh(f"cat {PKI}/api-client.crt"),
                 f"{PKI}/kubelet.json": json.dumps(KUBELET_CONFIG),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,29 @@ from typing import Any
 from .host import Host
 from .lab import Lab
 from .shell import CHECKOUT
+
+
+@dataclass(frozen=True)
+class Run:
+    status: int
+    output: str
+
+    @property
+    def changes(self) -> int:
+        return sum(map(int, re.findall(r"^\S+ +: ok=\d+ +changed=(\d+)", self.output, re.MULTILINE)))
+
+    @property
+    def codes(self) -> set[str]:
+        """The codes of the findings that the run printed."""
+        return set(re.findall(r"(\w+) \((?:configuration|hardware|reboot)\)", self.output))
+
+    def row(self, host: Host) -> list[str]:
+        """Return the cells of the host's line in the summary table."""
+        table = self.output[self.output.index("\nHOST  ") :]
+        return next(re.split(r"  +", line) for line in table.splitlines() if line.startswith(f"{host.name}  "))
+
+    def __repr__(self) -> str:
+        return f"exit status {self.status}"
 
 
 @dataclass
@@ -54,3 +78,17 @@ class Controller:
             text=True,
             check=False,
         )
+
+    def playbook(self, name: str, *arguments: str, **variables: Any) -> Run:
+        done = self.run("ansible-playbook", name, f"--extra-vars={json.dumps(variables)}", *arguments)
+        print(done.stdout)  # pytest shows it when a test fails.
+        return Run(done.returncode, done.stdout)
+
+    def module(self, host: Host, name: str, *arguments: str, **options: Any) -> dict[str, Any]:
+        """Call one of the collection's modules ad hoc, and return its result."""
+        results = self.lab.folder / "results"
+        call = (host.name, f"--module-name=baremetal.gpu.{name}", f"--args={json.dumps(options)}", f"--tree={results}")
+        done = self.run("ansible", *call, *arguments)
+        result: dict[str, Any] = json.loads((results / host.name).read_text())
+        (results / host.name).unlink()
+        return {**result, "failed": done.returncode != 0}

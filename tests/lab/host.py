@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from . import profiles
 from .engine import docker
 from .guest import kernel
+from .guest.catalogue import KERNEL
 from .guest.machine import DESCRIPTION, Machine
 from .shell import LabError, run, wait_for
 
@@ -29,11 +30,13 @@ SYSTEMD_OPTIONS = [
     "--volume=/var/lib/containerd",
     "--volume=/var/lib/kubelet",
 ]
+MODPROBE_RULES = f"install nvidia {GUEST}/run kernel load\nremove nvidia {GUEST}/run kernel unload\n"
 KERNEL_STAND_INS = {
-    "/usr/lib/modprobe.d/lab.conf": f"install nvidia {GUEST}/run kernel load\nremove nvidia {GUEST}/run kernel unload\n",
+    "/usr/lib/modprobe.d/lab.conf": MODPROBE_RULES,
     "/usr/sbin/update-initramfs": f"->{GUEST}/update-initramfs",
     "/usr/bin/dmesg": f"->{GUEST}/dmesg",
     "/etc/modprobe.d/site.conf": "",
+    **{f"/usr/lib/modules/{KERNEL}/modules.{name}": "" for name in ("dep", "order", "builtin", "builtin.modinfo")},
 }
 
 
@@ -71,6 +74,16 @@ class Host:
         self.succeeds("systemctl reboot")
         wait_for(f"{self.name} to restart", lambda: self.succeeds(f"! grep {before} /proc/sys/kernel/random/boot_id"))
         self.wait_until_booted()
+
+    def snapshot(self) -> str:
+        """Describe all that a run could change, for comparing before and after."""
+        places = "/etc /boot /var/lib/dpkg/status /var/lib/apt /var/lib/baremetal-gpu /var/cache/baremetal-gpu"
+        files = self.sh(f"find {places} -type f,l -printf '%p %s %T@\\n' 2>/dev/null | sort")
+        return f"{self.boot_id()}\n{self.sh('systemctl show --property=MainPID containerd')}\n{files}"
+
+    def log_count(self, pattern: str) -> int:
+        """Count the journal's lines that match, such as systemd's reloads or Ansible's module calls."""
+        return int(self.sh(f"journalctl --sync; journalctl --boot | grep -Ec '{pattern}' || true"))
 
     def set_faults(self, **faults: str) -> None:
         """Switch on exactly these faults, each for one PCI address or, with "", for the whole host."""

@@ -80,6 +80,10 @@ class Lab:
             "nvidia_toolkit_key_fingerprint": self.fingerprint,
         }
 
+    def driver_options(self) -> Mapping[str, str]:
+        """Return the same for a direct call of the nvidia_driver module."""
+        return {"repository": f"{self.mirror_url}/cuda", "key_fingerprint": self.fingerprint}
+
     def _options(self, name: str, address: str) -> list[str]:
         return [
             f"--name={self.name}-{name}",

@@ -45,7 +45,7 @@ def main() -> None:
 
     arguments = [] if Path("/sys/fs/cgroup/cgroup.controllers").exists() else CGROUP_V1_ARGUMENTS
     environment = {"container": "docker", "SYSTEMD_PROC_CMDLINE": " ".join(arguments)}
-    environment.update(argument.split("=") for argument in arguments[:1])
+    environment |= {"SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE": "1"} if arguments else {}
     os.execve("/usr/lib/systemd/systemd", ["/usr/lib/systemd/systemd", *arguments], environment)
 
 

@@ -131,7 +131,7 @@ def _kernel_module(name: str, version: str, flavour: str, companion: str) -> Pac
         name,
         version,
         {"Depends": f"dkms, {companion} (>= {upstream})", **_only_one("nvidia-dkms-kernel")},
-        {f"/usr/src/nvidia-{upstream}/dkms.conf": dkms_conf},
+        {f"/usr/src/nvidia-{upstream}/dkms.conf": dkms_conf, f"/usr/src/nvidia-{upstream}/Makefile": ""},
         {
             "postinst": f'[ "$1" != configure ] || /usr/lib/dkms/common.postinst nvidia {upstream}',
             "prerm": f"dkms remove -m nvidia -v {upstream} --all || true",

@@ -31,7 +31,7 @@ def spec(kind: str) -> dict[str, Any]:
         "containerEdits": {
             "env": ["NVIDIA_VISIBLE_DEVICES=void"],
             "deviceNodes": [_node("/dev/nvidiactl"), _node("/dev/nvidia-uvm")],
-            "mounts": [{"hostPath": path, "containerPath": path, "options": ["ro", "bind"]} for path in files],
+            "mounts": [{"hostPath": path, "containerPath": path, "options": ["ro", "rbind"]} for path in files],
         },
     }
 

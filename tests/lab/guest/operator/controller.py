@@ -10,10 +10,16 @@ from .api import Api
 
 POLICY = "/apis/nvidia.com/v1/clusterpolicies/cluster-policy"
 NFD_LABEL = "feature.node.kubernetes.io/pci-10de.present"
-OPERANDS = (
-    "container-toolkit dcgm dcgm-exporter device-plugin driver gpu-feature-discovery "
-    "node-status-exporter operator-validator"
-).split()
+OPERANDS = [
+    "container-toolkit",
+    "dcgm",
+    "dcgm-exporter",
+    "device-plugin",
+    "driver",
+    "gpu-feature-discovery",
+    "node-status-exporter",
+    "operator-validator",
+]
 
 
 def label_changes(labels: dict[str, str]) -> dict[str, str | None]:

@@ -1,0 +1,56 @@
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+READY := $(VENV)/.installed
+NAME ?= default
+LAB := python -m lab
+
+export PATH := $(VENV)/bin:$(PATH)
+export PYTHONPATH := $(CURDIR)/tests
+
+.PHONY: demo test lint sanity unit integration scenario scenarios docs clean
+.NOTPARALLEL:
+
+demo: $(READY)
+	@$(LAB) demo
+
+test: lint sanity unit scenarios integration
+
+lint: $(READY)
+	ruff check .
+	ruff format --check .
+	mypy
+	ansible-lint </dev/null
+
+# ansible-test wants a collection in its installed place, without the checkout's link to itself.
+sanity: $(READY)
+	rm -rf build/sanity
+	ansible-galaxy collection build --force --output-path build </dev/null
+	ANSIBLE_COLLECTIONS_PATH=build/sanity ansible-galaxy collection install build/baremetal-gpu-*.tar.gz </dev/null
+	cd build/sanity/ansible_collections/baremetal/gpu && git init --quiet && \
+		ansible-test sanity --python $$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])') </dev/null
+
+unit: $(READY)
+	pytest tests/unit
+
+integration: $(READY)
+	pytest tests/integration
+
+scenario: $(READY)
+	$(LAB) run molecule test --scenario-name $(NAME)
+
+scenarios: $(READY)
+	$(LAB) run molecule test --all
+
+docs: $(READY)
+	PYTHONPATH=collections python -m ansible_collections.baremetal.gpu.tools.generate_docs
+
+clean:
+	if [ -e $(READY) ]; then $(LAB) clean; fi
+	rm -rf .venv build
+
+$(READY): requirements.txt requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	test -x $(VENV)/bin/python || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet uv
+	$(VENV)/bin/uv pip install --quiet --python $(VENV) --requirement requirements-dev.txt
+	touch $@

@@ -1,0 +1,35 @@
+---
+namespace: baremetal
+name: gpu
+version: 0.1.0
+readme: README.md
+authors:
+  - baremetal.gpu contributors
+description: Pinned NVIDIA drivers, container toolkit, containerd and the GPU Operator for bare-metal GPU hosts
+license:
+  - GPL-3.0-or-later
+tags:
+  - infrastructure
+  - linux
+  - nvidia
+  - gpu
+  - kubernetes
+  - containerd
+# ansible-galaxy requires this key; the project has no public home yet.
+repository: ""
+build_ignore:
+  - .*
+  - "*/__pycache__"
+  - ansible.cfg
+  - build
+  - collections
+  - extensions
+  - Makefile
+  - pyproject.toml
+  - requirements-dev.txt
+  - site.yml
+  - tests/integration
+  - tests/lab
+  - tests/unit
+  - tests/*.py
+  - tools

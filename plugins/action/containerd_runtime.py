@@ -1,0 +1,22 @@
+"""Controller side of the containerd_runtime module."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..plugin_utils.basics.action import Action
+from ..plugin_utils.basics.remote import Remote
+from ..plugin_utils.containerd import runtime
+
+
+class ActionModule(Action):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
+        "executable": {"type": "str"},
+        "config": {"type": "str"},
+        "restart": {"type": "bool", "default": True},
+        "set_as_default": {"type": "bool"},
+        "enable_cri": {"type": "bool", "default": False},
+    }
+
+    def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:
+        return runtime.ensure(remote, runtime.Options(**options), apply=not self._task.check_mode)

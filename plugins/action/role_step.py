@@ -1,0 +1,31 @@
+"""Controller side of the role_step module."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ansible import constants
+from ansible.utils.display import Display
+from ansible.utils.vars import load_extra_vars
+
+from ..plugin_utils.basics.action import Action
+from ..plugin_utils.basics.remote import Remote
+from ..plugin_utils.steps import dispatch
+from ..plugin_utils.steps.context import Context
+
+
+class ActionModule(Action):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
+        "step": {"required": True, "choices": [*dispatch.HOST_STEPS, *dispatch.FLEET_STEPS]}
+    }
+
+    def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:
+        play = self._task.get_play()._uuid
+        context = Context(
+            remote, task_vars, load_extra_vars(self._loader), self._templar, play, not self._task.check_mode
+        )
+        result = dispatch.run(options["step"], context)
+        if "report" in result:
+            # Printed as it is, because callbacks would escape its line breaks. JSON on stdout must stay JSON.
+            Display().display(f"\n{result['report']}\n", stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
+        return result

@@ -1,0 +1,88 @@
+"""Running programs with a deadline that holds whatever the program does."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO
+
+from .findings import Refusal, quote
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
+LARGEST_OUTPUT = 64 << 20
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int | None
+    """None if the deadline passed."""
+    stdout: str
+    stderr: str
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+    @property
+    def output(self) -> str:
+        return f"{self.stdout}\n{self.stderr}".strip()
+
+
+def which(name: str) -> str | None:
+    return shutil.which(name, path=_path())
+
+
+def start(
+    argv: Sequence[str], stdout: IO[bytes] | int, stderr: IO[bytes] | int, env: Mapping[str, str] | None = None
+) -> subprocess.Popen[bytes]:
+    """Start a program in a session of its own, so that it outlives a lost connection and can be killed whole."""
+    environment = {**os.environ, "PATH": _path(), "LC_ALL": "C", **(env or {})}
+    # AnsibleModule.run_command has no deadline.
+    return subprocess.Popen(  # pylint: disable=ansible-bad-function
+        argv, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env=environment, start_new_session=True
+    )
+
+
+def run(argv: Sequence[str], timeout: float | None = 60, env: Mapping[str, str] | None = None) -> Result:
+    # Files, not pipes: a child that keeps a pipe open would keep us reading.
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        try:
+            process = start(argv, stdout, stderr, env)
+        except OSError as error:
+            return Result(127, "", f"{argv[0]}: {error.strerror}")
+        return Result(finish(process, timeout), _text(stdout), _text(stderr))
+
+
+def finish(process: subprocess.Popen[bytes], timeout: float | None) -> int | None:
+    """Return the exit status, or kill the program's group and return None."""
+    try:
+        return process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        with suppress(subprocess.TimeoutExpired):  # In uninterruptible sleep even SIGKILL waits.
+            process.wait(0.2)
+        return None
+
+
+def must(argv: Sequence[str], timeout: float | None = 60, env: Mapping[str, str] | None = None) -> str:
+    result = run(argv, timeout, env)
+    if not result.ok:
+        ending = f"did not finish in {timeout} s" if result.status is None else f"exits {result.status}"
+        raise Refusal("command_failed", f"`{' '.join(argv)}` {ending}: {quote(result.stderr or result.stdout)}.")
+    return result.stdout
+
+
+def _path() -> str:
+    return f"{os.environ['PATH']}:{SYSTEM_PATH}" if os.environ.get("PATH") else SYSTEM_PATH
+
+
+def _text(stream: IO[bytes]) -> str:
+    stream.seek(0)
+    return stream.read(min(os.fstat(stream.fileno()).st_size, LARGEST_OUTPUT)).decode(errors="replace")

@@ -1,0 +1,94 @@
+"""All that the controller needs to know about a host's containerd, read in one go."""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+
+from ..basics import commands, files, versions
+from ..basics.findings import Refusal, quote
+from ..host.workload import Workload
+from . import config_tree, cri, daemon, journal
+from .config_tree import ConfigFile, Dump
+from .cri import Runtimes
+
+DEFAULT_CONFIG = "/etc/containerd/config.toml"
+
+
+@dataclass(frozen=True)
+class Inspection:
+    executable: str
+    release: str
+    tree: list[ConfigFile]
+    """The root file, then its imports in load order."""
+    drop_in: ConfigFile
+    dormant: list[str]
+    """Other files in conf.d that nothing imports."""
+    present: Dump
+    baseline: Dump
+    """The configuration without the nvidia drop-in, which may be stale or broken."""
+    socket: str = daemon.DEFAULT_SOCKET
+    running: Runtimes | None = None
+    meant_to_run: bool = False
+    harm_of_restart: str = ""
+    interrupted: bool = False
+
+    @property
+    def root(self) -> ConfigFile:
+        return self.tree[0]
+
+
+def newest_config_version(release: str) -> int:
+    number = versions.numbers(release)
+    return 2 if number < (2,) else 3 if number < (2, 3) else 4
+
+
+def fingerprint(tree: list[ConfigFile]) -> str:
+    return hashlib.sha256("\0".join(f"{each.path}\0{each.text}" for each in tree).encode(errors="replace")).hexdigest()
+
+
+def inspect(executable: str | None, config: str | None, workload: Workload) -> Inspection | None:
+    """Return None on a host that has no containerd."""
+    service = daemon.observe()
+    executable = executable or _find(service)
+    if not executable:
+        return None
+    root = os.path.abspath(config or service.option("--config", "-c") or DEFAULT_CONFIG)
+    release = _release(executable)
+    tree = config_tree.load_order(root, {})
+    drop_in = config_tree.drop_in_path(root)
+    loaded = {each.path for each in tree}
+    defaults = {root: f"version = {newest_config_version(release)}\n"} if tree[0].text is None else {}
+    present = config_tree.dump(executable, root, defaults)
+    baseline = config_tree.dump(executable, root, {drop_in: ""}) if drop_in in loaded else present
+    socket = service.socket(baseline.text)
+    return Inspection(
+        executable,
+        release,
+        tree,
+        ConfigFile(drop_in, files.read(drop_in)),
+        sorted(set(glob.glob(f"{glob.escape(os.path.dirname(drop_in))}/*.toml")) - loaded - {drop_in}),
+        present,
+        baseline,
+        socket,
+        cri.running(socket) if service.meant_to_run else None,
+        service.meant_to_run,
+        service.harm_of_restart(workload),
+        bool(journal.read(root).undo),
+    )
+
+
+def _find(service: daemon.Service) -> str | None:
+    started = service.command[0] if service.command else ""
+    return commands.which(started if os.path.basename(started) == "containerd" else "containerd")
+
+
+def _release(executable: str) -> str:
+    output = commands.must([executable, "--version"])
+    found = re.search(r"\sv?(\d+\.\d+\.\d+)", output)
+    if not found:
+        raise Refusal("command_failed", f"`{executable} --version` names no release: {quote(output)}.")
+    return found[1]

@@ -1,0 +1,32 @@
+"""What the collection replaced in a containerd configuration, kept beside its root file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..basics.record import Record
+
+
+@dataclass
+class Journal:
+    original: dict[str, str | None] = field(default_factory=dict)
+    """Each edited file as it was before the first edit."""
+    written: dict[str, str] = field(default_factory=dict)
+    undo: dict[str, str | None] = field(default_factory=dict)
+    """The last files known to work, from the start of a change until the daemon has confirmed it."""
+
+
+def read(root: str) -> Journal:
+    try:
+        return _store(root).get("journal", Journal) or Journal()
+    except PermissionError:
+        return Journal()
+
+
+def write(root: str, journal: Journal) -> None:
+    _store(root).put("journal", journal)
+
+
+def _store(root: str) -> Record:
+    return Record(Path(f"{root}.baremetal-gpu.json"), mode=0o600)  # A configuration can hold registry passwords.

@@ -1,0 +1,68 @@
+"""What nvidia-smi's exit statuses and messages mean."""
+
+from __future__ import annotations
+
+import re
+
+from ..basics.commands import Result
+from ..basics.findings import Finding, finding, quote
+from ..host import pci
+from .smi import Calls
+
+# Status: its finding code and its meaning. 18 is undocumented.
+STATUSES = {
+    2: ("nvidia_smi_failed", "an argument is invalid"),
+    3: ("nvidia_smi_failed", "the operation is not supported on this device"),
+    4: ("nvidia_smi_failed", "no permission to use the device"),
+    6: ("nvidia_smi_failed", "no device was found"),
+    8: ("nvidia_smi_failed", "a power cable is not attached"),
+    9: ("driver_not_loaded", "the driver is not loaded"),
+    10: ("nvidia_smi_failed", "the kernel saw an interrupt problem"),
+    12: ("nvidia_smi_failed", "the NVML library is missing"),
+    13: ("nvidia_smi_failed", "the NVML library lacks a function"),
+    14: ("inforom_corrupt", "an infoROM is corrupt"),
+    15: ("gpu_missing", "a GPU has fallen off the bus"),
+    18: ("version_mismatch", "the module and the library differ in version"),
+    255: ("nvidia_smi_failed", "an internal driver error"),
+}
+# These name their cause whatever the exit status is.
+MESSAGES = {
+    "inforom_corrupt": re.compile(r"^\s*WARNING: infoROM is corrupted.*", re.MULTILINE),
+    "gpu_missing": re.compile(r"^\s*Unable to determine the device handle for .*", re.MULTILINE),
+    "version_mismatch": re.compile(
+        r"^Failed to initialize NVML: Driver/library version mismatch(?:\nNVML .*)?", re.MULTILINE
+    ),
+    "driver_not_loaded": re.compile(r"^NVIDIA-SMI has failed because it couldn't communicate[^.]*", re.MULTILINE),
+}
+
+
+def findings(calls: Calls) -> list[Finding]:
+    found: dict[tuple[str, str | None], Finding] = {}
+    for command, result in (("nvidia-smi", calls.plain), ("nvidia-smi -q -x", calls.query)):
+        for each in _explain(command, result) if result and result.status is not None else []:
+            found.setdefault((each.code, each.gpu), each)
+    if calls.hang:
+        return [finding("nvidia_smi_hung", calls.hang), *found.values()]
+    if not calls.plain:
+        return [finding("nvidia_smi_missing", "No nvidia-smi is on the search path.")]
+    return list(found.values())
+
+
+def _explain(command: str, result: Result) -> list[Finding]:
+    named = [
+        finding(code, f"{command} exits {result.status}: {quote(line)}.", gpu=pci.address_in(line))
+        for code, pattern in MESSAGES.items()
+        for line in pattern.findall(result.output)
+    ]
+    if result.ok:
+        return named
+    code, meaning = STATUSES.get(result.status or 0, ("nvidia_smi_failed", "a status that NVIDIA does not document"))
+    if named and (code == "nvidia_smi_failed" or code in {each.code for each in named}):
+        return named
+    said = [line for line in result.output.splitlines() if line.strip()[:1] not in ("", "|", "+", "<")][-3:]
+    return [
+        *named,
+        finding(
+            code, f"{command} exits {result.status} ({meaning})" + (f": {quote(' '.join(said))}." if said else ".")
+        ),
+    ]

@@ -1,0 +1,28 @@
+"""One look at a host, shared by everything that plans for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from . import kernel_module, pci, system, workload
+from .kernel_module import Module
+from .pci import PciGpu
+from .system import System
+from .workload import Workload
+
+
+@dataclass(frozen=True)
+class Observation:
+    system: System
+    gpus: list[PciGpu]
+    loaded: Module | None
+    workload: Workload
+
+    @property
+    def own_gpus(self) -> list[PciGpu]:
+        """The GPUs that are not set aside for virtual machines."""
+        return [gpu for gpu in self.gpus if not gpu.passed_through]
+
+
+def observe() -> Observation:
+    return Observation(system.observe(), pci.gpus(), kernel_module.loaded(), workload.observe())

@@ -1,0 +1,48 @@
+"""NVIDIA devices on the PCI bus, which can be read with no driver."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..basics.files import read_value
+
+DEVICES = Path("/sys/bus/pci/devices")
+NVIDIA = "0x10de"
+# Audio functions and bridges share the GPUs' id ranges, so the class decides.
+GPU_CLASSES = ("0x0300", "0x0302")
+PASSTHROUGH_DRIVERS = ("vfio-pci", "pci-stub")
+
+
+@dataclass(frozen=True)
+class PciGpu:
+    address: str
+    device_id: int
+    driver: str | None = None
+
+    @property
+    def passed_through(self) -> bool:
+        return self.driver in PASSTHROUGH_DRIVERS
+
+
+def gpus(devices: Path = DEVICES) -> list[PciGpu]:
+    return [
+        PciGpu(device.name, int(read_value(device / "device") or "0", 16), _driver(device))
+        for device in sorted(devices.glob("*"))
+        if read_value(device / "vendor") == NVIDIA
+        and read_value(device / "class").startswith(GPU_CLASSES)
+        and not (device / "physfn").is_symlink()  # A virtual function is a slice of a GPU already counted.
+    ]
+
+
+def address_in(text: str) -> str | None:
+    """Find a bus id in any of NVIDIA's spellings, and spell it as sysfs does."""
+    found = re.search(r"([0-9a-f]{4,8}):([0-9a-f]{2}):([0-9a-f]{2})(?:\.([0-7]))?", text.lower())
+    return f"{int(found[1], 16):04x}:{found[2]}:{found[3]}.{found[4] or 0}" if found else None
+
+
+def _driver(device: Path) -> str | None:
+    link = device / "driver"
+    return os.path.basename(os.readlink(link)) if link.is_symlink() else None

@@ -1,0 +1,83 @@
+"""What runs on the host, read from /proc so that the answer holds even when nvidia-smi hangs."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..basics.files import read_value
+
+PROC = Path("/proc")
+GPU_DEVICE = re.compile(r"/dev/nvidia(\d+|-uvm)( \(deleted\))?")
+# The kernel cuts process names at 15 characters.
+GPU_SERVICES = {
+    name[:15]
+    for name in (
+        "nvidia-persistenced nv-fabricmanager nvidia-imex nvlsm nvidia-powerd nvidia-gridd nvidia-smi nvidia-ctk "
+        "nv-hostengine dcgm-exporter nvidia-device-plugin gpu-feature-discovery nvidia-mig-manager slurmd kubelet"
+    ).split()
+}
+SCHEDULERS = {
+    "kubelet": "kubernetes",
+    "kubelite": "kubernetes",
+    "k3s-agent": "kubernetes",
+    "k3s-server": "kubernetes",
+    "slurmd": "slurm",
+}
+CONTROL_PLANE = {"kube-apiserver", "etcd", "k3s-server", "kubelite", "slurmctld"}
+JOB_HOLDERS = {
+    "slurmstepd": "Slurm job",
+    "conmon": "container",
+    "containerd-shim": "container",
+    "qemu-": "virtual machine",
+}
+
+
+@dataclass
+class Workload:
+    gpu_jobs: list[str] = field(default_factory=list)
+    other_jobs: list[str] = field(default_factory=list)
+    """Containers outside Kubernetes, Slurm steps and virtual machines."""
+    pod_sandboxes: int = 0
+    schedulers: list[str] = field(default_factory=list)
+    control_plane: list[str] = field(default_factory=list)
+
+
+def processes(proc: Path = PROC) -> Iterator[tuple[Path, str]]:
+    for folder in proc.glob("[0-9]*"):
+        yield folder, read_value(folder / "comm")
+
+
+def observe(proc: Path = PROC) -> Workload:
+    found = Workload()
+    for folder, name in processes(proc):
+        job = next((kind for prefix, kind in JOB_HOLDERS.items() if name.startswith(prefix)), None)
+        command_line = read_value(folder / "cmdline") if job else ""
+        if "\0k8s.io\0" in command_line:
+            found.pod_sandboxes += 1
+        elif job and "\0infinity" not in command_line:  # `slurmstepd infinity` only keeps Slurm's cgroup alive.
+            found.other_jobs.append(f"{job} (pid {folder.name})")
+        if name in SCHEDULERS and SCHEDULERS[name] not in found.schedulers:
+            found.schedulers.append(SCHEDULERS[name])
+        if name in CONTROL_PLANE:
+            found.control_plane.append(name)
+        if name not in GPU_SERVICES and _holds_gpu(folder):
+            found.gpu_jobs.append(f"{name!r} (pid {folder.name})")
+    return found
+
+
+def _holds_gpu(folder: Path) -> bool:
+    try:
+        descriptors = os.listdir(folder / "fd")
+    except OSError:
+        return False
+    for descriptor in descriptors:
+        try:
+            if GPU_DEVICE.fullmatch(os.readlink(f"{folder}/fd/{descriptor}")):
+                return True
+        except OSError:
+            continue  # Closed since it was listed.
+    return False

@@ -1,0 +1,38 @@
+"""A node's maintenance operation, as it is stored in the host's record."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..basics.findings import Refusal
+from ..basics.record import Record
+
+REQUESTED, WAITING, SLOT_TAKEN, CORDONED, EMPTIED = "requested", "waiting", "slot_taken", "cordoned", "emptied"
+CHANGED, REBOOTING, VALIDATING, RETURNED, PARKED = "changed", "rebooting", "validating", "returned", "parked"
+FIRST_INSTALL = "first_install"
+
+
+@dataclass(frozen=True)
+class Operation:
+    id: str
+    purpose: str
+    reason: str
+    boot_id: str
+    """The boot that the operation is to end."""
+    phase: str = REQUESTED
+
+
+def current(record: Record) -> Operation | None:
+    return record.get("operation", Operation)
+
+
+def expect(record: Record, expected: Operation | None) -> None:
+    """Compare before each swap, so that two runs, or a killed run's workers, cannot both drive one host."""
+    stored = current(record)
+    if stored != expected:
+        state = f"operation {stored.id} is {stored.phase}" if stored else "its operation has ended"
+        raise Refusal("host_locked", f"The host's record changed during this run: {state}.")
+
+
+def store(record: Record, operation: Operation) -> None:
+    record.put("operation", None if operation.phase == RETURNED else operation)

@@ -1,0 +1,79 @@
+"""The host's own apt and dpkg."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from ..basics import commands
+from ..basics.findings import Refusal, quote
+from . import apt_formats, transaction_log
+from .apt_catalogue import INSTALL, AptCatalogue, pin_path
+from .model import Catalogue, Installed, PackageSet, Repository
+
+# needrestart would otherwise restart whichever services use an upgraded library.
+UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", "APT_LISTCHANGES_FRONTEND": "none"}
+KEEP_EDITED_FILES = ["--force-confdef", "--force-confold"]
+LOCKED = re.compile(r"Could not get lock|lock was locked by another process|is locked by another process")
+LOCK_PATIENCE = 900
+
+
+class Apt:
+    def __init__(self) -> None:
+        self.brought: set[str] = set()
+
+    @cached_property
+    def architecture(self) -> str:
+        return commands.must(["dpkg", "--print-architecture"]).strip()
+
+    def installed(self) -> dict[str, Installed]:
+        listing = commands.must(["dpkg-query", "--show", f"--showformat={apt_formats.STATUS_FORMAT}"])
+        return apt_formats.installed(listing, self.architecture)
+
+    @contextmanager
+    def catalogue(self, repository: Repository) -> Iterator[Catalogue]:
+        with tempfile.TemporaryDirectory(prefix="baremetal-gpu-") as scratch:
+            yield AptCatalogue(repository, self.architecture, Path(scratch))
+
+    def kernel_headers(self, kernel: str) -> tuple[str, list[str]]:
+        images = [name for name in self.installed() if name.startswith("linux-image-")]
+        return f"linux-headers-{kernel}", [re.sub(r"image(-unsigned)?", "headers", name, count=1) for name in images]
+
+    def pin_files(self, component: str, package_set: PackageSet | None) -> Mapping[str, str | None]:
+        return {pin_path(component): apt_formats.preferences(package_set.pins) if package_set else None}
+
+    def hold(self, names: Sequence[str], held: bool) -> None:
+        if names:
+            _check(_change(["apt-mark", "hold" if held else "unhold", *names]))
+
+    def refresh(self) -> None:
+        _change(["apt-get", "update"])  # An unrelated source may fail; the install says if that mattered.
+
+    def install(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> None:
+        if os.listdir("/var/lib/dpkg/updates"):  # dpkg was interrupted, and apt refuses to work until this is run.
+            _change(["dpkg", *KEEP_EDITED_FILES, "--configure", "--pending"])
+        options = [f"-oDpkg::Options::={option}" for option in KEEP_EDITED_FILES]
+        wanted = [*map(str, archives), *names, *(f"{name}-" for name in removing)]
+        result = _change(["apt-get", *options, "-oDpkg::Use-Pty=0", *INSTALL, "--purge", *wanted])
+        self.brought.update(re.findall(r"^Unpacking ([^\s:]+)", result.output, re.MULTILINE))
+        _check(result)
+
+
+def _change(argv: Sequence[str]) -> commands.Result:
+    deadline = time.monotonic() + LOCK_PATIENCE
+    while True:
+        result = transaction_log.run(argv, UNATTENDED)
+        if result.ok or not LOCKED.search(result.output) or time.monotonic() > deadline:
+            return result
+        time.sleep(2)
+
+
+def _check(result: commands.Result) -> None:
+    if not result.ok:
+        raise Refusal("install_failed", f"apt says {quote(apt_formats.errors(result.output))}.")

@@ -1,0 +1,18 @@
+"""Which package manager serves a system."""
+
+from __future__ import annotations
+
+from ..basics.findings import Refusal
+from ..host.system import System
+from .apt import Apt
+from .model import PackageManager
+
+
+def for_system(system: System) -> PackageManager:
+    if system.distribution in ("debian", "ubuntu"):
+        return Apt()
+    raise unsupported(system)
+
+
+def unsupported(system: System) -> Refusal:
+    return Refusal("system_unsupported", f"The host runs {system.distribution} {system.release} on {system.machine}.")

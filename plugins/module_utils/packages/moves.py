@@ -1,0 +1,53 @@
+"""Deciding what to do about a pinned package set. Pure: no host is touched here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+from .model import Installed, PackageSet
+
+
+@dataclass
+class Sets:
+    """One component's section of the host record."""
+
+    active: PackageSet | None = None
+    staged: PackageSet | None = None
+    previous: PackageSet | None = None
+    installing: PackageSet | None = None
+    """Set before a transaction starts, so that the work of a killed run is known as ours."""
+
+
+class Move(Enum):
+    KEEP = "keep"
+    INSTALL = "install"
+    STAGE = "stage"
+
+
+@dataclass(frozen=True)
+class Decision:
+    move: Move
+    known: PackageSet | None
+    """The recorded set that meets the request, or None if the repository must be asked."""
+
+
+def is_intact(package_set: PackageSet, installed: Mapping[str, Installed]) -> bool:
+    return all(
+        name in installed and installed[name].version == version and installed[name].complete
+        for name, version in package_set.packages.items()
+    )
+
+
+def decide(
+    sets: Sets,
+    installed: Mapping[str, Installed],
+    meets_request: Callable[[PackageSet], bool],
+    harmless: Callable[[PackageSet | None], bool],
+) -> Decision:
+    """Prefer what the host already has, and install only what can hurt no job."""
+    known = next((each for each in (sets.active, sets.installing, sets.staged) if each and meets_request(each)), None)
+    if known and known is sets.active and is_intact(known, installed):
+        return Decision(Move.KEEP, known)
+    return Decision(Move.INSTALL if harmless(known) else Move.STAGE, known)

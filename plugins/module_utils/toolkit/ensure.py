@@ -1,0 +1,114 @@
+"""Bringing a host to the requested container toolkit, with a CDI spec that is made afresh at each boot."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..basics import files, versions
+from ..basics.findings import Refusal, finding, some
+from ..basics.outcome import Outcome
+from ..basics.record import Record
+from ..basics.versions import Wish
+from ..host.observation import Observation
+from ..host.services import Service
+from ..packages import managers, moves, options
+from ..packages.model import Catalogue, PackageSet
+from ..packages.moves import Move
+from ..packages.options import Mirror
+from ..packages.pinned import Pinned
+
+DEFAULT_VERSION = "1.20.0"
+FIRST_WITH_CDI_REFRESH = (1, 18)
+PACKAGES = (
+    "libnvidia-container1",
+    "libnvidia-container-tools",
+    "nvidia-container-toolkit-base",
+    "nvidia-container-toolkit",
+)
+NVIDIA_REPOSITORY = "https://nvidia.github.io/libnvidia-container"
+NVIDIA_FINGERPRINT = "C95B321B61E88C1809C4F759DDCAE044F796ECB0"
+DEBIAN_MACHINES = {"x86_64": "amd64", "aarch64": "arm64"}
+REFRESH_SETTINGS = "/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env"
+# NVIDIA's unit has no ordering, and has run before the driver was usable. The timeout frees the kubelet from a hang.
+CDI_REFRESH = Service(
+    "nvidia-cdi-refresh.service",
+    "[Unit]\nAfter=systemd-modules-load.service nvidia-persistenced.service nvidia-fabricmanager.service\n"
+    "Before=kubelet.service\n\n[Service]\nTimeoutStartSec=120\n",
+)
+ARGUMENTS: dict[str, Any] = {"version": {"type": "raw"}, **options.ARGUMENTS}
+
+
+@dataclass(frozen=True)
+class Request:
+    version: Wish
+    mirror: Mirror
+
+    @classmethod
+    def from_options(cls, given: dict[str, Any]) -> Request:
+        return cls(Wish(toolkit_version("version", given["version"])), Mirror.from_options(given))
+
+
+def toolkit_version(name: str, value: object) -> str:
+    version = versions.three_part_version(name, value, DEFAULT_VERSION)
+    if version and versions.numbers(version) < FIRST_WITH_CDI_REFRESH:
+        raise Refusal(
+            "invalid_setting",
+            f"{name} is {version}, which cannot refresh the CDI spec at boot.",
+            remedy="Choose 1.18.0 or later; 1.19.1 is the first without a known container escape.",
+        )
+    return version
+
+
+def ensure(request: Request, host: Observation, record: Record, apply: bool) -> dict[str, Any]:
+    pinned = Pinned("toolkit", managers.for_system(host.system), record)
+    if host.system.machine not in DEBIAN_MACHINES:
+        raise managers.unsupported(host.system)
+    path = f"stable/deb/{DEBIAN_MACHINES[host.system.machine]}"
+    repository = request.mirror.repository("toolkit", NVIDIA_REPOSITORY, path, "gpgkey", NVIDIA_FINGERPRINT)
+    outcome = Outcome()
+    # The packages' own scripts reload systemd.
+    jobs = host.workload.gpu_jobs
+    decision = moves.decide(
+        pinned.sets, pinned.installed, lambda each: request.version.admits(each.version), lambda _known: not jobs
+    )
+    with pinned.manager.catalogue(repository) as catalogue:
+        target = decision.known or _resolve(Wish(request.version.text or DEFAULT_VERSION), catalogue)
+        pinned.carry_out(decision.move, target, catalogue, outcome, apply)
+    active = pinned.sets.active if decision.move is Move.STAGE else target
+    if decision.move is Move.STAGE:
+        evidence = f"Toolkit {target.version} is staged; GPU jobs: {some(jobs)}."
+        outcome.findings.append(finding("change_staged", evidence, remedy="Run again when the jobs have ended."))
+    if active:
+        CDI_REFRESH.configure(host.workload, outcome, apply)
+        if host.loaded and (decision.move is Move.INSTALL or not _spec_matches(host.loaded.version)):
+            CDI_REFRESH.start(outcome, apply)
+    return outcome.result(
+        version=active and active.version,
+        packages=active.packages if active else {},
+        staged=target.version if decision.move is Move.STAGE else None,
+    )
+
+
+def _resolve(wish: Wish, catalogue: Catalogue) -> PackageSet:
+    builds = catalogue.builds()
+    complete = set.intersection(*({each.version for each in builds if each.name == name} for name in PACKAGES))
+    on_offer = [
+        each for each in sorted(complete, key=versions.numbers) if versions.numbers(each) >= FIRST_WITH_CDI_REFRESH
+    ]
+    admitted = [each for each in on_offer if wish.admits(each)]
+    if not admitted:
+        listed = some((versions.upstream(each) for each in reversed(on_offer)), 10) or "none"
+        raise Refusal("version_unknown", f"No container toolkit {wish.text}. Versions on offer: {listed}.")
+    packages = dict.fromkeys(PACKAGES, admitted[-1])
+    if removals := catalogue.simulate(PACKAGES, packages, []).removals:
+        raise Refusal("package_conflict", f"Installing toolkit {wish.text} would remove {some(removals)}.")
+    return PackageSet(admitted[-1], packages, packages)
+
+
+def _spec_matches(driver_version: str) -> bool:
+    override = re.findall(
+        r"^NVIDIA_CTK_CDI_OUTPUT_FILE_PATH=\"?([^\"\s]+)", files.read(REFRESH_SETTINGS) or "", re.MULTILINE
+    )
+    return f".so.{driver_version}" in (files.read(override[-1] if override else "/var/run/cdi/nvidia.yaml") or "")

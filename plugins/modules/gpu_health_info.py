@@ -1,0 +1,103 @@
+#!/usr/bin/python
+# Copyright: the baremetal.gpu contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_health_info
+short_description: Validate a host's NVIDIA driver and GPUs
+version_added: 0.1.0
+author: baremetal.gpu contributors (!UNKNOWN)
+description:
+  - Runs plain C(nvidia-smi), as the GPU Operator's validator does, and names the cause of any failure.
+  - Changes nothing, and does not fail because a host is sick. It works on hosts that this collection never set up.
+extends_documentation_fragment:
+  - baremetal.gpu.common.no_diff
+options:
+  timeout:
+    description: Seconds to wait for each call of C(nvidia-smi). After one hang no further call is made.
+    type: float
+    default: 60
+"""
+
+EXAMPLES = r"""
+- name: Validate the host
+  baremetal.gpu.gpu_health_info:
+  register: health
+
+- name: Go on only with healthy hosts
+  ansible.builtin.assert:
+    that: health.healthy
+"""
+
+RETURN = r"""
+healthy:
+  description: Whether there is no fatal finding.
+  returned: success
+  type: bool
+driver_version:
+  description: The version of the loaded driver, or null.
+  returned: success
+  type: str
+gpus:
+  description: The GPUs that the driver reports.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    pci_address:
+      description: The address as sysfs spells it.
+      type: str
+      sample: "0000:07:00.0"
+    name:
+      description: The product name.
+      type: str
+    uuid:
+      description: The GPU's UUID.
+      type: str
+    memory_mib:
+      description: The size of its memory.
+      type: int
+findings:
+  description: What is wrong, root cause first.
+  returned: always
+  type: list
+  elements: dict
+  contains:
+    code:
+      description: A stable name. C(docs/findings.md) lists them all.
+      type: str
+      sample: inforom_corrupt
+    severity:
+      description: V(fatal) or V(warning).
+      type: str
+    kind:
+      description: What it takes to mend it, one of V(hardware), V(reboot) and V(configuration).
+      type: str
+    gpu:
+      description: The PCI address of the GPU concerned, or null.
+      type: str
+    evidence:
+      description: What was seen.
+      type: str
+    remedy:
+      description: The next step.
+      type: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.basics import entry, serial
+from ..module_utils.health.assess import assess
+from ..module_utils.health.smi import DEFAULT_TIMEOUT
+from ..module_utils.host.observation import observe
+
+
+def main() -> None:
+    module = AnsibleModule({"timeout": {"type": "float", "default": DEFAULT_TIMEOUT}}, supports_check_mode=True)
+    entry.serve(module, lambda: {"changed": False, **serial.dump(assess(observe(), module.params["timeout"]))})
+
+
+if __name__ == "__main__":
+    main()

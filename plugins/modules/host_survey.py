@@ -1,0 +1,52 @@
+#!/usr/bin/python
+# Copyright: the baremetal.gpu contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: host_survey
+short_description: Observe a host and try a request on it (private)
+version_added: 0.1.0
+author: baremetal.gpu contributors (!UNKNOWN)
+description:
+  - Preflight's one remote call. It changes nothing.
+  - This is a private part of the collection. Its options and results can change in any release.
+extends_documentation_fragment:
+  - baremetal.gpu.common.no_diff
+options:
+  driver:
+    description: Every option of M(baremetal.gpu.nvidia_driver).
+    type: dict
+  toolkit:
+    description: Every option of M(baremetal.gpu.nvidia_toolkit).
+    type: dict
+  containerd:
+    description: The executable and the root file to inspect.
+    type: dict
+  health:
+    description: Every option of M(baremetal.gpu.gpu_health_info).
+    type: dict
+"""
+
+EXAMPLES = r"""
+- name: Observe the host
+  baremetal.gpu.host_survey:
+"""
+
+RETURN = r""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.basics import entry
+from ..module_utils.survey import survey
+
+
+def main() -> None:
+    subjects = {name: {"type": "dict"} for name in ("driver", "toolkit", "containerd", "health")}
+    module = AnsibleModule(subjects, supports_check_mode=True)
+    entry.serve(module, lambda: survey(module.params))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+#!/usr/bin/python
+# Copyright: the baremetal.gpu contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: nvidia_toolkit
+short_description: Install and hold the NVIDIA Container Toolkit
+version_added: 0.1.0
+author: baremetal.gpu contributors (!UNKNOWN)
+description:
+  - Holds the toolkit's four packages at one version, and has the CDI spec regenerated at each boot.
+  - While GPU jobs run, a change is only downloaded and recorded, because the packages reload systemd.
+extends_documentation_fragment:
+  - baremetal.gpu.common.changes
+  - baremetal.gpu.common.repository
+options:
+  version:
+    description: The toolkit's version, 1.18.0 or later. If unset, a new host gets 1.20.0 and others keep theirs.
+    type: raw
+"""
+
+EXAMPLES = r"""
+- name: Install the container toolkit
+  baremetal.gpu.nvidia_toolkit:
+    version: 1.20.0
+"""
+
+RETURN = r"""
+version:
+  description: The package version of the installed toolkit, or null if its first install is staged.
+  returned: success
+  type: str
+  sample: 1.20.0-1
+packages:
+  description: The held packages and their versions.
+  returned: success
+  type: dict
+staged:
+  description: The package version of a toolkit that waits for the GPU jobs to end, or null.
+  returned: success
+  type: str
+changes:
+  description: What was done, in words.
+  returned: success
+  type: list
+  elements: str
+findings:
+  description: Warnings, or the cause of a failure, in the form that M(baremetal.gpu.gpu_health_info) describes.
+  returned: always
+  type: list
+  elements: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.host.converge import serve
+from ..module_utils.toolkit.ensure import ARGUMENTS, Request, ensure
+
+
+def main() -> None:
+    serve(AnsibleModule(ARGUMENTS, supports_check_mode=True), Request.from_options, ensure)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""What every action plugin of the collection does around its own work."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+from ansible.plugins.action import ActionBase
+
+from ...module_utils.basics.entry import attempt
+from .remote import Remote
+
+
+class Action(ActionBase):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {}
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result: dict[str, Any] = super().run(tmp, task_vars)
+        options = self.validate_argument_spec(self.ARGUMENTS)[1]
+        remote = Remote(self, task_vars or {})
+        result |= attempt(lambda: self.work(options, remote, task_vars or {}))
+        if not self._task.diff:
+            result.pop("diff", None)
+        if remote.facts:
+            result["ansible_facts"] = remote.facts
+        return result
+
+    @abstractmethod
+    def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:
+        """Do the plugin's work and return its result."""

@@ -1,0 +1,79 @@
+"""Reading values as people write them. Each parser takes the variable's name, for its message, and the value."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...module_utils.basics import versions
+from ...module_utils.basics.findings import Refusal
+
+Parser = Callable[[str, Any], Any]
+TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?"
+
+
+def invalid(name: str, value: object, advice: str) -> Refusal:
+    return Refusal("invalid_setting", f"{name} is {str(value)[:200]!r}.", remedy=advice)
+
+
+def boolean(name: str, value: Any) -> bool:
+    try:
+        return TRUTHS[str(value).strip().lower()]
+    except KeyError:
+        raise invalid(name, value, "Write true or false.") from None
+
+
+def seconds(name: str, value: Any) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,6}", str(value).strip()):
+        raise invalid(name, value, "Write a whole number of seconds, 1 or more.")
+    return int(str(value))
+
+
+def text(name: str, value: Any) -> str:
+    if isinstance(value, (Mapping, list, bool)) or not str(value).isprintable() or str(value).startswith("-"):
+        raise invalid(name, value, "Write one line of text that does not start with a dash.")
+    return str(value).strip()
+
+
+def controller_path(name: str, value: Any) -> str:
+    return os.path.abspath(os.path.expanduser(text(name, value)))
+
+
+def host_path(name: str, value: Any) -> str:
+    if not text(name, value).startswith("/"):
+        raise invalid(name, value, "Write an absolute path.")
+    return text(name, value)
+
+
+def matching(pattern: str, advice: str) -> Parser:
+    def parse(name: str, value: Any) -> str:
+        if not re.fullmatch(pattern, str(value).strip()):
+            raise invalid(name, value, advice)
+        return str(value).strip()
+
+    return parse
+
+
+def one_of(*choices: str) -> Parser:
+    exact = matching("|".join(choices), f"Write one of: {', '.join(choices)}.")
+    return lambda name, value: exact(name, str(value).lower())
+
+
+def chart_version(name: str, value: Any) -> str:
+    return f"v{versions.three_part_version(name, value, 'v26.7.0')}"
+
+
+def mapping(name: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        # The value is not quoted: it may hold secrets.
+        raise Refusal("invalid_setting", f"{name} is not a mapping.", remedy="Write it as a YAML mapping.")
+    plain: dict[str, Any] = json.loads(json.dumps(value, default=str))
+    return plain
+
+
+kubernetes_name = matching(DNS_LABEL, "Write up to 53 lower-case letters, digits and dashes.")
+dns_name = matching(rf"{DNS_LABEL}(\.{DNS_LABEL})*", "Write a lower-case DNS name, such as gpu.example.com.")

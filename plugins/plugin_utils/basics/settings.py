@@ -1,0 +1,81 @@
+"""Every public variable, with its default and its parser. No other code reads a variable."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ansible.errors import AnsibleError
+
+from ...module_utils.basics.findings import Refusal, quote
+from ...module_utils.basics.versions import driver_version
+from ...module_utils.health.smi import DEFAULT_TIMEOUT
+from ...module_utils.packages.options import fingerprint, url
+from ...module_utils.toolkit.ensure import toolkit_version
+from . import parsers
+
+
+class Variable(NamedTuple):
+    parse: parsers.Parser
+    default: Any = ""
+
+
+VARIABLES = {
+    "baremetal_gpu_kubeconfig": Variable(parsers.controller_path),
+    "baremetal_gpu_kube_context": Variable(parsers.text),
+    "baremetal_gpu_label_prefix": Variable(parsers.dns_name, "baremetal.gpu"),
+    "nvidia_driver_version": Variable(driver_version),
+    "nvidia_driver_module_flavour": Variable(parsers.one_of("auto", "open", "proprietary"), "auto"),
+    "nvidia_driver_repository": Variable(url),
+    "nvidia_driver_key_url": Variable(url),
+    "nvidia_driver_key_fingerprint": Variable(fingerprint),
+    "nvidia_driver_reboot": Variable(parsers.boolean, True),
+    "nvidia_toolkit_version": Variable(toolkit_version),
+    "nvidia_toolkit_repository": Variable(url),
+    "nvidia_toolkit_key_url": Variable(url),
+    "nvidia_toolkit_key_fingerprint": Variable(fingerprint),
+    "nvidia_containerd_enabled": Variable(parsers.boolean, True),
+    "nvidia_containerd_executable": Variable(parsers.host_path),
+    "nvidia_containerd_config": Variable(parsers.host_path),
+    "nvidia_containerd_restart": Variable(parsers.boolean, True),
+    "nvidia_containerd_set_as_default": Variable(parsers.boolean, None),
+    "nvidia_containerd_enable_cri": Variable(parsers.boolean, False),
+    "gpu_health_timeout": Variable(parsers.seconds, DEFAULT_TIMEOUT),
+    "gpu_maintenance_boot_timeout": Variable(parsers.seconds, 1800),
+    "gpu_operator_enabled": Variable(parsers.boolean, True),
+    "gpu_operator_version": Variable(parsers.chart_version),
+    "gpu_operator_repository": Variable(url, "https://helm.ngc.nvidia.com/nvidia"),
+    "gpu_operator_chart": Variable(parsers.text, "gpu-operator"),
+    "gpu_operator_namespace": Variable(parsers.kubernetes_name, "gpu-operator"),
+    "gpu_operator_release_name": Variable(parsers.kubernetes_name, "gpu-operator"),
+    "gpu_operator_values": Variable(parsers.mapping, {}),
+    "gpu_operator_timeout": Variable(parsers.seconds, 900),
+}
+
+
+class Settings:
+    """One host's variables, normalised. An unset or blank variable has its default."""
+
+    def __init__(self, variables: Mapping[str, Any], templar: Any) -> None:
+        self._values = {name: _read(name, variables, templar) for name in VARIABLES}
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def of(self, prefix: str) -> dict[str, Any]:
+        """Return the variables that have this prefix, without it."""
+        return {
+            name.removeprefix(f"{prefix}_"): value
+            for name, value in self._values.items()
+            if name.startswith(f"{prefix}_")
+        }
+
+
+def _read(name: str, variables: Mapping[str, Any], templar: Any) -> Any:
+    try:
+        value = templar.template(variables[name]) if name in variables else None
+    except AnsibleError as error:
+        raise Refusal("invalid_setting", f"{name} cannot be evaluated: {quote(str(error))}.") from error
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return VARIABLES[name].default
+    return VARIABLES[name].parse(name, value)

@@ -1,0 +1,102 @@
+"""Nodes and their pods, as the collection needs to see them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils.basics import versions
+from ...module_utils.host.system import System
+from .api import Cluster
+
+PREFIX = "baremetal.gpu"
+CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+GPU_RESOURCE = re.compile(r"nvidia\.com/(gpu|mig-)")
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+@dataclass(frozen=True)
+class Node:
+    raw: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return str(self.raw["metadata"]["name"])
+
+    @property
+    def path(self) -> str:
+        return f"/api/v1/nodes/{self.name}"
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return dict(self.raw["metadata"].get("labels", {}))
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return dict(self.raw["metadata"].get("annotations", {}))
+
+    @property
+    def cordoned(self) -> bool:
+        return bool(self.raw["spec"].get("unschedulable"))
+
+    @property
+    def is_control_plane(self) -> bool:
+        return any(label in self.labels for label in CONTROL_PLANE_LABELS)
+
+    @property
+    def ready(self) -> bool:
+        return any(
+            (each["type"], each["status"]) == ("Ready", "True") for each in self.raw["status"].get("conditions", [])
+        )
+
+    @property
+    def allocatable_gpus(self) -> int:
+        resources = self.raw["status"].get("allocatable", {})
+        return sum(int(count.replace("k", "000")) for name, count in resources.items() if GPU_RESOURCE.match(name))
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        info = self.raw["status"].get("nodeInfo", {})
+        return info.get("systemUUID", "").lower(), info.get("bootID", "")
+
+
+class Nodes:
+    """The cluster's Nodes, found by what a host is and never by its name."""
+
+    def __init__(self, nodes: Iterable[dict[str, Any]]) -> None:
+        self._by_identity = {node.identity: node for node in map(Node, nodes)}
+
+    @classmethod
+    def of(cls, cluster: Cluster) -> Nodes:
+        return cls(cluster.items("/api/v1/nodes"))
+
+    def find(self, system: System, *earlier_boots: str) -> Node | None:
+        # Some vendors give every board the same UUID, so the boot must match too.
+        found = (self._by_identity.get((system.uuid, boot)) for boot in (system.boot_id, *earlier_boots))
+        return next(filter(None, found), None)
+
+
+def pods_on(cluster: Cluster, node: Node) -> list[dict[str, Any]]:
+    return list(cluster.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node.name},{UNFINISHED}"))
+
+
+def pod_name(pod: Mapping[str, Any]) -> str:
+    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
+
+
+def belongs_to_node(pod: Mapping[str, Any]) -> bool:
+    """DaemonSet and static pods are part of a node, not work on it."""
+    owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}
+    return "DaemonSet" in owners or "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {})
+
+
+def uses_gpu(pod: Mapping[str, Any]) -> bool:
+    containers = pod["spec"]["containers"] + pod["spec"].get("initContainers", [])
+    limits = [each.get("resources", {}).get("limits", {}) for each in containers]
+    return any(GPU_RESOURCE.match(name) and count != "0" for each in limits for name, count in each.items())
+
+
+def label_value(package_version: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]", "_", versions.without_epoch(package_version))[:63].strip("._-")

@@ -1,0 +1,76 @@
+"""Reading one host and trying the request on it, before anything changes."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils.basics import serial
+from ...module_utils.basics.finding_table import WARNING
+from ...module_utils.basics.findings import Refusal
+from ...module_utils.driver import ensure as driver
+from ...module_utils.host.observation import Observation
+from ...module_utils.maintenance.operation import Operation
+from ...module_utils.toolkit import ensure as toolkit
+from ..basics.remote import checked
+from ..basics.settings import Settings
+from ..containerd import runtime
+from .context import Context
+from .state import HostState
+
+SUBJECTS = ("driver", "toolkit", "containerd", "health")
+
+
+def module_options(settings: Settings, subject: str) -> dict[str, Any]:
+    accepted = {"driver": driver.ARGUMENTS, "toolkit": toolkit.ARGUMENTS}[subject]
+    return {name: value for name, value in settings.of(f"nvidia_{subject}").items() if name in accepted}
+
+
+def containerd_options(settings: Settings) -> runtime.Options:
+    return serial.load(runtime.Options, settings.of("nvidia_containerd"))
+
+
+def survey(context: Context, state: HostState, subjects: Sequence[str]) -> None:
+    """Observe the host and plan these subjects, in one remote call."""
+    settings = context.settings
+    shared = [settings.of("baremetal_gpu"), settings.of("gpu_operator")]
+    state.cluster_settings = hashlib.sha256(json.dumps(shared, sort_keys=True).encode()).hexdigest()
+    options = {
+        "driver": module_options(settings, "driver"),
+        "toolkit": module_options(settings, "toolkit"),
+        "containerd": containerd_options(settings).location() if settings["nvidia_containerd_enabled"] else None,
+        "health": settings.of("gpu_health"),
+    }
+    answer = context.remote.call("host_survey", {subject: options[subject] for subject in subjects})
+    state.host = serial.load(Observation, answer["host"])
+    state.operation = serial.load(Operation, answer["operation"]) if answer["operation"] else None
+    for subject in subjects:
+        result = checked(answer.get(subject, {}))
+        state.plans[subject] = (
+            _plan_containerd(context, state.host, result) if subject == "containerd" and result else result
+        )
+
+
+def refuse_inventory_targets(context: Context) -> None:
+    own_variables = context.variables["hostvars"][context.variables["inventory_hostname"]]
+    if "gpu_hosts" in own_variables and "gpu_hosts" not in context.extra_variables:
+        raise Refusal(
+            "invalid_setting",
+            "gpu_hosts is set in the inventory, which is read too late to choose the hosts.",
+            remedy="Remove it there, and pass -e gpu_hosts=PATTERN.",
+        )
+
+
+def _plan_containerd(context: Context, host: Observation, answer: dict[str, Any]) -> dict[str, Any]:
+    try:
+        result = runtime.ensure_inspected(context.remote, answer, containerd_options(context.settings), apply=False)
+    except Refusal as refusal:
+        if refusal.finding.code == "cri_disabled" and "kubernetes" not in host.workload.schedulers:
+            # Docker's packaging switches CRI off, and without a kubelet nothing misses it.
+            return {"changed": False, "findings": [serial.dump(replace(refusal.finding, severity=WARNING))]}
+        raise
+    del result["diff"]  # The state is printed with -v, and a configuration can hold passwords.
+    return result

@@ -1,0 +1,50 @@
+"""What the roles of one play know about a host. It travels between tasks as a registered variable."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.basics import serial
+from ...module_utils.basics.findings import Finding
+from ...module_utils.health.assess import Health
+from ...module_utils.host.observation import Observation
+from ...module_utils.maintenance.operation import Operation
+
+VARIABLE = "baremetal_gpu_host"
+FLEET_VARIABLE = "baremetal_gpu_fleet"
+
+
+@dataclass
+class HostState:
+    play: str
+    collecting: bool = False
+    """Whether failures wait for the run's report; if not, the step that meets one fails."""
+    cluster_settings: str = ""
+    """A digest of the variables that all hosts must share."""
+    host: Observation | None = None
+    plans: dict[str, Any] = field(default_factory=dict)
+    """What the survey found for each subject, until that subject's step uses it."""
+    results: dict[str, Any] = field(default_factory=dict)
+    health: Health | None = None
+    findings: list[Finding] = field(default_factory=list)
+    stopped: bool = False
+    touched: bool = False
+    """Whether the host was changed, or in check mode would have been, since it was observed."""
+    operation: Operation | None = None
+    node_name: str = ""
+    waiting_since: float | None = None
+
+    @classmethod
+    def registered(cls, variables: Mapping[str, Any], play: str) -> HostState | None:
+        data = variables.get(VARIABLE, {}).get("state")
+        return serial.load(cls, data) if data and data["play"] == play else None
+
+    @property
+    def fault(self) -> Finding | None:
+        return next((each for each in self.findings if each.fatal), None)
+
+    def stop(self, cause: Finding) -> None:
+        self.findings.append(cause)
+        self.stopped = True

@@ -1,0 +1,10 @@
+---
+# meta/argument_specs.yml describes these.
+gpu_operator_enabled: true
+gpu_operator_version: ""
+gpu_operator_repository: https://helm.ngc.nvidia.com/nvidia
+gpu_operator_chart: gpu-operator
+gpu_operator_namespace: gpu-operator
+gpu_operator_release_name: gpu-operator
+gpu_operator_values: {}
+gpu_operator_timeout: 900

@@ -1,0 +1,10 @@
+---
+- name: Install and hold the driver
+  baremetal.gpu.role_step:
+    step: driver
+  register: baremetal_gpu_host  # noqa: var-naming[no-role-prefix]
+
+- name: Reboot a new host into its driver
+  ansible.builtin.include_role:
+    name: baremetal.gpu.gpu_maintenance
+  when: baremetal_gpu_host.maintenance_due | default(false)

@@ -1,0 +1,6 @@
+---
+# meta/argument_specs.yml describes these.
+nvidia_toolkit_version: ""
+nvidia_toolkit_repository: ""
+nvidia_toolkit_key_url: ""
+nvidia_toolkit_key_fingerprint: ""

@@ -1,0 +1,22 @@
+---
+# The types are raw because the collection's own normaliser checks and converts each value.
+argument_specs:
+  main:
+    short_description: Install and hold the container toolkit, with a CDI spec made at each boot
+    options:
+      nvidia_toolkit_version:
+        type: raw
+        default: ""
+        description: The toolkit's version, 1.18.0 or later. If blank, a new host gets 1.20.0 and others keep theirs.
+      nvidia_toolkit_repository:
+        type: raw
+        default: ""
+        description: A mirror of NVIDIA's libnvidia-container repository, above C(gpgkey) and C(stable/).
+      nvidia_toolkit_key_url:
+        type: raw
+        default: ""
+        description: Where the repository's armoured signing key is, if not where NVIDIA keeps it.
+      nvidia_toolkit_key_fingerprint:
+        type: raw
+        default: ""
+        description: The signing key's fingerprint, if the mirror has a key of its own.

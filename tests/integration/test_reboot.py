@@ -1,0 +1,67 @@
+"""node_reboot, and the reboot of a first install."""
+
+from lab.shell import wait_for
+
+
+def test_a_request_reboots_once_however_often_it_is_run(new_host, controller):
+    host = new_host()
+    ansible, first = controller(host), host.boot_id()
+    assert ansible.module(host, "node_reboot", "--check", request_id="bios")["changed"]
+    assert host.boot_id() == first
+    result = ansible.module(host, "node_reboot", request_id="bios")
+    assert (result["rebooted"], result["old_boot_id"], result["boot_id"]) == (True, first, host.boot_id())
+    again = ansible.module(host, "node_reboot", request_id="bios")
+    assert (again["changed"], again["boot_id"]) == (False, result["boot_id"])
+
+
+def test_a_run_that_gave_up_is_finished_by_the_next_without_a_second_reboot(new_host, controller):
+    host = new_host()
+    ansible, first = controller(host), host.boot_id()
+    host.sh("systemctl disable ssh")
+    assert ansible.module(host, "node_reboot", timeout=3)["findings"][0]["code"] == "reboot_timed_out"
+    wait_for("the host", lambda: host.succeeds("systemctl enable --now ssh"))
+    second = host.boot_id()
+    result = ansible.module(host, "node_reboot")
+    assert (result["changed"], result["old_boot_id"], host.boot_id()) == (False, first, second)
+    assert ansible.module(host, "node_reboot")["rebooted"], "once that one is seen through, a new call is a new request"
+
+
+def test_a_job_is_killed_only_on_request(new_host, controller):
+    host = new_host()
+    host.sh("mknod /dev/nvidia0 c 195 0")
+    job = host.start_job()
+    result = controller(host).module(host, "node_reboot")
+    assert result["findings"][0]["code"] == "reboot_refused"
+    assert f"'train' (pid {job})" in result["msg"]
+    assert controller(host).module(host, "node_reboot", force=True)["rebooted"]
+
+
+def test_a_host_whose_scheduler_cannot_be_asked_is_not_rebooted(new_host, controller):
+    host = new_host()
+    host.sh("cp /usr/bin/sleep /usr/local/bin/slurmd; systemd-run /usr/local/bin/slurmd infinity")
+    boot = host.boot_id()
+    run = controller(host).playbook("site.yml")
+    assert (run.status, run.codes, host.boot_id()) == (2, {"reboot_required"}, boot)
+    host.reboot()
+    boot = host.boot_id()
+    run = controller(host).playbook("site.yml")
+    assert (run.status, run.row(host)[5], host.boot_id()) == (0, "ready", boot), "the owner's own reboot counts"
+
+
+def test_a_host_that_comes_back_without_its_driver_is_parked_not_rebooted_again(new_host, controller):
+    host = new_host()
+    host.set_faults(nouveau_forced="")
+    run = controller(host).playbook("site.yml")
+    assert (run.codes, run.row(host)[5]) == ({"node_parked"}, "parked")
+    assert "bound to nouveau" in run.output
+    boot = host.boot_id()
+    assert controller(host).playbook("site.yml").codes == {"node_parked"}
+    assert host.boot_id() == boot
+
+
+def test_rounds_go_on_until_a_slow_host_is_back_while_a_dead_one_times_out(new_host, controller):
+    slow, dead = new_host("slow"), new_host("dead")
+    slow.write({"/etc/systemd/system/ssh.service.d/slow.conf": "[Service]\nExecStartPre=/usr/bin/sleep 14\n"})
+    dead.sh("systemctl disable ssh")
+    run = controller(slow, dead, gpu_maintenance_boot_timeout=35).playbook("site.yml", "--forks=1")
+    assert (run.codes, run.row(slow)[5], run.row(dead)[5]) == ({"reboot_timed_out"}, "ready", "failed")
