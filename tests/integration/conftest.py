@@ -1,5 +1,4 @@
 import pytest
-
 from lab import engine
 from lab import lab as lab_module
 from lab.controller import Controller

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from lab.shell import CHECKOUT, run
 
 GALAXY = Path(sys.executable).parent / "ansible-galaxy"

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from lab import demo
 from lab.cluster import node_name
 from lab.shell import wait_for

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 
-from . import demo, engine, image
+from . import demo, engine, image, scenario
 from .shell import AS_ROOT, CACHE, LabError, run
 
 
@@ -29,6 +29,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m lab")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("demo", help="run the main job")
+    commands.add_parser("create", help="boot the hosts of the Molecule scenario that calls this")
+    commands.add_parser("destroy", help="remove them")
     commands.add_parser("clean", help="remove the lab's images and downloads")
     commands.add_parser("run", help="run a command that needs a Docker engine").add_argument(
         "argv", nargs=argparse.REMAINDER
@@ -37,10 +39,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda *_args: sys.exit(143))  # Unwinds, so that the hosts are removed.
     if arguments.command == "run":
         return with_engine(arguments.argv)
-    if arguments.command == "demo":
-        demo.main()
-    else:
-        clean()
+    {"demo": demo.main, "create": scenario.create, "destroy": scenario.destroy, "clean": clean}[arguments.command]()
     return 0
 
 

@@ -6,9 +6,11 @@ import os
 import re
 from pathlib import Path
 
+from . import tools
 from .shell import LabError, run
 
 PROGRAMS = ("containerd", "containerd-shim-runc-v2", "ctr")
+DEBIAN_SUITES = ("bookworm", "trixie")  # 1.6 and 1.7
 POD_IMAGE = "lab.invalid/pod:1"
 ROOT_VERSION_2 = f"""\
 # Site settings.
@@ -41,14 +43,26 @@ version = {{version}}
 """
 
 
+def other_releases() -> list[Path]:
+    """Return the folders in LAB_CONTAINERD. Hosts run the first; the planner's tests try them all."""
+    folders = [Path(name).resolve() for name in os.environ.get("LAB_CONTAINERD", "").split(":") if name]
+    if missing := [str(folder / name) for folder in folders for name in PROGRAMS if not (folder / name).is_file()]:
+        raise LabError(f"{missing[0]} is absent: LAB_CONTAINERD must name the bin folder of a release.")
+    return folders
+
+
 def other_release() -> Path | None:
-    name = os.environ.get("LAB_CONTAINERD")
-    if not name:
-        return None
-    folder = Path(name).resolve()
-    if missing := [program for program in PROGRAMS if not (folder / program).is_file()]:
-        raise LabError(f"LAB_CONTAINERD={name} lacks {', '.join(missing)}: name the bin folder of a release.")
-    return folder
+    return next(iter(other_releases()), None)
+
+
+def release_names() -> list[str]:
+    return [*DEBIAN_SUITES, *map(str, other_releases())]
+
+
+def executable(name: str) -> Path:
+    if name in DEBIAN_SUITES:
+        return tools.suite_package(name, "containerd") / "usr/bin/containerd"
+    return Path(name, "containerd")
 
 
 def mounts() -> list[str]:

@@ -54,7 +54,7 @@ class Controller:
             "ansible_python_interpreter": "/usr/bin/python3",
             "ansible_ssh_private_key_file": str(self.lab.ssh_key),
             "ansible_ssh_common_args": "-F /dev/null -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null",
-            "ansible_control_path_dir": str(self.lab.folder),
+            "ansible_control_path": f"%(directory)s/{self.lab.fingerprint[:8]}-%%h",  # Labs reuse addresses.
         }
         group = {
             "hosts": {host.name: {"ansible_host": host.address} for host in self.hosts},
@@ -87,8 +87,8 @@ class Controller:
     def module(self, host: Host, name: str, *arguments: str, **options: Any) -> dict[str, Any]:
         """Call one of the collection's modules ad hoc, and return its result."""
         results = self.lab.folder / "results"
-        call = (host.name, f"--module-name=baremetal.gpu.{name}", f"--args={json.dumps(options)}", f"--tree={results}")
-        done = self.run("ansible", *call, *arguments)
+        call = (host.name, f"--module-name=baremetal.gpu.{name}", f"--tree={results}")
+        done = self.run("ansible", *call, *arguments, *([f"--args={json.dumps(options)}"] if options else []))
         result: dict[str, Any] = json.loads((results / host.name).read_text())
         (results / host.name).unlink()
         return {**result, "failed": done.returncode != 0}

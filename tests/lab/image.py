@@ -6,7 +6,7 @@ import hashlib
 
 from . import tools
 from .engine import LABEL, docker
-from .shell import AS_ROOT, CACHE, LAB, run, say
+from .shell import CACHE, LAB, say
 
 PACKAGES = (
     "systemd systemd-sysv dbus openssh-server sudo python3 procps iproute2 kmod make patch lsb-release "
@@ -22,17 +22,11 @@ def host_image() -> str:
     name = f"baremetal-gpu-lab:{digest}"
     if docker("images", "--quiet", name):
         return name
-    root = tools.debian_packages("mmdebstrap", "mmdebstrap", "debian-archive-keyring")
     say("building the host image")
     archive = CACHE / "host.tar"
     try:
-        run(
-            *AS_ROOT,
-            *tools.environment_for(root),
-            "mmdebstrap",
+        tools.mmdebstrap(
             "--variant=apt",
-            f"--keyring={root}/usr/share/keyrings/debian-archive-keyring.gpg",
-            '--aptopt=APT::Sandbox::User "root"',  # The _apt user may be unable to read the cache.
             f"--include={','.join(PACKAGES)}",
             "--dpkgopt=force-unsafe-io",
             "--dpkgopt=path-exclude=/usr/share/doc/*",

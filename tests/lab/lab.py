@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ipaddress
-import itertools
 import secrets
 import shutil
 import tempfile
@@ -26,7 +25,7 @@ class Lab:
         self.name = name
         self.folder = folder
         self.image = host_image()
-        self._addresses = map(str, itertools.islice(self._create_network().hosts(), 1, None))
+        self._addresses = iter([str(address) for address in self._create_network().hosts()][1:])
         self.ssh_key = folder / "ssh-key"
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.ssh_key)
         self.mirror = f"{name}-mirror"

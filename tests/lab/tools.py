@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .shell import CACHE, LabError, run, say
+from .shell import AS_ROOT, CACHE, LabError, run, say
 
 CONDA_PACKAGES = ("kubernetes-server=1.34", "kubernetes-node=1.34", "kubernetes-client=1.34", "kubernetes-helm=4.2")
 
@@ -32,6 +32,25 @@ def debian_packages(name: str, *packages: str) -> Path:
         for archive in Path(scratch, "archives").glob("*.deb"):
             run("dpkg-deb", "--extract", archive, Path(scratch, "root"))
         Path(scratch, "root").rename(target)
+    return target
+
+
+def mmdebstrap(*arguments: str | Path) -> None:
+    root = debian_packages("mmdebstrap", "mmdebstrap", "debian-archive-keyring")
+    keyring = f"--keyring={root}/usr/share/keyrings/debian-archive-keyring.gpg"
+    as_root = '--aptopt=APT::Sandbox::User "root"'  # The _apt user may be unable to read the cache.
+    run(*AS_ROOT, *environment_for(root), "mmdebstrap", keyring, as_root, *arguments)
+
+
+def suite_package(suite: str, package: str) -> Path:
+    """Return a folder with one package of a Debian release, whichever release the machine runs."""
+    target = CACHE / f"{package}-{suite}"
+    if not target.exists():
+        say(f"downloading {package} from Debian {suite}")
+        partial = target.with_suffix(".partial")
+        run(*AS_ROOT, "rm", "-rf", partial)
+        mmdebstrap("--variant=extract", f"--include={package}", suite, partial)
+        partial.rename(target)
     return target
 
 

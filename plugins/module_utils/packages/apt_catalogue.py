@@ -27,7 +27,6 @@ Dir::Log "{0}";
 APT::Sandbox::User "root";
 Debug::NoLocking "true";
 Acquire::Languages "none";
-Acquire::Retries "1";
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
@@ -110,7 +109,7 @@ class AptCatalogue:
     def _key(self) -> str:
         target = self._scratch / "download"
         # apt's own downloader follows the host's proxy and credential settings.
-        options = ["-oAPT::Sandbox::User=root", "-oAcquire::Retries=1"]
+        options = ["-oAPT::Sandbox::User=root", "-oAcquire::Retries=0"]  # A retry's message hides the first cause.
         result = commands.run([HELPER, *options, "download-file", self._repository.key_url, str(target)], timeout=300)
         if not result.ok:
             raise Refusal("repository_unreachable", f"apt says {quote(result.stderr.partition('E: Download')[0])}.")

@@ -1,9 +1,10 @@
-"""Deciding which files give containerd the nvidia handler. Pure: no host is touched here."""
+"""Deciding which files give containerd the nvidia handler. Nothing is written here."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,8 @@ from ...module_utils.containerd.inspection import Inspection, newest_config_vers
 from . import schema
 from .toml_edit import Key, lookup, parse, set_keys
 
+DumpWith = Callable[[dict[str, str]], Dump]
+"""Has the host's containerd dump its configuration, with these files replaced."""
 EMPTIED = f"{MANAGED}# Empty: on containerd 1.x the handler must be in the file that has the CRI table.\n"
 
 
@@ -31,15 +34,15 @@ class Plan:
     edits: list[ConfigFile]
     config_version: int
     expected: Runtimes
+    baseline: dict[str, Any]
+    """What the result must equal, apart from the handler."""
 
 
-def plan(found: Inspection, wishes: Wishes) -> Plan:
+def plan(found: Inspection, wishes: Wishes, dump_with: DumpWith) -> Plan:
     texts = {each.path: each.text or "" for each in found.tree if each.path != found.drop_in.path}
     for path, text in texts.items():
         parse(path, text)  # This error has the file and the line, which containerd's may lack.
-    if found.baseline.error:
-        raise Refusal("containerd_config_invalid", f"containerd {found.release} says {quote(found.baseline.error)}.")
-    baseline = parse("containerd's dump", found.baseline.text)
+    baseline = _read(found, found.baseline)
     root = found.root.path
     texts[root] = _with_version(root, texts[root], found.release)
     version = parse(root, texts[root])["version"]
@@ -47,7 +50,9 @@ def plan(found: Inspection, wishes: Wishes) -> Plan:
         raise Refusal(
             "containerd_config_invalid", f"{root} has version {version}; containerd {found.release} cannot read it."
         )
-    texts = {path: _with_cri_enabled(path, text, wishes) for path, text in texts.items()}
+    enabled = {path: _with_cri_enabled(path, text, wishes) for path, text in texts.items()}
+    if enabled != texts:  # A dump leaves out the plugins that are disabled.
+        texts, baseline = enabled, _read(found, dump_with({**enabled, found.drop_in.path: ""}))
     expected = _expected(found, baseline, wishes)
     settings = {(*schema.cri_table(version), *key): value for key, value in _settings(baseline, expected).items()}
     if newest_config_version(found.release) == 2:
@@ -58,21 +63,30 @@ def plan(found: Inspection, wishes: Wishes) -> Plan:
     before = {each.path: each.text for each in (*found.tree, found.drop_in)}
     edits = [ConfigFile(path, text) for path, text in texts.items() if text != before[path]]
     # A drop-in that is not imported yet goes first, so that the root never imports its old content.
-    return Plan(sorted(edits, key=lambda edit: any(edit.path == each.path for each in found.tree)), version, expected)
+    return Plan(
+        sorted(edits, key=lambda edit: any(edit.path == each.path for each in found.tree)), version, expected, baseline
+    )
 
 
-def verify(found: Inspection, planned: Plan, result: Dump) -> None:
+def verify(found: Inspection, planned: Plan, dump_with: DumpWith) -> None:
     """Refuse unless containerd's own dump has the handler and is otherwise as before."""
+    result = dump_with({edit.path: edit.text or "" for edit in planned.edits}) if planned.edits else found.present
     if result.error:
         raise Refusal(
             "containerd_change_unsafe", f"containerd {found.release} rejects the result: {quote(result.error)}."
         )
     after = parse("containerd's dump", result.text)
-    if differences := schema.unrelated_differences(parse("containerd's dump", found.baseline.text), after):
+    if differences := schema.unrelated_differences(planned.baseline, after):
         raise Refusal("containerd_change_unsafe", f"These settings would change too: {some(differences)}.")
     if schema.runtimes(after) != planned.expected:
         others = some(each.path for each in found.tree[1:] if each.path != found.drop_in.path)
         raise Refusal("containerd_change_unsafe", f"A later import overrides the handler; the imports are {others}.")
+
+
+def _read(found: Inspection, dump: Dump) -> dict[str, Any]:
+    if dump.error:
+        raise Refusal("containerd_config_invalid", f"containerd {found.release} says {quote(dump.error)}.")
+    return parse("containerd's dump", dump.text)
 
 
 def _expected(found: Inspection, baseline: dict[str, Any], wishes: Wishes) -> Runtimes:
@@ -116,7 +130,7 @@ def _edit_table_owner(
 
 
 def _with_version(path: str, text: str, release: str) -> str:
-    """Convert a versionless root, since drop-ins and the full plugin names need version 2."""
+    """Convert a versionless root, since drop-ins and the full plugin names need a version."""
     data = parse(path, text)
     if data.get("version", 1) > 1:
         return text
@@ -125,7 +139,8 @@ def _with_version(path: str, text: str, release: str) -> str:
     short_name = re.compile(r"^([ \t]*\[{0,2}[ \t]*plugins[ \t]*\.[ \t]*)([\"']?)([\w-]+)\2", re.MULTILINE)
     text = short_name.sub(lambda found: f'{found[1]}"{schema.FULL_NAMES.get(found[3], found[3])}"', text)
     lists: dict[Key, Any] = {(key,): schema.full_names(data[key]) for key in schema.LIST_KEYS if key in data}
-    return set_keys(path, text, {("version",): 2} | lists)
+    # 2.0 to 2.2 read a versionless root as version 3, so version 2 would wake CRI settings that they now ignore.
+    return set_keys(path, text, {("version",): 3 if newest_config_version(release) == 3 else 2} | lists)
 
 
 def _with_cri_enabled(path: str, text: str, wishes: Wishes) -> str:

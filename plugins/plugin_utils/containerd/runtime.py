@@ -41,14 +41,13 @@ def ensure_inspected(remote: Remote, answer: dict[str, Any], options: Options, a
     if not answer["inspection"]:
         return outcome.result(release=None, config_version=None, restarted=False)
     found = serial.load(Inspection, answer["inspection"])
-    planned = plan.plan(found, Wishes(options.set_as_default, options.enable_cri))
-    replaced = {edit.path: edit.text for edit in planned.edits}
-    trial = json.dumps({"executable": found.executable, "root": found.root.path, "replaced": replaced})
-    result = (
-        serial.load(Dump, remote.call("containerd_files", {"dump": trial})["dump"]) if planned.edits else found.present
-    )
-    plan.verify(found, planned, result)
 
+    def dump_with(replaced: dict[str, str]) -> Dump:
+        trial = json.dumps({"executable": found.executable, "root": found.root.path, "replaced": replaced})
+        return serial.load(Dump, remote.call("containerd_files", {"dump": trial})["dump"])
+
+    planned = plan.plan(found, Wishes(options.set_as_default, options.enable_cri), dump_with)
+    plan.verify(found, planned, dump_with)
     restart = options.restart and found.meant_to_run and (found.running != planned.expected or found.interrupted)
     facts = {"release": found.release, "config_version": planned.config_version}
     if restart and found.harm_of_restart:

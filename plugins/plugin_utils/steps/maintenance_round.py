@@ -83,4 +83,4 @@ def _pause(context: Context, state: HostState, progress: Progress) -> dict[str, 
 
 def pause_after(waited: float, timeout: int) -> int:
     """Look often at first, then less, so that any deadline takes fewer than a hundred rounds."""
-    return int(max(2, min(waited / 8, max(15, timeout / 40))))
+    return int(max(2, min(waited / 8, max(15, timeout / 30))))

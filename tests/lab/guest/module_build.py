@@ -26,7 +26,7 @@ def module(fields: dict[str, str]) -> bytes:
 def main(version: str, flavour: str, kernel_release: str) -> None:
     if Machine.load().has("module_build_fails"):
         print("warning: the compiler differs from the one used to build the kernel")
-        print("cc: error: unrecognized command-line option '-ftrivial-auto-var-init=zero'")
+        print("cc: error: unrecognized command-line option '-ftrivial-auto-var-init=zero'", flush=True)
         sys.exit("make: *** [Makefile:115: modules] Error 2")
     licence = "Dual MIT/GPL" if flavour == "open" else "NVIDIA"
     fields = {"name": "nvidia", "version": version, "license": licence, "vermagic": f"{kernel_release} SMP"}

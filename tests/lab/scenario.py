@@ -1,0 +1,53 @@
+"""A lab that outlives one process, as Molecule needs: made by its create step, removed by its destroy step."""
+
+from __future__ import annotations
+
+import json
+import os
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from . import engine
+from .host import Host
+from .lab import Lab
+
+
+@dataclass
+class Scenario:
+    lab: Lab
+    hosts: dict[str, Host]
+
+
+def create() -> None:
+    """Boot the scenario's platforms. Each is named SCENARIO-HOST, and `env` says what it is."""
+    destroy()
+    lab = Lab(_name(), _folder())
+    hosts = {}
+    for platform in yaml.safe_load(Path(os.environ["MOLECULE_FILE"]).read_text())["platforms"]:
+        name, wishes = platform["name"].removeprefix(f"{_name()}-"), platform["env"]
+        hosts[name] = lab.add_host(name, wishes["GPUS"], system=wishes.get("SYSTEM", "ubuntu-24.04"))
+    (_folder() / "inventory/lab.json").write_text(json.dumps({"all": {"vars": lab.variables()}}))
+    (_folder() / "lab.pickle").write_bytes(pickle.dumps(Scenario(lab, hosts)))
+
+
+def attach() -> Scenario:
+    """Return the running scenario, for its verifier."""
+    scenario: Scenario = pickle.loads((_folder() / "lab.pickle").read_bytes())
+    return scenario
+
+
+def destroy() -> None:
+    engine.remove_labelled(f"{engine.LABEL}={_name()}")
+    for key in _folder().glob("ssh-key*"):
+        key.unlink()
+
+
+def _name() -> str:
+    return f"gpulab-{os.environ['MOLECULE_SCENARIO_NAME']}"
+
+
+def _folder() -> Path:
+    return Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"])

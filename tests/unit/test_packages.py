@@ -1,0 +1,69 @@
+import shutil
+import subprocess
+
+import pytest
+from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
+from ansible_collections.baremetal.gpu.plugins.module_utils.packages import apt_formats, keys, moves
+from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model import Installed, PackageSet, Repository
+from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Move, Sets
+from hypothesis import given
+from hypothesis import strategies as st
+
+SETS = st.none() | st.sampled_from([PackageSet(version, {"p": version}, {}) for version in "123"])
+
+
+@given(st.builds(Sets, SETS, SETS, SETS, SETS), st.sampled_from("123"), st.sampled_from(["", *"123"]), st.booleans())
+def test_nothing_harmful_is_installed_and_a_met_request_changes_nothing(sets, on_disk, wish, harmless):
+    decision = moves.decide(
+        sets, {"p": Installed(on_disk)}, lambda each: wish in ("", each.version), lambda _: harmless
+    )
+    settled = bool(sets.active) and sets.active.version == on_disk and wish in ("", on_disk)
+    assert decision.move == (Move.KEEP if settled else Move.INSTALL if harmless else Move.STAGE)
+    assert decision.known is None or wish in ("", decision.known.version)
+
+
+def test_dpkg_states():
+    listing = "a amd64 1 hi \nb all 2 iF \nc amd64 3 rc \nd i386 4 ii \ne amd64  un \nf amd64 5 iiR\n"
+    assert apt_formats.installed(listing, "amd64") == {
+        "a": Installed("1", held=True),
+        "b": Installed("2", complete=False),
+        "f": Installed("5", complete=False),
+    }
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "urls"),
+    [
+        ("a.list", "deb [signed-by=/k arch=amd64] https://h/deb/$(ARCH) /\n#deb https://h/off /", {"h/deb/amd64"}),
+        ("a.sources", "Types: deb\nURIs: http://a/\n http://b\n\nTypes: deb\nURIs: http://c\nEnabled: no", {"a", "b"}),
+    ],
+)
+def test_existing_sources_are_recognised(path, text, urls):
+    assert apt_formats.source_urls(path, text, "amd64") == urls
+
+
+@pytest.fixture(scope="module")
+def key_ring(tmp_path_factory):
+    """Two real keys, as gpg exports them, by gpg's own fingerprints."""
+    if not shutil.which("gpg"):
+        pytest.skip("needs gpg")
+    home = tmp_path_factory.mktemp("gpg")
+
+    def gpg(*arguments):
+        return subprocess.check_output(["gpg", f"--homedir={home}", "--batch", *arguments], text=True)
+
+    for algorithm in ("rsa2048", "ed25519"):
+        gpg("--passphrase=", "--quick-generate-key", algorithm, algorithm)
+    prints = [line.split(":")[9] for line in gpg("--with-colons", "-k").splitlines() if line.startswith("fpr")]
+    yield {each: gpg("--armor", "--export", each) for each in prints}, gpg("--armor", "--export")
+    subprocess.run(["gpgconf", f"--homedir={home}", "--kill", "gpg-agent"], check=True)
+
+
+def test_only_the_expected_key_becomes_trusted(key_ring):
+    singles, both_in_one_block = key_ring
+    for fingerprint, key in singles.items():
+        repository = Repository("driver", "http://m", "http://m/key", fingerprint)
+        assert keys.trusted_key(repository, "".join(singles.values()).replace("\n", "\r\n")) == key
+        for download in (both_in_one_block, "<html>Sign in</html>", key[:200]):
+            with pytest.raises(Refusal, match="repository_untrusted"):
+                keys.trusted_key(repository, download)

@@ -1,0 +1,80 @@
+import pytest
+import yaml
+from ansible.parsing.dataloader import DataLoader
+from ansible.template import Templar
+from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import VARIABLES, Settings
+from ansible_collections.baremetal.gpu.tools import generate_docs
+from hypothesis import given
+from hypothesis import strategies as st
+
+
+def read(name, value):
+    return Settings({name: value}, Templar(DataLoader()))[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "meant"),
+    [
+        ("nvidia_driver_version", 580, "580"),
+        ("nvidia_driver_version", " r580\r", "580"),
+        ("nvidia_driver_version", "R595.80", "595.80"),
+        ("nvidia_driver_version", "3:580.65.06-1.el10", "580.65.06-1.el10"),
+        ("nvidia_driver_version", None, ""),
+        ("nvidia_driver_reboot", "False", False),
+        ("nvidia_driver_reboot", "", True),
+        ("nvidia_driver_module_flavour", "Open", "open"),
+        ("nvidia_driver_key_fingerprint", "0x" + "ab12 " * 10, "AB12" * 10),
+        ("nvidia_toolkit_version", "v1.19.1", "1.19.1"),
+        ("gpu_operator_version", "26.3.3", "v26.3.3"),
+        ("gpu_health_timeout", " 30 ", 30),
+    ],
+)
+def test_values_as_people_write_them(name, written, meant):
+    assert read(name, written) == meant
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "words"),
+    [
+        ("nvidia_driver_version", 595.8, "R595.80"),
+        ("nvidia_driver_version", "580; reboot", "Write a branch"),
+        ("nvidia_driver_version", True, "Write a branch"),
+        ("nvidia_driver_reboot", "maybe", "true or false"),
+        ("nvidia_driver_repository", "https://m.example.com/a\nTrusted: yes", "URL"),
+        ("nvidia_toolkit_version", "1.17.8", "1.18.0 or later"),
+        ("gpu_operator_chart", "--post-renderer=x", "dash"),
+        ("gpu_health_timeout", 0, "1 or more"),
+    ],
+)
+def test_bad_values_name_the_variable_and_the_cure(name, written, words):
+    with pytest.raises(Refusal, match=name) as refusal:
+        read(name, written)
+    assert words in str(refusal.value)
+
+
+def test_credentials_in_a_url_are_not_repeated():
+    with pytest.raises(Refusal) as refusal:
+        read("nvidia_driver_repository", "https://me:s3cret@mirror.example.com/")
+    assert "s3cret" not in str(refusal.value)
+
+
+@given(st.sampled_from(list(VARIABLES)), st.text() | st.integers() | st.floats() | st.booleans() | st.lists(st.text()))
+def test_any_value_is_refused_or_read_into_a_form_that_reads_the_same_again(name, value):
+    try:
+        parsed = VARIABLES[name].parse(name, value)
+    except Refusal:
+        return
+    assert parsed in ("", "v") or VARIABLES[name].parse(name, parsed) == parsed
+
+
+def test_the_table_the_argument_specs_and_the_defaults_agree():
+    documented = {}
+    for role, spec in generate_docs.role_specs().items():
+        options = {name: option.get("default") for name, option in spec["options"].items()}
+        defaults = yaml.safe_load((generate_docs.ROOT / "roles" / role / "defaults/main.yml").read_text())
+        assert defaults == {
+            name: value for name, value in options.items() if name.startswith(role) and value is not None
+        }
+        assert all(documented.setdefault(name, value) == value for name, value in options.items())
+    assert documented == {name: variable.default for name, variable in VARIABLES.items()}
