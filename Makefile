@@ -3,11 +3,13 @@ VENV := $(CURDIR)/.venv
 READY := $(VENV)/.installed
 NAME ?= default
 LAB := python -m lab
+OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-assert no-get-exception \
+	no-illegal-filenames no-smart-quotes replace-urlopen shebang symlinks use-argspec-type-path use-compat-six
 
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: demo test lint sanity unit integration scenario scenarios docs clean
+.PHONY: demo test lint sanity unit bench integration scenario scenarios docs clean
 .NOTPARALLEL:
 
 demo: $(READY)
@@ -22,12 +24,14 @@ lint: $(READY)
 	ansible-lint </dev/null
 
 # ansible-test wants a collection in its installed place, without the checkout's link to itself.
+# Its other checks download a bootstrap script from Ansible's own servers.
 sanity: $(READY)
 	rm -rf build/sanity
 	ansible-galaxy collection build --force --output-path build </dev/null
 	ANSIBLE_COLLECTIONS_PATH=build/sanity ansible-galaxy collection install build/baremetal-gpu-*.tar.gz </dev/null
 	cd build/sanity/ansible_collections/baremetal/gpu && git init --quiet && \
-		ansible-test sanity --python $$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])') </dev/null
+		ansible-test sanity $(OFFLINE_SANITY:%=--test %) \
+		--python $$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])') </dev/null
 
 unit: $(READY)
 	pytest tests/unit
@@ -40,6 +44,9 @@ scenario: $(READY)
 
 scenarios: $(READY)
 	$(LAB) run molecule test --all
+
+bench: $(READY)
+	PYTHONPATH=collections:tests python -m bench
 
 docs: $(READY)
 	PYTHONPATH=collections python -m ansible_collections.baremetal.gpu.tools.generate_docs

@@ -27,7 +27,9 @@ build_ignore:
   - Makefile
   - pyproject.toml
   - requirements-dev.txt
+  - doctor.yml
   - site.yml
+  - tests/bench
   - tests/integration
   - tests/lab
   - tests/unit

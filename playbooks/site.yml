@@ -26,7 +26,5 @@
       register: baremetal_gpu_summary
       run_once: true  # noqa: run-once[task]
 
-    - name: Fail the hosts that need attention
-      ansible.builtin.fail:
-        msg: "{{ baremetal_gpu_summary.failures[inventory_hostname] }}: see the summary above."
-      when: inventory_hostname in baremetal_gpu_summary.failures
+    - name: Give the verdict
+      ansible.builtin.import_tasks: tasks/verdict.yml

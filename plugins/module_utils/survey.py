@@ -10,6 +10,7 @@ from .basics.entry import attempt
 from .containerd import inspection
 from .driver import ensure as driver
 from .health.assess import assess
+from .health.request import Request as HealthRequest
 from .host import observation
 from .maintenance import operation
 from .toolkit import ensure as toolkit
@@ -25,7 +26,7 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
         "containerd": lambda given: {
             "inspection": serial.dump(inspection.inspect(given["executable"], given["config"], host.workload))
         },
-        "health": lambda given: serial.dump(assess(host, given["timeout"])),
+        "health": lambda given: serial.dump(assess(host, HealthRequest.from_options(given))),
     }
     result = {"changed": False, "host": serial.dump(host), "operation": serial.dump(operation.current(stored))}
     for name, part in parts.items():

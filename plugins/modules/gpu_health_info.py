@@ -11,6 +11,7 @@ version_added: 0.1.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Runs plain C(nvidia-smi), as the GPU Operator's validator does, and names the cause of any failure.
+  - Also checks the driver's versions, each GPU's health, this boot's Xids, the fabric and the container stack.
   - Changes nothing, and does not fail because a host is sick. It works on hosts that this collection never set up.
 extends_documentation_fragment:
   - baremetal.gpu.common.no_diff
@@ -19,6 +20,19 @@ options:
     description: Seconds to wait for each call of C(nvidia-smi). After one hang no further call is made.
     type: float
     default: 60
+  expected_version:
+    description: The branch or version that should be loaded. By default, the one in the host's record, if it has one.
+    type: raw
+  expected_gpus:
+    description: How many GPUs the host should have. By default, as many as its record says it has had.
+    type: int
+  waivers:
+    description:
+      - Findings to accept. Each has C(code) and C(reason), and may have C(gpu), a PCI address.
+      - A waived finding is still returned, and does not count against RV(healthy).
+    type: list
+    elements: dict
+    default: []
 """
 
 EXAMPLES = r"""
@@ -33,7 +47,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 healthy:
-  description: Whether there is no fatal finding.
+  description: Whether every fatal finding is absent or waived.
   returned: success
   type: bool
 driver_version:
@@ -59,6 +73,28 @@ gpus:
     memory_mib:
       description: The size of its memory.
       type: int
+    serial:
+      description: The board's serial number, or null.
+      type: str
+    mig_mode:
+      description: V(Enabled), V(Disabled), or null on a GPU without MIG.
+      type: str
+validator:
+  description: The GPU Operator validator's stages in order, as predicted for this host.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    name:
+      description: The stage's init container.
+      type: str
+      sample: driver-validation
+    outcome:
+      description: V(passes), V(fails) or V(not reached).
+      type: str
+    cause:
+      description: The code of the finding that makes it fail, or null.
+      type: str
 findings:
   description: What is wrong, root cause first.
   returned: always
@@ -84,19 +120,28 @@ findings:
     remedy:
       description: The next step.
       type: str
+    consequences:
+      description: Findings of the same form that follow from this one.
+      type: list
+      elements: dict
+    waived:
+      description: The reason of the waiver that covers it, or null.
+      type: str
 """
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.basics import entry, serial
 from ..module_utils.health.assess import assess
-from ..module_utils.health.smi import DEFAULT_TIMEOUT
+from ..module_utils.health.request import ARGUMENTS, Request
 from ..module_utils.host.observation import observe
 
 
 def main() -> None:
-    module = AnsibleModule({"timeout": {"type": "float", "default": DEFAULT_TIMEOUT}}, supports_check_mode=True)
-    entry.serve(module, lambda: {"changed": False, **serial.dump(assess(observe(), module.params["timeout"]))})
+    module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
+    entry.serve(
+        module, lambda: {"changed": False, **serial.dump(assess(observe(), Request.from_options(module.params)))}
+    )
 
 
 if __name__ == "__main__":

@@ -124,6 +124,43 @@ def test_a_second_run_changes_nothing_and_makes_one_remote_call(fleet):
     assert release(fleet)[1] == 1
 
 
+def diagnose(fleet, folder):
+    run = fleet.controller.playbook("doctor.yml", gpu_health_report_dir=str(folder))
+    assert run.changes == 0
+    return {host["name"]: host["findings"] for host in json.loads((folder / "gpu-health.json").read_text())["hosts"]}
+
+
+def test_doctor_ties_the_clusters_symptoms_to_the_hosts_fault(fleet, tmp_path):
+    host = fleet.healthy[1]
+    host.set_faults(inforom_corrupt="")
+    selectors = ("--namespace=gpu-operator", "--selector=app=nvidia-operator-validator")
+    validator = (*selectors, f"--field-selector=spec.nodeName={node_name(host)}")
+    fleet.cluster.kubectl("delete", "pods", *validator)
+    logs = ("logs", *selectors, "--container=driver-validation", "--ignore-errors")
+    wait_for("the validator to give up", lambda: "exit status 14" in fleet.cluster.kubectl(*logs))
+
+    found = diagnose(fleet, tmp_path)
+    assert found["gpu-01"] == []
+    for name, symptom in (("gpu-02", "validator_stuck"), ("gpu-07", "gpus_not_allocatable")):
+        (cause,) = found[name]
+        assert (cause["code"], cause["consequences"][0]["code"]) == ("inforom_corrupt", symptom)
+
+    host.set_faults()
+    (cause,) = diagnose(fleet, tmp_path)["gpu-02"]
+    assert (cause["code"], "Delete the validator's pod" in cause["remedy"]) == ("validator_stuck", True)
+    fleet.cluster.kubectl("delete", "pods", *validator)
+
+
+def test_a_waived_inforom_warns_of_the_stall_and_is_not_waited_for(fleet):
+    waiver = {"code": "inforom_corrupt", "host": "gpu-02", "reason": "RMA ordered"}
+    fleet.healthy[1].set_faults(inforom_corrupt="")
+    run = fleet.controller.playbook("site.yml", gpu_health_waivers=[waiver])
+    fleet.healthy[1].set_faults()
+    assert run.codes == {"inforom_corrupt", "operator_will_stall"}
+    assert "Waived: RMA ordered" in run.output
+    assert [run.row(host)[5] for host in (fleet.healthy[1], fleet.sick)] == ["ready", "sick"]
+
+
 def test_a_gpu_job_keeps_its_operands_when_its_node_falls_sick(fleet):
     host = fleet.healthy[0]
     fleet.cluster.start_pod("gpu-job", "sleep inf", gpus=1, nodeName=node_name(host))

@@ -92,6 +92,9 @@ class Host:
         self.machine.faults = faults
         self.write({str(DESCRIPTION): self.machine.to_json()})
 
+    def log_to_kernel(self, line: str) -> None:
+        docker("exec", "--interactive", self.container, "tee", "--append", kernel.LOG, stdin=f"[  99.000000] {line}\n")
+
     def start_job(self, gpu: int | None = 0) -> int:
         """Start a long job, on a GPU if one is named, and return its process id."""
         hold = "" if gpu is None else f"os.open('/dev/nvidia{gpu}', os.O_PATH); "

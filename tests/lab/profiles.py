@@ -10,6 +10,7 @@ GPUS = {
     "m60": ("06 07 84 85", 0x13F2, "Tesla M60", "Maxwell", 8192),
     "t4": ("3b", 0x1EB8, "Tesla T4", "Turing", 15360),
     "h100": ("1a ca", 0x2331, "NVIDIA H100 PCIe", "Hopper", 81559),
+    "h100x8": ("1a 3b 4c 5d 9b bb ca db", 0x2331, "NVIDIA H100 PCIe", "Hopper", 81559),
 }
 SYSTEMS = {
     "ubuntu-24.04": 'NAME="Ubuntu"\nID=ubuntu\nID_LIKE=debian\nVERSION_ID="24.04"\nVERSION_CODENAME=noble\n',

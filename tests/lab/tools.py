@@ -54,12 +54,18 @@ def suite_package(suite: str, package: str) -> Path:
     return target
 
 
-def environment_for(root: Path) -> list[str]:
-    """Return the `env` prefix that runs programs from a folder made by `debian_packages`."""
+def variables_for(root: Path) -> dict[str, str]:
+    """Return the environment that runs programs from a folder made by `debian_packages`."""
     programs = [str(root / folder) for folder in ("usr/sbin", "usr/bin", "sbin", "bin")]
-    libraries = [str(root / folder / f"{platform.machine()}-linux-gnu") for folder in ("usr/lib", "lib")]
+    libraries = [f"{root}/{folder}/{platform.machine()}-linux-gnu" for folder in ("usr/lib", "lib")]
+    libraries.append(f"{libraries[0]}/pulseaudio")
     path = ":".join([*programs, os.environ["PATH"], "/usr/sbin", "/sbin"])
-    return ["env", f"PATH={path}", f"LD_LIBRARY_PATH={':'.join(libraries)}"]
+    return {"PATH": path, "LD_LIBRARY_PATH": ":".join(libraries)}
+
+
+def environment_for(root: Path) -> list[str]:
+    """Return the same as a command prefix, which survives sudo."""
+    return ["env", *(f"{name}={value}" for name, value in variables_for(root).items())]
 
 
 def kubernetes_programs() -> Path:

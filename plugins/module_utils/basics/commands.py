@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
+import select
 import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, cast
 
 from .findings import Refusal, quote
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
-LARGEST_OUTPUT = 64 << 20
+LARGEST_OUTPUT = 16 << 20
+LONGEST_LINE = 4096
 
 
 @dataclass(frozen=True)
@@ -71,12 +74,37 @@ def finish(process: subprocess.Popen[bytes], timeout: float | None) -> int | Non
         return None
 
 
+def stream(argv: Sequence[str], timeout: float) -> Iterator[bytes]:
+    """Yield a program's output in pieces of whole lines, for output too large to hold. Raises TimeoutError."""
+    deadline = time.monotonic() + timeout
+    process = start(argv, subprocess.PIPE, subprocess.DEVNULL)
+    pipe, rest = cast(IO[bytes], process.stdout), b""
+    try:
+        while select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0] and time.monotonic() < deadline:
+            piece = os.read(pipe.fileno(), 1 << 20)
+            if not piece:
+                yield rest
+                return
+            lines, _newline, rest = (rest[-LONGEST_LINE:] + piece).rpartition(b"\n")
+            yield lines
+        raise TimeoutError(f"{argv[0]} did not finish in {timeout:g} s")
+    finally:
+        pipe.close()
+        finish(process, 0.1)
+
+
 def must(argv: Sequence[str], timeout: float | None = 60, env: Mapping[str, str] | None = None) -> str:
     result = run(argv, timeout, env)
     if not result.ok:
         ending = f"did not finish in {timeout} s" if result.status is None else f"exits {result.status}"
         raise Refusal("command_failed", f"`{' '.join(argv)}` {ending}: {quote(result.stderr or result.stdout)}.")
     return result.stdout
+
+
+def option(command: Sequence[str], *names: str) -> str | None:
+    """Return an option's value from another program's command line."""
+    words = [part for word in command for part in (word.split("=", 1) if word.startswith("-") else [word])]
+    return next((value for name, value in zip(words, words[1:]) if name in names), None)
 
 
 def _path() -> str:

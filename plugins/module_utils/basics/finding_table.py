@@ -142,16 +142,52 @@ CLUSTER = {
         "Set gpu_operator_enabled to false to leave it alone.",
     ),
     "helm_failed": _fatal("Helm could not install the GPU Operator.", "Fix the cause that is quoted, then run again."),
+    "operator_will_stall": _warning(
+        "The GPU Operator will stall on this node, so Kubernetes will not offer any of its GPUs.",
+        "Replace the GPU, or use the host outside Kubernetes.",
+    ),
+    "validator_stuck": _fatal(
+        "The Operator's validator does not get past a stage, and the other operands wait for it.",
+        "Delete the validator's pod; it never looks at the host again by itself.",
+    ),
     "gpus_not_allocatable": _fatal(
         "The node does not offer its GPUs to Kubernetes.", "Read the log of the Operator's pod that is named."
     ),
 }
 
-HEALTH = {
+DRIVER_HEALTH = {
     "nvidia_smi_missing": _fatal(
         "nvidia-smi is not installed, and the GPU Operator reads that as having no driver.",
-        "Install the driver's utilities; site.yml does.",
+        "Install the driver with its utilities; site.yml does.",
     ),
+    "gpu_claimed": _fatal(
+        "Another kernel driver holds the GPU, so NVIDIA's cannot have it.",
+        "Block that driver in /etc/modprobe.d, rebuild the initramfs and reboot; site.yml does.",
+    ),
+    "module_missing": _fatal(
+        "The running kernel has no nvidia module.",
+        "Install the kernel's headers and run `dkms autoinstall`, or boot a kernel that has the module.",
+    ),
+    "module_rejected": _fatal(
+        "Secure Boot does not trust the key that signed the module.",
+        "Enrol the key with `mokutil --import` and confirm it at the console, or use signed prebuilt modules.",
+    ),
+    "module_flavour_wrong": _fatal(
+        "This GPU cannot use the installed kind of kernel module.", "Install the other flavour of the driver."
+    ),
+    "initramfs_stale": _fatal(
+        "An old module loads from the initramfs, so rebooting alone does not help.",
+        "Rebuild the initramfs (`update-initramfs -u` or `dracut -f`), then reboot.",
+    ),
+    "driver_not_loaded": _fatal(
+        "The NVIDIA kernel module is not loaded.", "Run `modprobe nvidia` on the host, and read the kernel log."
+    ),
+    "version_mismatch": _fatal(
+        "The loaded kernel module and the installed libraries are different versions, so no new GPU job can start.",
+        "Drain the host and reboot it.",
+        REBOOT,
+    ),
+    "library_missing": _fatal("The driver's NVML library is absent or incomplete.", "Reinstall the driver's packages."),
     "nvidia_smi_hung": _fatal(
         "nvidia-smi does not return, so the driver or a GPU is stuck.", "Drain the host and reboot it.", REBOOT
     ),
@@ -163,30 +199,128 @@ HEALTH = {
         "nvidia-smi's report is cut short or unreadable, so nothing is known about the GPUs.",
         "Run `nvidia-smi -q -x` on the host; reinstall the driver if that repeats.",
     ),
+    "next_boot_unsafe": _warning(
+        "The driver works now, but will not after the next boot.",
+        "Before rebooting, install that kernel's headers and run `dkms autoinstall -k KERNEL`.",
+    ),
+    "driver_off_pin": _warning(
+        "The host does not run the driver that it is meant to.", "Change the driver in a maintenance window."
+    ),
+    "check_incomplete": _warning(
+        "Part of the host could not be read, so a fault may be hidden.", "Fix what is quoted."
+    ),
+}
+
+HARDWARE_HEALTH = {
+    "gpu_missing": _fatal(
+        "A GPU has dropped out.", "Drain the host and power-cycle it; if that repeats, replace the GPU.", HARDWARE
+    ),
     "inforom_corrupt": _fatal(
         'The driver is installed and loaded, but the GPU Operator reads this exit as "no driver" and waits forever.',
         "Replace this GPU; reinstalling will not help.",
         HARDWARE,
     ),
-    "version_mismatch": _fatal(
-        "The loaded kernel module and the installed libraries are different versions, so no new GPU job can start.",
-        "Drain the host and reboot it.",
-        REBOOT,
+    "power_cable_loose": _fatal("A GPU lacks external power.", "Power the host off and reseat the cables.", HARDWARE),
+    "memory_repair_failed": _fatal(
+        "The GPU can no longer repair its memory.", "Run NVIDIA's field diagnostics and return the GPU.", HARDWARE
     ),
-    "driver_not_loaded": _fatal(
-        "The NVIDIA kernel module is not loaded.", "Run `modprobe nvidia` on the host, and read the kernel log."
+    "ecc_uncorrectable": _fatal(
+        "The GPU's memory has lost data since the driver loaded.",
+        "Drain the host and reboot it; if that repeats, replace the GPU.",
+        HARDWARE,
     ),
-    "gpu_missing": _fatal(
-        "A GPU has dropped out.", "Drain the host and power-cycle it; if that repeats, replace the GPU.", HARDWARE
+    "xid": _fatal("The driver logged a GPU fault during this boot.", "Drain the host and reboot it.", HARDWARE),
+    "sxid": _fatal("An NVSwitch logged a fault during this boot.", "Drain the host and reboot it.", HARDWARE),
+    "memory_repair_pending": _fatal(
+        "Bad GPU memory is marked for repair, which takes a reset.", "Drain the host and reboot it.", REBOOT
+    ),
+    "gpu_reset_required": _fatal(
+        "The driver asks for the GPU to be recovered.", "Drain the host and reboot it.", REBOOT
+    ),
+    "fabric_not_ready": _fatal(
+        "The NVLink fabric is not usable, so CUDA fails with error 802 although nvidia-smi looks well.",
+        "Install and start the Fabric Manager that matches the driver; its log is /var/log/fabricmanager.log.",
+    ),
+    "fabric_manager_unneeded": _warning(
+        "Fabric Manager fails because this host has no NVSwitch, which harms no GPU.",
+        "Run `systemctl disable nvidia-fabricmanager`.",
+    ),
+    "hardware_slowdown": _warning(
+        "The GPU has cut its clocks to protect itself.", "Check the host's cooling and power supplies.", HARDWARE
+    ),
+    "pcie_link_narrowed": _warning(
+        "The GPU has fewer PCIe lanes than it can use.", "Unless its slot is that narrow, reseat the card.", HARDWARE
+    ),
+    "gpu_unreadable": _warning(
+        "Some of the GPU's readings fail.", "Watch the kernel log; reboot the host when it is idle.", HARDWARE
+    ),
+    "mig_change_pending": _warning(
+        "A change of MIG mode waits for a reset.", "Reboot the host when it is idle.", REBOOT
+    ),
+    "mig_without_instances": _warning(
+        "MIG is on, but the GPU has no instance to run work in. Instances do not survive a reboot.",
+        "Create them again, or turn MIG off.",
+    ),
+    "xid_application": _warning(
+        "A program faulted on the GPU. That says nothing against the hardware.", "Tell the program's owner."
+    ),
+}
+
+STACK_HEALTH = {
+    "toolkit_missing": _fatal(
+        "Pods cannot get a GPU without the NVIDIA container runtime.", "Install the container toolkit; site.yml does."
+    ),
+    "toolkit_skew": _fatal(
+        "The toolkit's packages are at different versions, and containers can silently lose their GPUs.",
+        "Install all of them at one version; site.yml does.",
+    ),
+    "toolkit_vulnerable": _warning("This toolkit has published security flaws.", "Upgrade it to 1.19.1 or later."),
+    "drop_in_unread": _fatal(
+        "containerd never reads the file that defines the nvidia handler.",
+        "Import it from the root file, in the root's config version; site.yml does.",
+    ),
+    "runtime_handler_missing": _fatal(
+        "The running containerd has no nvidia handler, so the Operator's pods cannot start.",
+        "Add the handler and restart containerd; site.yml does.",
+    ),
+    "cri_unavailable": _fatal("containerd's CRI service does not answer.", "Read `journalctl -u containerd`."),
+    "cdi_disabled": _fatal(
+        "containerd ignores the CDI devices that the device plugin hands out.", "Set enable_cdi; site.yml does."
+    ),
+    "cgroup_driver_mismatch": _fatal(
+        "Pods on the nvidia handler use another cgroup driver than the kubelet, and will be restarted at random.",
+        "Give SystemdCgroup the same value in every handler and in the kubelet.",
+    ),
+    "nvidia_is_default_runtime": _warning(
+        "Any pod whose image sets NVIDIA_VISIBLE_DEVICES sees GPUs that the scheduler did not give it.",
+        "Make runc the default, or stop the runtime from trusting that variable.",
+    ),
+    "cdi_spec_stale": _fatal(
+        "A CDI spec describes another driver or boot, so containers that use it cannot start or cannot use CUDA.",
+        "Regenerate it (`systemctl restart nvidia-cdi-refresh`), or remove it.",
+    ),
+    "cdi_spec_duplicate": _warning(
+        "Two CDI specs name the same devices. /var/run/cdi beats /etc/cdi; within one folder, neither counts.",
+        "Remove the one that is not regenerated at boot.",
+    ),
+    "cdi_spec_too_new": _warning(
+        "containerd cannot read this CDI spec.",
+        "Upgrade containerd, or generate the spec with --feature-flag no-additional-gids-for-device-nodes.",
+    ),
+    "dev_char_links_missing": _warning(
+        "Without these links, `systemctl daemon-reload` can strip GPUs from running containers.",
+        "Run `nvidia-ctk system create-dev-char-symlinks --create-all` at each boot; site.yml arranges that.",
     ),
 }
 
 SECTIONS = {
     "The request and the host": REQUEST,
     "Packages": PACKAGES,
-    "Containers": CONTAINERS,
+    "Driver health": DRIVER_HEALTH,
+    "GPU health": HARDWARE_HEALTH,
+    "Changing containerd": CONTAINERS,
+    "Container stack health": STACK_HEALTH,
     "Reboots": MAINTENANCE,
     "Cluster": CLUSTER,
-    "Health": HEALTH,
 }
 TABLE = {code: entry for section in SECTIONS.values() for code, entry in section.items()}

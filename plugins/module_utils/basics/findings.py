@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .finding_table import FATAL, TABLE
 
@@ -18,21 +18,30 @@ class Finding:
     evidence: str
     remedy: str
     gpu: str | None = None
+    consequences: list[Finding] = field(default_factory=list, hash=False)
+    """What was also seen, and follows from this."""
+    waived: str | None = None
+    """The user's reason for accepting it."""
 
     @property
     def fatal(self) -> bool:
-        return self.severity == FATAL
+        return self.severity == FATAL and not self.waived
 
     def note(self, subject: str = "", gpu_name: str = "") -> str:
         """Word the finding as a colleague would."""
         heading = [f"{self.code} ({self.kind})", f"GPU {self.gpu}" if self.gpu else "", gpu_name]
-        lines = [f"Seen: {self.evidence}", TABLE[self.code].meaning, f"Next: {self.remedy}"]
+        lines = [f"Seen: {self.evidence}", TABLE[self.code].meaning]
+        if self.consequences:
+            lines.append(f"It also explains: {some(dict.fromkeys(each.code for each in self.consequences))}.")
+        lines.append(f"Waived: {self.waived}" if self.waived else f"Next: {self.remedy}")
         return "\n  ".join([(f"{subject}: " if subject else "") + ", ".join(filter(None, heading)), *lines])
 
 
-def finding(code: str, evidence: str, *, gpu: str | None = None, remedy: str = "", severity: str = "") -> Finding:
+def finding(
+    code: str, evidence: str, *, gpu: str | None = None, remedy: str = "", severity: str = "", kind: str = ""
+) -> Finding:
     entry = TABLE[code]
-    return Finding(code, severity or entry.severity, entry.kind, evidence, remedy or entry.remedy, gpu)
+    return Finding(code, severity or entry.severity, kind or entry.kind, evidence, remedy or entry.remedy, gpu)
 
 
 class Refusal(Exception):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import socket
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -34,6 +34,7 @@ class Runtimes:
     default: str
     cdi: bool
     nvidia: Handler | None
+    default_handler: Handler | None = field(default=None, compare=False)
 
 
 def running(address: str) -> Runtimes | None:
@@ -44,8 +45,10 @@ def running(address: str) -> Runtimes | None:
     except (OSError, ValueError, LookupError, StopIteration):
         return None
     runtimes = config.get("containerd", {})
-    nvidia = handler(runtimes.get("runtimes", {}).get(HANDLER))
-    return Runtimes(runtimes.get("defaultRuntimeName", ""), config.get("enableCDI", False), nvidia)
+    default, handlers = runtimes.get("defaultRuntimeName", ""), runtimes.get("runtimes", {})
+    return Runtimes(
+        default, config.get("enableCDI", False), handler(handlers.get(HANDLER)), handler(handlers.get(default))
+    )
 
 
 def handler(table: dict[str, Any] | None) -> Handler | None:

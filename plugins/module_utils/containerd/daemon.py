@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ..basics import systemd
+from ..basics import commands, systemd
 from ..basics.files import read_value
 from ..basics.findings import some
+from ..host.kubelet import CONTAINERD_SOCKET
 from ..host.workload import Workload
 
 UNIT = "containerd.service"
-DEFAULT_SOCKET = "/run/containerd/containerd.sock"
 SOCKET_IN_DUMP = re.compile(
     r"^\s*\[(?:grpc|plugins\.['\"]io\.containerd\.server\.v1\.grpc['\"])\]\s*address = ['\"](.+)['\"]", re.MULTILINE
 )
@@ -29,13 +29,9 @@ class Service:
     def meant_to_run(self) -> bool:
         return self.state not in ("", "inactive")
 
-    def option(self, *names: str) -> str | None:
-        words = [part for word in self.command for part in (word.split("=", 1) if word.startswith("-") else [word])]
-        return next((value for name, value in zip(words, words[1:]) if name in names), None)
-
     def socket(self, dump: str) -> str:
         found = SOCKET_IN_DUMP.search(dump)
-        return self.option("--address", "-a") or (found[1] if found else DEFAULT_SOCKET)
+        return commands.option(self.command, "--address", "-a") or (found[1] if found else CONTAINERD_SOCKET)
 
     def harm_of_restart(self, workload: Workload) -> str:
         """Say how a restart would stop running containers, or return "" if they outlive it."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from ..basics import commands, files, versions
 from ..basics.findings import Refusal, quote
+from ..host.kubelet import CONTAINERD_SOCKET
 from ..host.workload import Workload
 from . import config_tree, cri, daemon, journal
 from .config_tree import ConfigFile, Dump
@@ -30,7 +31,7 @@ class Inspection:
     present: Dump
     baseline: Dump
     """The configuration without the nvidia drop-in, which may be stale or broken."""
-    socket: str = daemon.DEFAULT_SOCKET
+    socket: str = CONTAINERD_SOCKET
     running: Runtimes | None = None
     meant_to_run: bool = False
     harm_of_restart: str = ""
@@ -56,7 +57,7 @@ def inspect(executable: str | None, config: str | None, workload: Workload) -> I
     executable = executable or _find(service)
     if not executable:
         return None
-    root = os.path.abspath(config or service.option("--config", "-c") or DEFAULT_CONFIG)
+    root = os.path.abspath(config or commands.option(service.command, "--config", "-c") or DEFAULT_CONFIG)
     release = _release(executable)
     tree = config_tree.load_order(root, {})
     drop_in = config_tree.drop_in_path(root)

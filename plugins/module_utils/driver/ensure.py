@@ -12,6 +12,7 @@ from ..basics.outcome import Outcome
 from ..basics.record import Record
 from ..basics.versions import Wish
 from ..host.observation import Observation
+from ..host.pci import KnownGpus
 from ..host.services import Service
 from ..packages import managers, moves, options
 from ..packages.model import PackageSet
@@ -69,6 +70,7 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
         )
     reboot_required = bool(active) and not host.loaded and kernel_side.rival_holds_gpus(host)
     if active:
+        _remember_gpus(host, record, outcome, apply)
         kernel_side.configure(active, record, outcome, apply)
         _bring_up(active, host, outcome, apply, reboot_required)
     return outcome.result(
@@ -90,6 +92,14 @@ def _check_host(host: Observation, pinned: Pinned) -> None:
     signs += filter(None, [commands.which("nvidia-smi")])
     if signs:
         raise Refusal("driver_foreign", f"Found {some(signs)}.")
+
+
+def _remember_gpus(host: Observation, record: Record, outcome: Outcome, apply: bool) -> None:
+    known, now = record.get("gpus", KnownGpus), KnownGpus([gpu.address for gpu in host.gpus])
+    if known != now and len(now.addresses) >= len(known.addresses if known else []):  # A loss must stay visible.
+        outcome.changes.append("record the host's GPUs")
+        if apply:
+            record.put("gpus", now)
 
 
 def _harmless(known: PackageSet | None, host: Observation, pinned: Pinned) -> bool:

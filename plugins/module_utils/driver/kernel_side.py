@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import glob
 import hashlib
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,14 +65,8 @@ def checked_build(driver: PackageSet, kernel: str) -> Iterator[None]:
         if not module or module.version != version:
             raise Refusal("module_build_failed", f"Kernel {kernel} has no nvidia module of version {version}.")
     except Refusal as refusal:
-        for log in glob.glob(f"/var/lib/dkms/nvidia*/{version}/build/make.log"):  # Only a failed build leaves it.
-            if error := first_error(files.read(log) or ""):
-                raise Refusal("module_build_failed", f"The first error in the DKMS log is {quote(error)}.") from refusal
+        if error := kernel_module.build_error(version):
+            raise Refusal("module_build_failed", f"The first error in the DKMS log is {quote(error)}.") from refusal
         raise
     if not commands.which("nvidia-smi"):
         raise Refusal("nvidia_smi_missing", f"None of the packages of driver {driver.version} has nvidia-smi.")
-
-
-def first_error(log: str) -> str | None:
-    found = re.search(r"^.*(?:\berror: |\bERROR: |\*\*\* |: not found|No space left).*$", log, re.MULTILINE)
-    return found[0] if found else None

@@ -1,12 +1,37 @@
-"""Judging a host's health from what was read."""
+"""A host's health: reads what the checks need, runs them, and arranges their findings."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ..basics.findings import Finding, finding, quote
+from ..basics import commands, versions
+from ..basics.findings import Finding, Refusal, finding, quote, some
+from ..basics.record import Record
+from ..containerd import inspection
+from ..host import kubelet
 from ..host.observation import Observation
-from . import smi, smi_status, smi_xml
+from ..host.pci import KnownGpus
+from ..packages import managers
+from ..packages.moves import Sets
+from ..toolkit import cdi
+from . import (
+    causes,
+    driver_checks,
+    fabric_checks,
+    gpu_checks,
+    kernel_log,
+    smi,
+    smi_status,
+    smi_xml,
+    stack_checks,
+    validator,
+    waivers,
+    xid_checks,
+)
+from .request import Request
+from .smi_xml import Reading
+from .validator import Stage
 
 
 @dataclass(frozen=True)
@@ -14,7 +39,9 @@ class Gpu:
     pci_address: str | None
     name: str | None = None
     uuid: str | None = None
+    serial: str | None = None
     memory_mib: int | None = None
+    mig_mode: str | None = None
 
 
 @dataclass
@@ -23,24 +50,79 @@ class Health:
     driver_version: str | None = None
     gpus: list[Gpu] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    validator: list[Stage] = field(default_factory=list)
+
+    @property
+    def stalls_validator(self) -> Stage | None:
+        return next((stage for stage in self.validator if stage.outcome == validator.FAILS), None)
 
 
-def assess(host: Observation, timeout: float) -> Health:
-    calls = smi.call(timeout)
+def assess(host: Observation, request: Request) -> Health:
+    calls, log = smi.call(request.timeout), kernel_log.read()
+    report, from_smi = read_smi(calls)
+    readings = report.gpus if report else []
+    from_gpus = [each for reading in readings for each in gpu_checks.findings(reading)]
+    found = [
+        *_guarded("the driver", lambda: _driver(host, request, log, readings)),
+        *from_smi,
+        *from_gpus,
+        *xid_checks.findings(log),
+        *_guarded("the fabric", lambda: fabric_checks.findings(host, from_gpus)),
+        *_guarded("the container stack", lambda: _stack(host)),
+    ]
+    if log.problem:
+        found.append(finding("check_incomplete", f"The kernel log was not read to its end: {log.problem}."))
+    roots = causes.arrange(found)
+    stages = validator.predict(bool(calls.plain and calls.plain.ok), {each.code for each in from_smi}, roots)
+    findings = sorted(waivers.apply(roots, request.waivers), key=lambda each: not each.fatal)
+    version = (report and report.driver_version) or (host.loaded.version if host.loaded else None)
+    return Health(not any(each.fatal for each in findings), version, list(map(_describe, readings)), findings, stages)
+
+
+def read_smi(calls: smi.Calls) -> tuple[smi_xml.Report | None, list[Finding]]:
     findings = smi_status.findings(calls)
     report = smi_xml.parse(calls.query.stdout) if calls.query else None
-    if calls.query and not findings and not (report and report.gpus):
+    if calls.query and not findings and not report:
         findings.append(
             finding("nvidia_smi_garbled", f"`nvidia-smi -q -x` ends with {quote(calls.query.stdout[-120:])}.")
         )
-    gpus = [
-        Gpu(each.address, each.text("product_name"), each.text("uuid"), each.number("fb_memory_usage/total"))
-        for each in (report.gpus if report else [])
-    ]
-    named = {gpu.pci_address for gpu in gpus} | {each.gpu for each in findings}
-    findings += [
-        finding("gpu_missing", "It is on the PCI bus, but nvidia-smi does not list it.", gpu=gpu.address)
-        for gpu in host.own_gpus
-        if gpus and gpu.address not in named
-    ]
-    return Health(not any(each.fatal for each in findings), report.driver_version if report else None, gpus, findings)
+    return report, findings
+
+
+def _guarded(subject: str, check: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
+    """One unreadable part must not hide what the others found."""
+    try:
+        yield from check()
+    except (Refusal, OSError) as error:
+        reason = error.finding.evidence if isinstance(error, Refusal) else f"{error}."
+        yield finding("check_incomplete", f"Could not check {subject}: {reason}")
+
+
+def _driver(host: Observation, request: Request, log: kernel_log.Log, readings: list[Reading]) -> Iterator[Finding]:
+    record = Record()
+    active = (record.get("driver", Sets) or Sets()).active
+    pin = request.expected_version or (versions.upstream(active.version) if active else "")
+    known = record.get("gpus", KnownGpus) or KnownGpus([])
+    yield from gpu_checks.census(host.gpus, [each.address for each in readings], known.addresses, request.expected_gpus)
+    yield from driver_checks.findings(host, driver_checks.read_disk(host.system.kernel), log, pin)
+
+
+def _stack(host: Observation) -> Iterator[Finding]:
+    node = kubelet.observe(host.workload)
+    containerd = inspection.inspect(None, None, host.workload)
+    if containerd:
+        yield from stack_checks.configuration(
+            containerd, serves_kubelet=bool(node and node.socket == containerd.socket)
+        )
+    if node:
+        yield from stack_checks.daemon(node, containerd)
+    yield from stack_checks.cdi_specs(cdi.specs(), containerd.release if containerd and node else None)
+    if commands.which("nvidia-ctk"):
+        if host.loaded and (nodes := cdi.missing_links()):
+            yield finding("dev_char_links_missing", f"/dev/char has no link to {some(nodes)}.")
+        yield from stack_checks.toolkit(managers.for_system(host.system).installed())
+
+
+def _describe(gpu: Reading) -> Gpu:
+    name, uuid, serial, mig_mode = map(gpu.text, ("product_name", "uuid", "serial", "mig_mode/current_mig"))
+    return Gpu(gpu.address, name, uuid, serial, gpu.number("fb_memory_usage/total"), mig_mode)

@@ -13,14 +13,22 @@ from ..basics.files import read_value
 from ..host import workload
 
 DEFAULT_TIMEOUT = 60
+ARGUMENTS = {
+    # The plain command is what the GPU Operator's validator runs; the queries can exit 0 where it fails.
+    "plain": [],
+    "query": ["-q", "-x"],
+    # Drivers before 590 may reject this one.
+    "checksums": ["--query-gpu=pci.bus_id,inforom.checksum_validation", "--format=csv,noheader"],
+}
 
 
 @dataclass(frozen=True)
 class Calls:
-    """The answers of one run. A call is None if it was not made."""
+    """The answers of one run. A call is None if it was not made, or hung."""
 
     plain: Result | None = None
     query: Result | None = None
+    checksums: Result | None = None
     hang: str = ""
 
 
@@ -30,12 +38,13 @@ def call(timeout: float) -> Calls:
         return Calls()
     if stuck := _unkillable():
         return Calls(hang=f"An earlier nvidia-smi (pid {stuck}) was killed and is still stuck in the kernel.")
-    # The plain command is what the GPU Operator's validator runs; the query can exit 0 where it fails.
-    plain = commands.run([executable], timeout)
-    if plain.status is None:
-        return Calls(plain, hang=f"`nvidia-smi` gave no answer in {timeout:g} s.")
-    query = commands.run([executable, "-q", "-x"], timeout)
-    return Calls(plain, query, f"`nvidia-smi -q -x` gave no answer in {timeout:g} s." if query.status is None else "")
+    results: dict[str, Result] = {}
+    for name, arguments in ARGUMENTS.items():
+        result = commands.run([executable, *arguments], timeout)
+        if result.status is None:
+            return Calls(**results, hang=f"`{' '.join(['nvidia-smi', *arguments])}` gave no answer in {timeout:g} s.")
+        results[name] = result
+    return Calls(**results, hang="")
 
 
 def _unkillable() -> str | None:

@@ -9,19 +9,21 @@ from ..basics.findings import Finding, finding, quote
 from ..host import pci
 from .smi import Calls
 
-# Status: its finding code and its meaning. 18 is undocumented.
+# Status: its finding code and its meaning. 16 to 18 are not in its manual.
 STATUSES = {
     2: ("nvidia_smi_failed", "an argument is invalid"),
     3: ("nvidia_smi_failed", "the operation is not supported on this device"),
     4: ("nvidia_smi_failed", "no permission to use the device"),
     6: ("nvidia_smi_failed", "no device was found"),
-    8: ("nvidia_smi_failed", "a power cable is not attached"),
+    8: ("power_cable_loose", "a power cable is not attached"),
     9: ("driver_not_loaded", "the driver is not loaded"),
     10: ("nvidia_smi_failed", "the kernel saw an interrupt problem"),
-    12: ("nvidia_smi_failed", "the NVML library is missing"),
-    13: ("nvidia_smi_failed", "the NVML library lacks a function"),
+    12: ("library_missing", "the NVML library is missing"),
+    13: ("library_missing", "the NVML library lacks a function"),
     14: ("inforom_corrupt", "an infoROM is corrupt"),
     15: ("gpu_missing", "a GPU has fallen off the bus"),
+    16: ("nvidia_smi_failed", "NVML's code for a GPU that needs a reset"),
+    17: ("nvidia_smi_failed", "NVML's code for a GPU that the operating system blocks"),
     18: ("version_mismatch", "the module and the library differ in version"),
     255: ("nvidia_smi_failed", "an internal driver error"),
 }
@@ -39,8 +41,14 @@ MESSAGES = {
 def findings(calls: Calls) -> list[Finding]:
     found: dict[tuple[str, str | None], Finding] = {}
     for command, result in (("nvidia-smi", calls.plain), ("nvidia-smi -q -x", calls.query)):
-        for each in _explain(command, result) if result and result.status is not None else []:
+        for each in _explain(command, result) if result else []:
             found.setdefault((each.code, each.gpu), each)
+    for line in calls.checksums.stdout.splitlines() if calls.checksums and calls.checksums.ok else []:
+        if line.strip().endswith(", invalid") and (gpu := pci.address_in(line)):
+            evidence = "nvidia-smi reports the infoROM's checksum as invalid."
+            found.setdefault(("inforom_corrupt", gpu), finding("inforom_corrupt", evidence, gpu=gpu))
+    if any(code == "inforom_corrupt" and gpu for code, gpu in found):
+        found.pop(("inforom_corrupt", None), None)
     if calls.hang:
         return [finding("nvidia_smi_hung", calls.hang), *found.values()]
     if not calls.plain:
@@ -56,7 +64,7 @@ def _explain(command: str, result: Result) -> list[Finding]:
     ]
     if result.ok:
         return named
-    code, meaning = STATUSES.get(result.status or 0, ("nvidia_smi_failed", "a status that NVIDIA does not document"))
+    code, meaning = STATUSES.get(result.status or 0, ("nvidia_smi_failed", "an unknown status"))
     if named and (code == "nvidia_smi_failed" or code in {each.code for each in named}):
         return named
     said = [line for line in result.output.splitlines() if line.strip()[:1] not in ("", "|", "+", "<")][-3:]

@@ -34,6 +34,10 @@ class Reading:
         return pci.address_in(self.text("pci/pci_bus_id") or "") or pci.address_in(self.element.get("id", ""))
 
     @property
+    def mig_instances(self) -> int:
+        return len(self.element.findall("mig_devices/mig_device"))
+
+    @property
     def lost(self) -> bool:
         return any("GPU is lost" in text for text in self.element.itertext())
 
@@ -55,4 +59,6 @@ def parse(output: str) -> Report | None:
         root = ElementTree.fromstring(body + "</nvidia_smi_log>")
     except (ElementTree.ParseError, ValueError):
         return None
-    return Report(Reading(root).text("kmd_version", "driver_version"), [Reading(each) for each in root.findall("gpu")])
+    gpus = [Reading(each) for each in root.findall("gpu")]
+    whole = gpus and all(gpu.address and gpu.element.find("product_name") is not None for gpu in gpus)
+    return Report(Reading(root).text("kmd_version", "driver_version"), gpus) if whole else None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import os
 import re
 from dataclasses import dataclass
 
@@ -11,6 +13,7 @@ from ..basics.files import read_value
 OPEN, PROPRIETARY = "open", "proprietary"
 # Debian's own packages rename the module, and load it through an alias.
 NAMES = ("nvidia", "nvidia-current", "nvidia-current-open", "nvidia-tesla-535", "nvidia-tesla-470")
+BUILD_ERROR = re.compile(r"^.*(?:\berror: |\bERROR: |\*\*\* |: not found|No space left).*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -38,3 +41,15 @@ def on_disk(kernel: str) -> Module | None:
             flavour = OPEN if "MIT" in fields.get("license", "") else PROPRIETARY
             return Module(fields["version"], flavour, fields.get("signer", ""), fields.get("filename", ""))
     return None
+
+
+def build_error(version: str = "*") -> str | None:
+    """Return the first real error of a DKMS build. Only a failed build leaves its log in this place."""
+    logs = glob.glob(f"/var/lib/dkms/nvidia*/{version}/build/make.log")
+    return next((found[0] for log in logs if (found := BUILD_ERROR.search(read_value(log)))), None)
+
+
+def library_version() -> str | None:
+    folders = (f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64", "/usr/lib")
+    targets = (os.path.realpath(f"{folder}/libnvidia-ml.so.1") for folder in folders)
+    return next((found[1] for each in targets if (found := re.search(r"\.so\.(\d{3}\.[\d.]+)$", each))), None)

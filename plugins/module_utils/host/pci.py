@@ -13,6 +13,8 @@ DEVICES = Path("/sys/bus/pci/devices")
 NVIDIA = "0x10de"
 # Audio functions and bridges share the GPUs' id ranges, so the class decides.
 GPU_CLASSES = ("0x0300", "0x0302")
+BRIDGE_CLASS = "0x0680"
+NVSWITCHES = ("0x1ac2", "0x1af1", "0x22a3")
 PASSTHROUGH_DRIVERS = ("vfio-pci", "pci-stub")
 
 
@@ -27,6 +29,13 @@ class PciGpu:
         return self.driver in PASSTHROUGH_DRIVERS
 
 
+@dataclass(frozen=True)
+class KnownGpus:
+    """The GPUs that the host has had, in its record."""
+
+    addresses: list[str]
+
+
 def gpus(devices: Path = DEVICES) -> list[PciGpu]:
     return [
         PciGpu(device.name, int(read_value(device / "device") or "0", 16), _driver(device))
@@ -35,6 +44,11 @@ def gpus(devices: Path = DEVICES) -> list[PciGpu]:
         and read_value(device / "class").startswith(GPU_CLASSES)
         and not (device / "physfn").is_symlink()  # A virtual function is a slice of a GPU already counted.
     ]
+
+
+def has_nvswitch(devices: Path = DEVICES) -> bool:
+    bridges = (each for each in devices.glob("*") if read_value(each / "class").startswith(BRIDGE_CLASS))
+    return any(read_value(each / "vendor") == NVIDIA and read_value(each / "device") in NVSWITCHES for each in bridges)
 
 
 def address_in(text: str) -> str | None:

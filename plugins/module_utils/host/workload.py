@@ -17,7 +17,7 @@ GPU_SERVICES = {
     name[:15]
     for name in (
         "nvidia-persistenced nv-fabricmanager nvidia-imex nvlsm nvidia-powerd nvidia-gridd nvidia-smi nvidia-ctk "
-        "nv-hostengine dcgm-exporter nvidia-device-plugin gpu-feature-discovery nvidia-mig-manager slurmd kubelet"
+        "nv-hostengine dcgm-exporter nvidia-device-plugin gpu-feature-discovery nvidia-mig-manager"
     ).split()
 }
 SCHEDULERS = {
@@ -44,6 +44,8 @@ class Workload:
     pod_sandboxes: int = 0
     schedulers: list[str] = field(default_factory=list)
     control_plane: list[str] = field(default_factory=list)
+    services: dict[str, int] = field(default_factory=dict)
+    """The process ids of NVIDIA's services and of the schedulers' agents."""
 
 
 def processes(proc: Path = PROC) -> Iterator[tuple[Path, str]]:
@@ -64,7 +66,9 @@ def observe(proc: Path = PROC) -> Workload:
             found.schedulers.append(SCHEDULERS[name])
         if name in CONTROL_PLANE:
             found.control_plane.append(name)
-        if name not in GPU_SERVICES and _holds_gpu(folder):
+        if name in GPU_SERVICES or name in SCHEDULERS:
+            found.services[name] = int(folder.name)
+        elif _holds_gpu(folder):
             found.gpu_jobs.append(f"{name!r} (pid {folder.name})")
     return found
 

@@ -18,6 +18,7 @@ from ..packages.model import Catalogue, PackageSet
 from ..packages.moves import Move
 from ..packages.options import Mirror
 from ..packages.pinned import Pinned
+from . import cdi
 
 DEFAULT_VERSION = "1.20.0"
 FIRST_WITH_CDI_REFRESH = (1, 18)
@@ -35,7 +36,8 @@ REFRESH_SETTINGS = "/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env"
 CDI_REFRESH = Service(
     "nvidia-cdi-refresh.service",
     "[Unit]\nAfter=systemd-modules-load.service nvidia-persistenced.service nvidia-fabricmanager.service\n"
-    "Before=kubelet.service\n\n[Service]\nTimeoutStartSec=120\n",
+    "Before=kubelet.service\n\n[Service]\nTimeoutStartSec=120\n"
+    "ExecStartPost=-/usr/bin/nvidia-ctk system create-dev-char-symlinks --create-all\n",
 )
 ARGUMENTS: dict[str, Any] = {"version": {"type": "raw"}, **options.ARGUMENTS}
 
@@ -82,7 +84,7 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
         outcome.findings.append(finding("change_staged", evidence, remedy="Run again when the jobs have ended."))
     if active:
         CDI_REFRESH.configure(host.workload, outcome, apply)
-        if host.loaded and (decision.move is Move.INSTALL or not _spec_matches(host.loaded.version)):
+        if host.loaded and (decision.move is Move.INSTALL or not _spec_is_current()):
             CDI_REFRESH.start(outcome, apply)
     return outcome.result(
         version=active and active.version,
@@ -107,8 +109,9 @@ def _resolve(wish: Wish, catalogue: Catalogue) -> PackageSet:
     return PackageSet(admitted[-1], packages, packages)
 
 
-def _spec_matches(driver_version: str) -> bool:
+def _spec_is_current() -> bool:
     override = re.findall(
         r"^NVIDIA_CTK_CDI_OUTPUT_FILE_PATH=\"?([^\"\s]+)", files.read(REFRESH_SETTINGS) or "", re.MULTILINE
     )
-    return f".so.{driver_version}" in (files.read(override[-1] if override else "/var/run/cdi/nvidia.yaml") or "")
+    spec = cdi.read(override[-1] if override else cdi.HOST_SPEC)
+    return spec is not None and bool(spec.devices) and not cdi.staleness(spec) and not cdi.missing_links()

@@ -33,6 +33,15 @@ def seconds(name: str, value: Any) -> int:
     return int(str(value))
 
 
+def count(name: str, value: Any) -> int:
+    return int(matching(r"[0-9]{1,7}", "Write a whole number.")(name, value))
+
+
+def share_of(limit: str, total: int) -> int:
+    """Turn what `share` read into a number of hosts. A percentage rounds down."""
+    return total * int(limit[:-1]) // 100 if limit.endswith("%") else int(limit)
+
+
 def text(name: str, value: Any) -> str:
     if isinstance(value, (Mapping, list, bool)) or not str(value).isprintable() or str(value).startswith("-"):
         raise invalid(name, value, "Write one line of text that does not start with a dash.")
@@ -75,5 +84,6 @@ def mapping(name: str, value: Any) -> dict[str, Any]:
     return plain
 
 
+share = matching(r"[0-9]{1,7}|(100|[0-9]{1,2})%", 'Write a number of hosts, or a percentage such as "5%".')
 kubernetes_name = matching(DNS_LABEL, "Write up to 53 lower-case letters, digits and dashes.")
 dns_name = matching(rf"{DNS_LABEL}(\.{DNS_LABEL})*", "Write a lower-case DNS name, such as gpu.example.com.")

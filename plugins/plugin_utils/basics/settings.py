@@ -9,6 +9,7 @@ from ansible.errors import AnsibleError
 
 from ...module_utils.basics.findings import Refusal, quote
 from ...module_utils.basics.versions import driver_version
+from ...module_utils.health import waivers
 from ...module_utils.health.smi import DEFAULT_TIMEOUT
 from ...module_utils.packages.options import fingerprint, url
 from ...module_utils.toolkit.ensure import toolkit_version
@@ -41,6 +42,11 @@ VARIABLES = {
     "nvidia_containerd_set_as_default": Variable(parsers.boolean, None),
     "nvidia_containerd_enable_cri": Variable(parsers.boolean, False),
     "gpu_health_timeout": Variable(parsers.seconds, DEFAULT_TIMEOUT),
+    "gpu_health_expected_gpus": Variable(parsers.count, None),
+    "gpu_health_waivers": Variable(waivers.parse, []),
+    "gpu_health_fail_on": Variable(parsers.one_of("fatal", "warning", "never"), "fatal"),
+    "gpu_health_tolerated_hosts": Variable(parsers.share, "0"),
+    "gpu_health_report_dir": Variable(parsers.controller_path),
     "gpu_maintenance_boot_timeout": Variable(parsers.seconds, 1800),
     "gpu_operator_enabled": Variable(parsers.boolean, True),
     "gpu_operator_version": Variable(parsers.chart_version),

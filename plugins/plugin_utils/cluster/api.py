@@ -54,14 +54,28 @@ class Cluster:
             if not (token := page["metadata"].get("continue")):
                 return
 
+    def log(self, pod: dict[str, Any], container: str) -> str:
+        """Return the end of a container's log, or "" if it cannot be had."""
+        path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}/log"
+        try:
+            return self._send("get", path, query_params=[("container", container), ("tailLines", 2000)]) or ""
+        except Refusal:
+            return ""
+
     def patch(self, path: str, change: dict[str, Any]) -> Any:
         return self._request("patch", path, body=change, content_type="application/merge-patch+json")
 
     def _request(self, method: str, path: str, **options: Any) -> Any:
+        text = self._send(method, path, **options)
         try:
-            return json.loads(
-                self._client.request(method, path, serialize=False, _request_timeout=TIMEOUTS, **options).data
-            )
+            return text and json.loads(text)
+        except ValueError:
+            raise Refusal("cluster_unreachable", f"{self._server} does not answer in JSON.") from None
+
+    def _send(self, method: str, path: str, **options: Any) -> str | None:
+        try:
+            response = self._client.request(method, path, serialize=False, _request_timeout=TIMEOUTS, **options)
+            return str(response.data.decode(errors="replace"))
         except require("kubernetes.client").ApiException as error:
             if error.status == 404 and method == "get":
                 return None

@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils.basics import serial, versions
-from ...module_utils.basics.findings import Finding, Refusal, finding, some
+from ...module_utils.basics.findings import Finding, finding, some
 from ...module_utils.basics.outcome import Outcome
 from ..cluster import helm as helm_module
 from ..cluster import nodes
 from ..cluster.api import Cluster
-from ..cluster.nodes import Node, Nodes
+from ..cluster.nodes import Node
 from ..operator import node_marks, readiness, release
 from ..reports import notes
 from .context import Context
+from .membership import match, shared_cluster
 from .state import HostState
 
 NO_CLUSTER = "GPU Operator skipped: no cluster is named; set baremetal_gpu_kubeconfig to use one."
@@ -26,8 +27,8 @@ def check_request(context: Context) -> dict[str, Any]:
     refusals = {
         name: [state.fault] for name, state in fleet.items() if state.fault and state.fault.code != "host_unreachable"
     }
-    if not refusals and (cluster := _shared_cluster(context, fleet)):
-        refusals = {name: [cause] for name, cause in _match(cluster, fleet)[1].items() if cause.fatal}
+    if not refusals and (cluster := shared_cluster(context, fleet)):
+        refusals = {name: [cause] for name, cause in match(cluster, fleet)[1].items() if cause.fatal}
         if not refusals and context.settings["gpu_operator_enabled"]:
             with helm_module.for_cluster(cluster) as helm:
                 release.plan(cluster, helm, context.settings.of("gpu_operator"))
@@ -43,11 +44,11 @@ def check_request(context: Context) -> dict[str, Any]:
 
 def operator(context: Context) -> dict[str, Any]:
     fleet = context.fleet()
-    cluster = _shared_cluster(context, fleet)
+    cluster = shared_cluster(context, fleet)
     if not cluster:
         return {"msg": NO_CLUSTER}
     outcome = Outcome()
-    matched, findings = _match(cluster, fleet)
+    matched, findings = match(cluster, fleet)
     gpu_pods = [pod for pod in cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED) if nodes.uses_gpu(pod)]
     busy = {pod["spec"].get("nodeName") for pod in gpu_pods} - {None}
     busy |= {node.name for name, node in matched.items() if (host := fleet[name].host) and host.workload.gpu_jobs}
@@ -69,31 +70,6 @@ def operator(context: Context) -> dict[str, Any]:
     if context.apply:
         findings |= readiness.await_gpus(cluster, serving, options["namespace"], options["timeout"])
     return outcome.result(msg=f"GPU Operator {version}.", version=version, host_findings=_lists(findings))
-
-
-def _shared_cluster(context: Context, fleet: Mapping[str, HostState]) -> Cluster | None:
-    examples = {state.cluster_settings: name for name, state in reversed(list(fleet.items())) if state.cluster_settings}
-    if len(examples) > 1:
-        raise Refusal(
-            "invalid_setting",
-            f"The baremetal_gpu_* or gpu_operator_* variables differ between {some(sorted(examples.values()))}.",
-            remedy="Give all hosts of one run the same values, or use --limit to take one cluster at a time.",
-        )
-    return context.cluster
-
-
-def _match(cluster: Cluster, fleet: Mapping[str, HostState]) -> tuple[dict[str, Node], dict[str, Finding]]:
-    known, matched, findings = Nodes.of(cluster), {}, {}
-    for name, state in fleet.items():
-        if not state.host:
-            continue
-        if node := known.find(state.host.system, state.operation.boot_id if state.operation else ""):
-            matched[name] = node
-        elif "kubernetes" in state.host.workload.schedulers:
-            findings[name] = finding("node_not_found", f"No Node behind {cluster.kubeconfig} is this host.")
-        else:
-            findings[name] = finding("node_not_joined", "No kubelet runs on it.")
-    return matched, findings
 
 
 def _mark(context: Context, cluster: Cluster, node: Node, state: HostState, busy: bool, outcome: Outcome) -> None:
@@ -121,7 +97,7 @@ def _should_serve(node: Node, state: HostState) -> bool:
     switched_off_by_user = (
         node.labels.get(node_marks.OPERANDS) == "false" and node_marks.KEPT_OFF not in node.annotations
     )
-    return not state.fault and not switched_off_by_user
+    return not state.fault and not (state.health and state.health.stalls_validator) and not switched_off_by_user
 
 
 def _release(context: Context, cluster: Cluster, busy: list[str], outcome: Outcome) -> str:

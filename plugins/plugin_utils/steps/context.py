@@ -22,6 +22,10 @@ class Context:
     play: str
     apply: bool
 
+    @property
+    def host_name(self) -> str:
+        return str(self.variables["inventory_hostname"])
+
     @cached_property
     def settings(self) -> Settings:
         return Settings(self.variables, self.templar)

@@ -9,7 +9,7 @@ from ...module_utils.basics import serial
 from ...module_utils.basics.entry import attempt
 from ...module_utils.basics.findings import Finding, Refusal
 from ..reports import notes
-from . import cluster_steps, host_steps, maintenance_round, preflight, summary
+from . import cluster_steps, doctor, host_steps, maintenance_round, preflight, summary
 from .context import Context
 from .state import HostState
 
@@ -21,6 +21,12 @@ def _preflight(context: Context, state: HostState) -> dict[str, Any]:
     return {}
 
 
+def _diagnose(context: Context, state: HostState) -> dict[str, Any]:
+    state.collecting = True
+    preflight.refuse_inventory_targets(context)
+    return host_steps.health(context, state)
+
+
 def _observe(context: Context, state: HostState) -> dict[str, Any]:
     if not state.host or (state.touched and context.apply and not state.collecting):
         preflight.survey(context, state, [])
@@ -29,6 +35,7 @@ def _observe(context: Context, state: HostState) -> dict[str, Any]:
 
 HOST_STEPS: dict[str, Callable[[Context, HostState], dict[str, Any]]] = {
     "preflight": _preflight,
+    "diagnose": _diagnose,
     "observe": _observe,
     "driver": host_steps.driver,
     "maintenance": maintenance_round.advance,
@@ -39,6 +46,7 @@ HOST_STEPS: dict[str, Callable[[Context, HostState], dict[str, Any]]] = {
 FLEET_STEPS: dict[str, Callable[[Context], dict[str, Any]]] = {
     "check_request": cluster_steps.check_request,
     "operator": cluster_steps.operator,
+    "doctor": doctor.report,
     "summary": summary.summarise,
 }
 
@@ -55,7 +63,7 @@ def run(step: str, context: Context) -> dict[str, Any]:
     except Refusal as refusal:
         state.stop(refusal.finding)
     if not state.collecting:
-        result |= _speak_up({context.variables["inventory_hostname"]: state.findings[known:]})
+        result |= _speak_up({context.host_name: state.findings[known:]})
     return result if result.get("failed") else {**result, "state": serial.dump(state)}
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...module_utils.basics import serial
+from ...module_utils.basics.finding_table import CONFIGURATION
 from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.health.assess import Health
 from ...module_utils.maintenance.operation import FIRST_INSTALL, Operation
@@ -47,7 +48,9 @@ def health(context: Context, state: HostState) -> dict[str, Any]:
     if not earlier or (state.touched and context.apply and not hung):
         preflight.survey(context, state, ["health"])
     state.health = serial.load(Health, state.plans.pop("health"))
-    state.findings += state.health.findings
+    # In check mode the changes above were not made, and may be just what mends the configuration.
+    unmade = state.touched and not context.apply
+    state.findings += [each for each in state.health.findings if not (unmade and each.kind == CONFIGURATION)]
     return {}
 
 

@@ -29,6 +29,17 @@ def module_options(settings: Settings, subject: str) -> dict[str, Any]:
     return {name: value for name, value in settings.of(f"nvidia_{subject}").items() if name in accepted}
 
 
+def health_options(context: Context, state: HostState, subjects: Sequence[str]) -> dict[str, Any]:
+    settings = context.settings
+    return {
+        "timeout": settings["gpu_health_timeout"],
+        # Where the driver role runs too, it reports another version itself, as staged.
+        "expected_version": "" if "driver" in (*subjects, *state.results) else settings["nvidia_driver_version"],
+        "expected_gpus": settings["gpu_health_expected_gpus"],
+        "waivers": serial.dump(state.waivers),
+    }
+
+
 def containerd_options(settings: Settings) -> runtime.Options:
     return serial.load(runtime.Options, settings.of("nvidia_containerd"))
 
@@ -36,13 +47,14 @@ def containerd_options(settings: Settings) -> runtime.Options:
 def survey(context: Context, state: HostState, subjects: Sequence[str]) -> None:
     """Observe the host and plan these subjects, in one remote call."""
     settings = context.settings
+    state.waivers = [each for each in settings["gpu_health_waivers"] if each.host in (None, context.host_name)]
     shared = [settings.of("baremetal_gpu"), settings.of("gpu_operator")]
     state.cluster_settings = hashlib.sha256(json.dumps(shared, sort_keys=True).encode()).hexdigest()
     options = {
         "driver": module_options(settings, "driver"),
         "toolkit": module_options(settings, "toolkit"),
         "containerd": containerd_options(settings).location() if settings["nvidia_containerd_enabled"] else None,
-        "health": settings.of("gpu_health"),
+        "health": health_options(context, state, subjects),
     }
     answer = context.remote.call("host_survey", {subject: options[subject] for subject in subjects})
     state.host = serial.load(Observation, answer["host"])
@@ -55,7 +67,7 @@ def survey(context: Context, state: HostState, subjects: Sequence[str]) -> None:
 
 
 def refuse_inventory_targets(context: Context) -> None:
-    own_variables = context.variables["hostvars"][context.variables["inventory_hostname"]]
+    own_variables = context.variables["hostvars"][context.host_name]
     if "gpu_hosts" in own_variables and "gpu_hosts" not in context.extra_variables:
         raise Refusal(
             "invalid_setting",

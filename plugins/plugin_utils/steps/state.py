@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils.basics import serial
 from ...module_utils.basics.findings import Finding
 from ...module_utils.health.assess import Health
+from ...module_utils.health.waivers import Waiver
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import Operation
 
@@ -28,6 +29,7 @@ class HostState:
     """What the survey found for each subject, until that subject's step uses it."""
     results: dict[str, Any] = field(default_factory=dict)
     health: Health | None = None
+    waivers: list[Waiver] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     stopped: bool = False
     touched: bool = False

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 
 from ...module_utils.basics import serial, versions
 from ...module_utils.basics.findings import Finding
-from ..reports import notes, table
+from ..reports import notes, table, terminal
 from .context import Context
 from .state import FLEET_VARIABLE, HostState
 
@@ -66,9 +65,9 @@ def _row(name: str, state: HostState, applied: bool) -> dict[str, str]:
 
 
 def _gpus(state: HostState) -> str:
-    counts = Counter(gpu.name for gpu in state.health.gpus) if state.health else Counter()
-    named = ", ".join(f"{count} x {name}" for name, count in counts.items())
-    return named or (str(len(state.host.gpus)) if state.host else "-")
+    if state.health and state.health.gpus:
+        return terminal.gpu_summary([gpu.name for gpu in state.health.gpus])
+    return str(len(state.host.gpus)) if state.host else "-"
 
 
 def _version(result: dict[str, Any]) -> str:

@@ -62,6 +62,12 @@ def main(arguments: list[str]) -> int:
         print("\n".join(f"GPU {index}: {gpu.name} (UUID: {gpu.uuid})" for index, gpu in enumerate(gpus.values())))
     elif sorted(arguments) == ["-q", "-x"]:
         print(smi_report.xml(machine, gpus, answer))
+    elif arguments == ["--query-gpu=pci.bus_id,inforom.checksum_validation", "--format=csv,noheader"]:
+        if answer < "590":
+            print('Field "inforom.checksum_validation" is not a valid field to query.')
+            return 2
+        for gpu in gpus.values():
+            print(f"{gpu.bus_id}, {'invalid' if machine.has('inforom_corrupt', gpu) else 'valid'}")
     elif arguments:
         print("Invalid combination of input arguments. Please run 'nvidia-smi -h' for help.")
         return 2

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import time
-from pathlib import Path
 from xml.etree import ElementTree
 
 from .machine import Gpu, Machine
@@ -50,11 +48,7 @@ def xml(machine: Machine, gpus: dict[int, Gpu], version: str) -> str:
         element = ElementTree.SubElement(log, "gpu", id=gpu.bus_id)
         for path, value in _readings(machine, gpu, minor).items():
             _set(element, path, value)
-        processes = ElementTree.SubElement(element, "processes")
-        for process in _users_of(f"/dev/nvidia{minor}"):
-            info = ElementTree.SubElement(processes, "process_info")
-            _set(info, "pid", process.name)
-            _set(info, "process_name", (process / "comm").read_text().strip())
+        ElementTree.SubElement(element, "processes")
     ElementTree.indent(log, "\t")
     doctype = f'<!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v{12 if version < "580" else 13}.dtd">'
     return f'<?xml version="1.0" ?>\n{doctype}\n{ElementTree.tostring(log, "unicode")}'
@@ -80,7 +74,3 @@ def _set(parent: ElementTree.Element, path: str, value: object) -> None:
         child = parent.find(name)
         parent = ElementTree.SubElement(parent, name) if child is None else child
     parent.text = str(value)
-
-
-def _users_of(device: str) -> set[Path]:
-    return {link.parents[1] for link in Path("/proc").glob("[0-9]*/fd/*") if os.path.realpath(link) == device}

@@ -1,0 +1,25 @@
+"""What each Xid calls for, after NVIDIA's Xid catalogue of October 2025. Later drivers add codes."""
+
+from __future__ import annotations
+
+
+def _codes(text: str) -> frozenset[int]:
+    spans = [[int(end) for end in word.split("-")] for word in text.split()]
+    return frozenset(code for span in spans for code in range(span[0], span[-1] + 1))
+
+
+APPLICATION = _codes("8 11 13 25 31 32 39-41 60 68-72 75-77 80 82-86 88 89 94 96-105 126-135 139")
+HARMLESS = _codes("37 38 43 44 63 66 67 92 93 106 107 121 137 141 152 153 157 160 161")
+CLEAN_UP = 45
+RECOVERY_ACTION = 154
+SAYS_IF_FATAL = _codes("144-150")
+NEEDS_RESET = _codes("46 62 109 110 119 120 136 140 143 151 155 156 158")
+HARDWARE = {
+    48: "double-bit ECC error; drain the host and reboot it, and replace the GPU if that repeats",
+    54: "no auxiliary power; check the GPU's power cables",
+    64: "a memory remap failed; drain the host, reboot it and run NVIDIA's field diagnostics",
+    74: "NVLink error; drain the host and reboot it, and have the link inspected if that repeats",
+    79: "the GPU fell off the bus; drain the host and power-cycle it",
+    95: "uncontained ECC error; drain the host and reboot it, and replace the GPU if that repeats",
+}
+ALWAYS_FATAL_SXIDS = _codes("10003 12020 22003 22011 23001-23017")

@@ -1,0 +1,43 @@
+"""Adding what the cluster sees of a host to what the host says of itself. Pure."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...module_utils.basics.findings import Finding, finding
+from ...module_utils.health.assess import Health
+from ...module_utils.health.validator import DRIVER_STAGE
+from ...module_utils.host.observation import Observation
+from ..cluster.nodes import Node
+from . import node_marks, readiness
+from .operands import Stuck
+
+
+def symptoms(node: Node, host: Observation, stuck: Stuck | None) -> list[Finding]:
+    short = [] if readiness.offers(node, host) else [readiness.not_allocatable(node, host, stuck)]
+    if short and node.labels.get(node_marks.OPERANDS) == "false":
+        remedy = (
+            "Run site.yml once the host is healthy."
+            if node_marks.KEPT_OFF in node.annotations
+            else "Remove that label."
+        )
+        return [finding("gpus_not_allocatable", f"Node {node.name} has {node_marks.OPERANDS}=false.", remedy=remedy)]
+    if stuck and stuck.for_good:
+        remedy = "" if stuck.container == DRIVER_STAGE else "Read that container's log."
+        return [replace(finding("validator_stuck", f"{stuck.describe()}.", remedy=remedy), consequences=short)]
+    return short
+
+
+def tie(health: Health, seen_by_cluster: list[Finding]) -> list[Finding]:
+    """Fold the cluster's symptoms under the host finding that stops the validator, or keeps the Operator off."""
+    stage = health.stalls_validator
+    kept_off = any(node_marks.OPERANDS in each.evidence for each in seen_by_cluster)
+    cause = next(
+        (each for each in health.findings if (each.code == stage.cause if stage else kept_off and each.fatal)), None
+    )
+    if not cause:
+        return sorted([*health.findings, *seen_by_cluster], key=lambda each: not each.fatal)
+    flat = [one for each in seen_by_cluster for one in (replace(each, consequences=[]), *each.consequences)]
+    return [
+        replace(each, consequences=[*each.consequences, *flat]) if each is cause else each for each in health.findings
+    ]

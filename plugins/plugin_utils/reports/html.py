@@ -1,0 +1,24 @@
+"""The fleet's health as one page that needs no script and no network."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import jinja2
+
+from ...module_utils.basics.finding_table import TABLE
+from ...module_utils.basics.findings import some
+from .fleet_health import HEALTHY, SICK, UNREACHABLE, WARNING, Report
+from .terminal import gpu_summary
+
+WORST_FIRST = (SICK, UNREACHABLE, WARNING, HEALTHY)
+
+
+def render(report: Report) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"some": some, "gpu_summary": gpu_summary}
+    page = environment.from_string(Path(__file__).with_name("page.html.j2").read_text(encoding="utf-8"))
+    hosts = sorted(report.hosts, key=lambda host: WORST_FIRST.index(host.state))
+    return page.render(report=report, hosts=hosts, table=TABLE) + "\n"

@@ -1,0 +1,72 @@
+"""The end of doctor.yml: the cluster's view, the reports and the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...module_utils.basics import files
+from ...module_utils.basics.findings import Finding, Refusal
+from ...module_utils.health import waivers
+from ..basics.parsers import share_of
+from ..operator import diagnosis, operands
+from ..reports import fleet_health, html, prometheus, terminal
+from ..reports.fleet_health import HostReport
+from .context import Context
+from .membership import match, shared_cluster
+from .state import HostState
+
+FORMATS = {
+    "gpu-health.json": fleet_health.to_json,
+    "gpu-health.prom": prometheus.render,
+    "gpu-health.html": html.render,
+}
+
+
+def report(context: Context) -> dict[str, Any]:
+    fleet = context.fleet()
+    settings, of_cluster = context.settings, []
+    try:
+        _add_cluster_view(context, fleet)
+    except Refusal as refusal:  # The hosts' own findings are worth a report all the same.
+        of_cluster.append(refusal.finding)
+    hosts = [fleet_health.host_report(name, state.host, state.health, state.findings) for name, state in fleet.items()]
+    result = fleet_health.Report(hosts, of_cluster)
+    text = terminal.render(result)
+    if folder := settings["gpu_health_report_dir"]:
+        try:
+            for name, render in FORMATS.items():
+                files.replace(Path(folder, name), render(result))
+            text += f"\n\nWritten to {folder}: {', '.join(FORMATS)}."
+        except OSError as error:
+            return {"report": text, "failed": True, "msg": Refusal("command_failed", f"{error}.").finding.note()}
+    failures = _failures(hosts, of_cluster, settings["gpu_health_fail_on"], settings["gpu_health_tolerated_hosts"])
+    return {"report": text, "counts": result.counts, "failures": failures}
+
+
+def _add_cluster_view(context: Context, fleet: Mapping[str, HostState]) -> None:
+    cluster = shared_cluster(context, fleet)
+    if not cluster:
+        return
+    matched, unmatched = match(cluster, fleet)
+    validators = operands.validators(cluster)
+    for name, state in fleet.items():
+        if not state.host or not state.health:
+            continue
+        if node := matched.get(name):
+            stuck = operands.stuck(cluster, validators[node.name]) if node.name in validators else None
+            seen = diagnosis.symptoms(node, state.host, stuck)
+            state.findings = diagnosis.tie(state.health, waivers.apply(seen, state.waivers))
+        else:
+            state.findings += waivers.apply([unmatched[name]], state.waivers)
+
+
+def _failures(hosts: list[HostReport], of_cluster: list[Finding], level: str, tolerated: str) -> dict[str, str]:
+    def codes(findings: list[Finding]) -> str:
+        counted = (each for each in findings if each.fatal or (level == "warning" and not each.waived))
+        return ", ".join(dict.fromkeys(each.code for each in counted if level != "never"))
+
+    failing = {host.name: listed for host in hosts if (listed := codes(host.findings))}
+    within_bounds = len(failing) <= share_of(tolerated, len(hosts))
+    return {host.name: codes(of_cluster) for host in hosts if codes(of_cluster)} | ({} if within_bounds else failing)
