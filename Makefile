@@ -9,7 +9,7 @@ OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: demo test lint sanity unit bench integration scenario scenarios docs clean
+.PHONY: demo test test-real lint sanity unit bench integration scenario scenarios docs clean
 .NOTPARALLEL:
 
 demo: $(READY)
@@ -44,6 +44,9 @@ scenario: $(READY)
 
 scenarios: $(READY)
 	$(LAB) run molecule test --all
+
+test-real: $(READY)
+	pytest tests/real
 
 bench: $(READY)
 	PYTHONPATH=collections:tests python -m bench

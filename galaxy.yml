@@ -28,10 +28,13 @@ build_ignore:
   - pyproject.toml
   - requirements-dev.txt
   - doctor.yml
+  - rollout.yml
+  - uninstall.yml
   - site.yml
   - tests/bench
   - tests/integration
   - tests/lab
+  - tests/real
   - tests/unit
   - tests/*.py
   - tools

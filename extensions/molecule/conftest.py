@@ -9,5 +9,10 @@ def running():
 
 
 @pytest.fixture(scope="session")
+def lab(running):
+    return running.lab
+
+
+@pytest.fixture(scope="session")
 def ansible(running):
     return Controller(running.lab, list(running.hosts.values()))

@@ -20,9 +20,9 @@ class ActionModule(Action):
     }
 
     def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:
-        play = self._task.get_play()._uuid
+        playbook = self._task.get_play().get_path().rpartition(":")[0]
         context = Context(
-            remote, task_vars, load_extra_vars(self._loader), self._templar, play, not self._task.check_mode
+            remote, task_vars, load_extra_vars(self._loader), self._templar, playbook, not self._task.check_mode
         )
         result = dispatch.run(options["step"], context)
         if "report" in result:

@@ -40,4 +40,13 @@ options:
   key_fingerprint:
     description: The fingerprint that the signing key must have, if the mirror is signed with a key of its own.
     type: str
+  username:
+    description: The user name for the mirror.
+    type: str
+  password:
+    description: Its password. It is kept in a file that only root can read.
+    type: str
+  proxy:
+    description: An HTTP proxy for this repository alone. The package manager's own setting applies without it.
+    type: str
 """

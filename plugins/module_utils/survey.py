@@ -9,6 +9,7 @@ from .basics import record, serial
 from .basics.entry import attempt
 from .containerd import inspection
 from .driver import ensure as driver
+from .driver.request import Request as DriverRequest
 from .health.assess import assess
 from .health.request import Request as HealthRequest
 from .host import observation
@@ -21,7 +22,7 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
     record.require_root()
     host, stored = observation.observe(), record.Record()
     parts = {
-        "driver": lambda given: driver.ensure(driver.Request.from_options(given), host, stored, apply=False),
+        "driver": lambda given: driver.ensure(DriverRequest.from_options(given), host, stored, apply=False),
         "toolkit": lambda given: toolkit.ensure(toolkit.Request.from_options(given), host, stored, apply=False),
         "containerd": lambda given: {
             "inspection": serial.dump(inspection.inspect(given["executable"], given["config"], host.workload))
@@ -31,6 +32,6 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
     result = {"changed": False, "host": serial.dump(host), "operation": serial.dump(operation.current(stored))}
     for name, part in parts.items():
         if options[name] is not None:
-            result[name] = attempt(partial(part, options[name]))
+            result[name] = attempt(partial(part, options[name] | (options["secrets"] or {}).get(name, {})))
             result[name].pop("diff", None)
     return result

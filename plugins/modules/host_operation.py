@@ -24,6 +24,16 @@ options:
   reboot:
     description: The reboot to start.
     type: dict
+  driver_task:
+    description: What to do to the driver before the operation is stored.
+    type: str
+    choices: [prepare, apply_staged, restore]
+  driver:
+    description: The options of M(baremetal.gpu.nvidia_driver), without its secrets.
+    type: dict
+  secrets:
+    description: Those secrets.
+    type: dict
   confirm:
     description: Whether to note that the latest reboot was seen to finish.
     type: bool
@@ -37,37 +47,20 @@ EXAMPLES = r"""
 
 RETURN = r""
 
-from typing import Any
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.basics import serial
-from ..module_utils.basics.record import Record
 from ..module_utils.host.converge import serve
-from ..module_utils.host.observation import Observation
-from ..module_utils.maintenance import operation, reboot
-from ..module_utils.maintenance.operation import Operation
+from ..module_utils.maintenance.serve import DRIVER_TASKS, work
 
 ARGUMENTS = {
     "store": {"type": "dict"},
     "replacing": {"type": "dict"},
     "reboot": {"type": "dict"},
+    "driver_task": {"type": "str", "choices": list(DRIVER_TASKS)},
+    "driver": {"type": "dict"},
+    "secrets": {"type": "dict", "no_log": True},
     "confirm": {"type": "bool", "default": False},
 }
-
-
-def work(options: dict[str, Any], host: Observation, record: Record, apply: bool) -> dict[str, Any]:
-    started = None
-    if options["store"]:
-        operation.expect(record, options["replacing"] and serial.load(Operation, options["replacing"]))
-    if request := options["reboot"]:
-        permission = serial.load(reboot.Permission, request["permission"])
-        started = reboot.start(record, host, request["request_id"], request["reason"], permission, apply)
-    if apply and options["store"]:
-        operation.store(record, serial.load(Operation, options["store"]))
-    if apply and options["confirm"]:
-        reboot.confirm(record, host.system.boot_id)
-    return dict(serial.dump({"host": host, "operation": operation.current(record), "reboot": started}))
 
 
 def main() -> None:

@@ -24,6 +24,9 @@ options:
   containerd:
     description: The executable and the root file to inspect.
     type: dict
+  secrets:
+    description: The secret options of the driver and the toolkit, kept apart so that only they are hidden.
+    type: dict
   health:
     description: Every option of M(baremetal.gpu.gpu_health_info).
     type: dict
@@ -36,6 +39,8 @@ EXAMPLES = r"""
 
 RETURN = r""
 
+from typing import Any
+
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.basics import entry
@@ -43,8 +48,8 @@ from ..module_utils.survey import survey
 
 
 def main() -> None:
-    subjects = {name: {"type": "dict"} for name in ("driver", "toolkit", "containerd", "health")}
-    module = AnsibleModule(subjects, supports_check_mode=True)
+    subjects: dict[str, Any] = {name: {"type": "dict"} for name in ("driver", "toolkit", "containerd", "health")}
+    module = AnsibleModule(subjects | {"secrets": {"type": "dict", "no_log": True}}, supports_check_mode=True)
     entry.serve(module, lambda: survey(module.params))
 
 

@@ -37,7 +37,7 @@ def test_with_no_version_each_host_gets_the_newest_it_can_use_and_stays(lab, new
     assert "nvidia-dkms-580" in packages(old)
     assert "nvidia-dkms-open" in packages(new)
     assert "nvidia-kernel-open-dkms" in packages(debian)
-    lab.release_driver("595.112.07-1ubuntu1")
+    lab.change_mirror("release", "ubuntu2404", "595.112.07-1ubuntu1")
     again = ansible.playbook("site.yml")
     assert (again.status, again.changes) == (0, 0)
 
@@ -61,7 +61,7 @@ def test_under_a_job_changes_are_staged_and_systemd_is_not_reloaded(new_host, co
 
     host.stop_job()
     run = ansible.playbook("site.yml", nvidia_toolkit_version="1.20.1")
-    assert (run.codes, run.row(host)[2:4]) == (set(), ["570.172.08", "1.20.1"])
+    assert (run.codes, run.row(host)[2:4]) == ({"branch_ended"}, ["570.172.08", "1.20.1"])
     assert record(host)["driver"]["staged"] is None
     assert host.succeeds("ls /etc/systemd/system/nvidia-persistenced.service.d/*")
 

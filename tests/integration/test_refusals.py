@@ -62,7 +62,7 @@ def test_a_record_of_a_later_release_is_refused(new_host, controller):
     assert controller(host).playbook("site.yml").codes == {"record_unreadable"}
 
 
-def test_a_driver_from_elsewhere_is_refused(new_host, controller):
+def test_half_a_driver_from_elsewhere_is_refused(new_host, controller):
     host = new_host()
     host.write({"/usr/bin/nvidia-smi": "#!/bin/sh\nexit 9\n"})
     before = host.snapshot()

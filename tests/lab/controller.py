@@ -91,4 +91,5 @@ class Controller:
         done = self.run("ansible", *call, *arguments, *([f"--args={json.dumps(options)}"] if options else []))
         result: dict[str, Any] = json.loads((results / host.name).read_text())
         (results / host.name).unlink()
+        print(result.get("msg", ""))
         return {**result, "failed": done.returncode != 0}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import subprocess
 import tarfile
 import uuid
@@ -12,7 +13,6 @@ from dataclasses import dataclass
 from . import profiles
 from .engine import docker
 from .guest import kernel
-from .guest.catalogue import KERNEL
 from .guest.machine import DESCRIPTION, Machine
 from .shell import LabError, run, wait_for
 
@@ -31,12 +31,14 @@ SYSTEMD_OPTIONS = [
     "--volume=/var/lib/kubelet",
 ]
 MODPROBE_RULES = f"install nvidia {GUEST}/run kernel load\nremove nvidia {GUEST}/run kernel unload\n"
+MODPROBE_RULES += "".join(f"install {name} {GUEST}/run kernel {name}\n" for name in kernel.OTHER_MODULES)
 KERNEL_STAND_INS = {
     "/usr/lib/modprobe.d/lab.conf": MODPROBE_RULES,
     "/usr/sbin/update-initramfs": f"->{GUEST}/update-initramfs",
+    "/usr/bin/lsinitramfs": f"->{GUEST}/lsinitramfs",
+    "/usr/bin/mokutil": f"->{GUEST}/mokutil",
     "/usr/bin/dmesg": f"->{GUEST}/dmesg",
     "/etc/modprobe.d/site.conf": "",
-    **{f"/usr/lib/modules/{KERNEL}/modules.{name}": "" for name in ("dep", "order", "builtin", "builtin.modinfo")},
 }
 
 
@@ -80,6 +82,16 @@ class Host:
         places = "/etc /boot /var/lib/dpkg/status /var/lib/apt /var/lib/baremetal-gpu /var/cache/baremetal-gpu"
         files = self.sh(f"find {places} -type f,l -printf '%p %s %T@\\n' 2>/dev/null | sort")
         return f"{self.boot_id()}\n{self.sh('systemctl show --property=MainPID containerd')}\n{files}"
+
+    def packages(self, pattern: str = "nvidia|nvlsm") -> dict[str, str]:
+        """Return the installed packages whose names match, from dpkg and rpm alike."""
+        debs = "dpkg-query -W -f '${db:Status-Status} ${Package} ${Version}\\n' | sed -n 's/^installed //p'"
+        rpms = "! test -d /etc/yum.repos.d || rpm -qa --qf '%{name} %{version}-%{release}\\n'"
+        listed = dict(line.split() for line in self.sh(f"{debs}; {rpms}").splitlines())
+        return {name: version for name, version in listed.items() if re.search(pattern, name)}
+
+    def loaded_driver(self) -> str:
+        return self.sh("cat /sys/module/nvidia/version 2>/dev/null || true")
 
     def log_count(self, pattern: str) -> int:
         """Count the journal's lines that match, such as systemd's reloads or Ansible's module calls."""

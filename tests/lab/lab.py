@@ -31,7 +31,9 @@ class Lab:
         self.mirror = f"{name}-mirror"
         mirror_address = next(self._addresses)
         self.mirror_url = f"http://{mirror_address}"
-        docker("run", "--detach", *self._options("mirror", mirror_address), self.image, f"{GUEST}/run", "mirror")
+        docker(
+            "run", "--detach", *self._options("mirror", mirror_address), self.image, f"{GUEST}/run", "mirror", "serve"
+        )
         ask = ("docker", "exec", self.mirror, "busybox", "wget", "-qO-", "http://127.0.0.1/fingerprint")
         self.fingerprint = wait_for("the package mirror", lambda: run(*ask, check=False).stdout)
 
@@ -50,16 +52,15 @@ class Lab:
         files = {
             "/usr/lib/os-release": profiles.SYSTEMS[system],
             "/root/.ssh/authorized_keys": self.ssh_key.with_suffix(".pub").read_text(),
-            "/etc/apt/keyrings/distribution.asc": docker("exec", self.mirror, "gpg", "--armor", "--export") + "\n",
-            "/etc/apt/sources.list": (
-                f"deb [signed-by=/etc/apt/keyrings/distribution.asc] {self.mirror_url}/distribution /\n"
-            ),
+            **self._package_sources(system),
         }
         if with_containerd:
             files["/etc/containerd/config.toml"] = containerd.root_file()
             files[f"{ENABLED_UNITS}/containerd.service"] = "->/usr/lib/systemd/system/containerd.service"
             mounts = [*mounts, *containerd.mounts()]
         host.power_on([*self._options(name, host.address), *mounts], self.image, files)
+        if system.startswith("rocky"):
+            host.sh("dpkg-deb --extract /srv/debs/dkms*.deb /")
         if not with_containerd:
             host.sh("dpkg --purge containerd")
         return host
@@ -67,8 +68,9 @@ class Lab:
     def remove_host(self, host: Host) -> None:
         docker("rm", "--force", "--volumes", host.container)
 
-    def release_driver(self, version: str) -> None:
-        docker("exec", self.mirror, f"{GUEST}/run", "mirror", "release", version)
+    def change_mirror(self, *command: str) -> None:
+        """Run a command of guest/mirror.py, such as: release ubuntu2404 595.112.07-1ubuntu1."""
+        docker("exec", self.mirror, f"{GUEST}/run", "mirror", *command)
 
     def variables(self) -> Mapping[str, Any]:
         """Return the variables that point the collection at the lab's mirror."""
@@ -82,6 +84,23 @@ class Lab:
     def driver_options(self) -> Mapping[str, str]:
         """Return the same for a direct call of the nvidia_driver module."""
         return {"repository": f"{self.mirror_url}/cuda", "key_fingerprint": self.fingerprint}
+
+    def _package_sources(self, system: str) -> dict[str, str]:
+        family, _dash, release = system.partition("-")
+        if family == "rocky":
+            self.change_mirror("rpms")
+            return {
+                "/etc/yum.repos.d/base.repo": f"[base]\nname=base\nbaseurl={self.mirror_url}/rpm-base\ngpgcheck=0\n",
+                "/etc/dnf/vars/releasever": release,
+                "/etc/dnf/plugins/local.conf": "[main]\nenabled=0\n",
+                "/etc/rpm/macros": "%_dbpath /var/lib/rpm\n",
+            }
+        key = "/etc/apt/keyrings/distribution.asc"
+        entries = (f"deb [signed-by={key}] {self.mirror_url}/{path} /\n" for path in ("distribution", family))
+        return {
+            key: docker("exec", self.mirror, "gpg", "--armor", "--export") + "\n",
+            "/etc/apt/sources.list": "".join(entries),
+        }
 
     def _options(self, name: str, address: str) -> list[str]:
         return [

@@ -10,13 +10,20 @@ GPUS = {
     "m60": ("06 07 84 85", 0x13F2, "Tesla M60", "Maxwell", 8192),
     "t4": ("3b", 0x1EB8, "Tesla T4", "Turing", 15360),
     "h100": ("1a ca", 0x2331, "NVIDIA H100 PCIe", "Hopper", 81559),
+    "hgx-h100": ("18 2a", 0x2330, "NVIDIA H100 80GB HBM3", "Hopper", 81559),
+    "hgx-b200": ("18 2a", 0x2901, "NVIDIA B200", "Blackwell", 183359),
+    "gb200": ("08 09", 0x2941, "NVIDIA GB200", "Blackwell", 189471),
     "h100x8": ("1a 3b 4c 5d 9b bb ca db", 0x2331, "NVIDIA H100 PCIe", "Hopper", 81559),
 }
+SWITCHES = {"hgx-h100": "nvswitch", "hgx-b200": "connectx"}
 SYSTEMS = {
     "ubuntu-24.04": 'NAME="Ubuntu"\nID=ubuntu\nID_LIKE=debian\nVERSION_ID="24.04"\nVERSION_CODENAME=noble\n',
+    "rocky-9": 'NAME="Rocky Linux"\nID="rocky"\nVERSION_ID="9.7"\nPLATFORM_ID="platform:el9"\n',
+    "rocky-10": 'NAME="Rocky Linux"\nID="rocky"\nVERSION_ID="10.1"\nPLATFORM_ID="platform:el10"\n',
     "debian-13": 'NAME="Debian GNU/Linux"\nID=debian\nVERSION_ID="13"\nVERSION_CODENAME=trixie\n',
 }
-# The faults that the stand-ins follow. Those marked "boot" show from the next boot.
+# The faults that the stand-ins follow. The two module faults can be limited to a driver version.
+# Those marked "boot" show from the next boot.
 FAULTS = {
     "inforom_corrupt": "plain nvidia-smi warns and exits 14",
     "smi_hangs": "nvidia-smi never returns, and ignores SIGTERM",
@@ -32,10 +39,16 @@ FAULTS = {
     "mig_enabled": "MIG mode is on",
     "module_rejected": "the kernel rejects the module's key",
     "module_build_fails": "the DKMS build fails",
+    "secure_boot": "the firmware wants signed modules",
+    "key_enrolled": "the firmware trusts DKMS's key",
     "nouveau_forced": "nouveau loads although it is blocked (boot)",
 }
 
 
 def machine(profile: str, nouveau: bool) -> Machine:
     buses, device_id, name, architecture, memory = GPUS[profile]
-    return Machine([Gpu(f"0000:{bus}:00.0", device_id, name, architecture, memory) for bus in buses.split()], nouveau)
+    return Machine(
+        [Gpu(f"0000:{bus}:00.0", device_id, name, architecture, memory) for bus in buses.split()],
+        nouveau,
+        switches=SWITCHES.get(profile, ""),
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import platform
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -50,6 +51,20 @@ def suite_package(suite: str, package: str) -> Path:
         partial = target.with_suffix(".partial")
         run(*AS_ROOT, "rm", "-rf", partial)
         mmdebstrap("--variant=extract", f"--include={package}", suite, partial)
+        partial.rename(target)
+    return target
+
+
+def suite_archives(suite: str, packages: list[str]) -> Path:
+    """Return a folder with these packages' files and all their dependencies', from any of Debian's components."""
+    target = CACHE / f"archives-{suite}"
+    if not target.exists():
+        say(f"downloading {', '.join(packages)} from Debian {suite}")
+        partial = target.with_suffix(".partial")
+        partial.mkdir(exist_ok=True)
+        keep = f'--extract-hook=cp "$1"/var/cache/apt/archives/*.deb {shlex.quote(str(partial))}'
+        components = "--components=main,contrib,non-free,non-free-firmware"
+        mmdebstrap("--variant=extract", components, f"--include={','.join(packages)}", keep, suite, "/dev/null")
         partial.rename(target)
     return target
 

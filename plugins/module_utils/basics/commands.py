@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import select
 import shutil
@@ -19,6 +20,7 @@ from .findings import Refusal, quote
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
 LARGEST_OUTPUT = 16 << 20
 LONGEST_LINE = 4096
+SET_PIPE_SIZE = 1031  # fcntl names it from Python 3.10.
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ def stream(argv: Sequence[str], timeout: float) -> Iterator[bytes]:
     deadline = time.monotonic() + timeout
     process = start(argv, subprocess.PIPE, subprocess.DEVNULL)
     pipe, rest = cast(IO[bytes], process.stdout), b""
+    with suppress(OSError):
+        fcntl.fcntl(pipe, SET_PIPE_SIZE, 1 << 20)
     try:
         while select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0] and time.monotonic() < deadline:
             piece = os.read(pipe.fileno(), 1 << 20)

@@ -5,11 +5,15 @@ from __future__ import annotations
 import os
 import stat
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 MANAGED = "# Managed by baremetal.gpu. Changes made here are undone by its next run.\n"
+
+
+class Secret(str):
+    """Text for a file that only root may read, and that no diff shows."""
 
 
 def read(path: str | Path) -> str | None:
@@ -43,7 +47,7 @@ def replace(path: str | Path, text: str | None, mode: int = 0o644) -> None:
                 old = target.stat()
                 mode = stat.S_IMODE(old.st_mode)
                 os.fchown(descriptor, old.st_uid, old.st_gid)
-            os.fchmod(descriptor, mode)
+            os.fchmod(descriptor, 0o600 if isinstance(text, Secret) else mode)
             stream.flush()
             os.fsync(descriptor)
         os.replace(scratch, target)
@@ -62,6 +66,15 @@ def make_folder(folder: Path) -> None:
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
         folder.chmod(0o755)
+
+
+def is_private(path: str | Path) -> bool:
+    return os.path.exists(path) and not os.stat(path).st_mode & stat.S_IROTH
+
+
+def snapshot(paths: Iterable[str]) -> dict[str, str | None]:
+    """Return what `replace_all` needs to put these files back."""
+    return {path: Secret(read(path)) if is_private(path) else read(path) for path in paths}
 
 
 def differing(wanted: Mapping[str, str | None]) -> dict[str, str | None]:

@@ -33,6 +33,9 @@ REQUEST = {
         "Install the collection's requirements.txt with pip, and Helm 3.13 or later, where Ansible runs.",
     ),
     "host_unreachable": _fatal("The host did not answer.", "Check its power, network and SSH access."),
+    "connection_failed": _fatal(
+        "Ansible reached the host, but got no result from it.", "Check sudo, and that it has Python 3.9 or later."
+    ),
     "not_root": _fatal("This needs root on the host.", "Run with become, or connect as root."),
     "system_unsupported": _fatal(
         "No package source is known for this operating system.", "Use a system from the support table."
@@ -64,7 +67,7 @@ PACKAGES = {
         "That driver cannot run this host's GPUs.", "Choose a branch and module flavour that every GPU supports."
     ),
     "kernel_headers_missing": _fatal(
-        "No repository has headers for the running kernel, so the module cannot be built.",
+        "No repository has headers for the kernel that boots next, so the module cannot be built.",
         "Boot a kernel that the distribution still offers, or install its headers yourself.",
     ),
     "package_conflict": _fatal(
@@ -78,13 +81,31 @@ PACKAGES = {
         "The kernel module did not build.",
         "Fix the error that is quoted, or choose a driver that supports this kernel.",
     ),
+    "disk_full": _fatal("There is too little disk space for the change.", "Free some, then run again."),
     "driver_foreign": _fatal(
-        "The host has an NVIDIA driver that this collection did not install.",
-        "Leave the host out of the run, or remove that driver while the host is idle.",
+        "The host has parts of an NVIDIA driver that do not add up to one that can be adopted.",
+        "Complete or remove that driver while the host is idle, or leave the host out of the run.",
+    ),
+    "driver_runfile": _fatal(
+        "The driver came from NVIDIA's .run installer, whose files no package manager knows.",
+        "Set nvidia_driver_replace_runfile to true and run rollout.yml, or leave the host out of the run.",
+    ),
+    "rollback_unavailable": _fatal(
+        "The running driver's packages can no longer be had, so a failed change could not be undone.",
+        "Offer them on a mirror, or set nvidia_driver_require_rollback to false.",
+    ),
+    "branch_ended": _warning("NVIDIA no longer fixes this driver branch.", "Move to a supported branch."),
+    "driver_untested": _warning(
+        "This is newer than the collection's tables, so the open module and the newest names are assumed.",
+        "Try it on one host first.",
+    ),
+    "driver_update_available": _warning(
+        "The repository has a later release of the host's branch. It is never taken unasked.",
+        "To take it, set nvidia_driver_version to it and run rollout.yml.",
     ),
     "change_staged": _warning(
         "The packages are downloaded and recorded. What is installed and running has not changed.",
-        "Apply the change in a maintenance window, or ask for the installed version again to drop it.",
+        "Run rollout.yml to apply it; or ask for the installed version again to drop it.",
     ),
     "change_deferred": _warning(
         "A change was left out because it could disturb running jobs.", "Run again when the jobs have ended."
@@ -120,8 +141,18 @@ MAINTENANCE = {
         "The host did not come back from its reboot in time. It will not be rebooted again.",
         "Look at its console, then run again.",
     ),
+    "host_busy": _warning("The host is at work, so it keeps its present driver.", "Run again when it is idle."),
+    "in_maintenance": _fatal("A rollout has not finished with this host.", "Run rollout.yml again."),
+    "driver_restored": _fatal(
+        "The new driver did not work, so the host has its previous one again.", "Fix the cause that is quoted."
+    ),
+    "rollout_stopped": _warning(
+        "The host was not changed, because another is out of service or has failed.",
+        "Deal with that host, or leave it out with --limit, then run again.",
+    ),
+    "uninstall_refused": _fatal("The host is at work, or may be.", "Drain it, then run again."),
     "node_parked": _fatal(
-        "The host rebooted, but is not fit for work and stays out of service.", "Fix the cause, then run again."
+        "The host is not fit for work, and stays out of service.", "Fix the cause and reboot the host, then run again."
     ),
 }
 
@@ -165,7 +196,7 @@ DRIVER_HEALTH = {
         "Block that driver in /etc/modprobe.d, rebuild the initramfs and reboot; site.yml does.",
     ),
     "module_missing": _fatal(
-        "The running kernel has no nvidia module.",
+        "That kernel has no nvidia module of the installed driver.",
         "Install the kernel's headers and run `dkms autoinstall`, or boot a kernel that has the module.",
     ),
     "module_rejected": _fatal(
@@ -200,12 +231,10 @@ DRIVER_HEALTH = {
         "Run `nvidia-smi -q -x` on the host; reinstall the driver if that repeats.",
     ),
     "next_boot_unsafe": _warning(
-        "The driver works now, but will not after the next boot.",
+        "The driver would not work after the next boot.",
         "Before rebooting, install that kernel's headers and run `dkms autoinstall -k KERNEL`.",
     ),
-    "driver_off_pin": _warning(
-        "The host does not run the driver that it is meant to.", "Change the driver in a maintenance window."
-    ),
+    "driver_off_pin": _warning("The host does not run the driver that it is meant to.", "Run rollout.yml."),
     "check_incomplete": _warning(
         "Part of the host could not be read, so a fault may be hidden.", "Fix what is quoted."
     ),

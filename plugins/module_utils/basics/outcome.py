@@ -22,7 +22,8 @@ class Outcome:
     def show_files(self, pending: Mapping[str, str | None]) -> None:
         for path, text in pending.items():
             self.changes.append(f"{'remove' if text is None else 'write'} {path}")
-            self.show(path, files.read(path), text)
+            if not isinstance(text, files.Secret) and not files.is_private(path):
+                self.show(path, files.read(path), text)
 
     def result(self, **facts: Any) -> dict[str, Any]:
         return {"changed": bool(self.changes), **serial.dump(self), **serial.dump(facts)}

@@ -30,6 +30,18 @@ def start_at_boot(unit: str) -> None:
     os.symlink(show(unit, "FragmentPath")["FragmentPath"] or f"/lib/systemd/system/{unit}", WANTED_AT_BOOT / unit)
 
 
+def stop_at_boot(unit: str) -> None:
+    (WANTED_AT_BOOT / unit).unlink(missing_ok=True)
+
+
+def stop(unit: str) -> None:
+    commands.run(["systemctl", "stop", unit], timeout=180)
+
+
+def is_booting() -> bool:
+    return commands.run(["systemctl", "is-system-running"]).stdout.strip() in ("initializing", "starting")
+
+
 def reload() -> None:
     commands.must(["systemctl", "daemon-reload"], timeout=120)
 

@@ -6,7 +6,7 @@ import glob
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..basics import commands, files, versions
 from ..basics.findings import Refusal, quote
@@ -15,6 +15,7 @@ from ..host.workload import Workload
 from . import config_tree, cri, daemon, journal
 from .config_tree import ConfigFile, Dump
 from .cri import Runtimes
+from .journal import Journal
 
 DEFAULT_CONFIG = "/etc/containerd/config.toml"
 
@@ -35,7 +36,7 @@ class Inspection:
     running: Runtimes | None = None
     meant_to_run: bool = False
     harm_of_restart: str = ""
-    interrupted: bool = False
+    journal: Journal = field(default_factory=Journal)
 
     @property
     def root(self) -> ConfigFile:
@@ -78,7 +79,7 @@ def inspect(executable: str | None, config: str | None, workload: Workload) -> I
         cri.running(socket) if service.meant_to_run else None,
         service.meant_to_run,
         service.harm_of_restart(workload),
-        bool(journal.read(root).undo),
+        journal.read(root),
     )
 
 

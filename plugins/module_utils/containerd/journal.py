@@ -16,6 +16,13 @@ class Journal:
     undo: dict[str, str | None] = field(default_factory=dict)
     """The last files known to work, from the start of a change until the daemon has confirmed it."""
 
+    def note_originals(self, present: dict[str, str | None]) -> None:
+        for path, text in present.items():
+            if path not in self.written:
+                self.original.setdefault(path, text)
+            elif text != self.written[path]:
+                self.original.pop(path, None)  # Someone has edited it since; restoring would lose that.
+
 
 def read(root: str) -> Journal:
     try:
@@ -28,5 +35,13 @@ def write(root: str, journal: Journal) -> None:
     _store(root).put("journal", journal)
 
 
+def remove(root: str) -> None:
+    _path(root).unlink(missing_ok=True)
+
+
+def _path(root: str) -> Path:
+    return Path(f"{root}.baremetal-gpu.json")
+
+
 def _store(root: str) -> Record:
-    return Record(Path(f"{root}.baremetal-gpu.json"), mode=0o600)  # A configuration can hold registry passwords.
+    return Record(_path(root), mode=0o600)  # A configuration can hold registry passwords.

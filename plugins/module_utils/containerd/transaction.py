@@ -26,6 +26,8 @@ class Change:
     restart: bool
     socket: str
     expected: Runtimes
+    last: bool = False
+    """Whether this change takes the collection's edits away."""
 
 
 def land(change: Change) -> None:
@@ -38,7 +40,7 @@ def land(change: Change) -> None:
         log = journal.read(change.root)
         before = {edit.path: files.read(edit.path) for edit in change.edits}
         log.undo = before | log.undo  # After a killed run, the older files are the ones known to work.
-        log.original = before | log.original
+        log.note_originals(before)
         journal.write(change.root, log)
         try:
             files.replace_all({edit.path: edit.text for edit in change.edits})
@@ -57,6 +59,8 @@ def land(change: Change) -> None:
         finally:
             log.undo = {}
             journal.write(change.root, log)
+        if change.last:
+            journal.remove(change.root)
 
 
 def _restart_and_confirm(change: Change) -> None:

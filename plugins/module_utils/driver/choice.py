@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..basics import versions
 from ..basics.findings import Refusal
@@ -11,47 +12,55 @@ from ..basics.versions import Wish
 from ..host.pci import PciGpu
 from ..packages.model import Build
 from . import hardware
-from .sources import Source
+from .sources import COMPANIONS, FABRIC_PARTS, Source
+
+
+@dataclass(frozen=True)
+class Needs:
+    flavour: str
+    fabric: str = ""
+    kernel: str = ""
+    """The kernel that boots next."""
 
 
 @dataclass(frozen=True)
 class Offer:
     version: str
     roots: list[str]
-    """The packages to ask for."""
+    """The packages to ask for at this version."""
     family: dict[str, str]
     """Every package of this driver version."""
+    companions: list[str] = field(default_factory=list)
+    """Packages to ask for that have versions of their own."""
+    flaw: str = ""
+    """Why it cannot be installed, if it cannot."""
 
 
-def offers(source: Source, builds: Sequence[Build], flavour: str) -> list[Offer]:
-    """Return each complete driver in the repository, oldest first."""
-    families: dict[str, dict[str, str]] = {}
-    for build in sorted(builds, key=lambda each: versions.numbers(each.version)):
-        families.setdefault(versions.upstream(build.version), {})[build.name] = build.version
-    found = []
-    for build in builds:
-        branch = versions.branch(build.version)
-        if build.name not in (name.format(branch=branch) for name in source.modules[flavour]):
-            continue
-        same_revision = {each.name: each.version for each in builds if each.version == build.version}
-        family = families[versions.upstream(build.version)] | same_revision
-        required = [_first_present(names, branch, family) for names in source.required]
-        optional = [_first_present(names, branch, family) for names in source.optional]
-        if all(required):
-            found.append(Offer(build.version, [build.name, *filter(None, required + optional)], family))
-    return sorted(found, key=lambda offer: versions.numbers(offer.version))
+def offers(source: Source, builds: Sequence[Build], needs: Needs) -> list[Offer]:
+    """Return each driver in the repository, oldest first."""
+    ordered = sorted(builds, key=lambda each: versions.numbers(each.version))
+    by_upstream: dict[str, list[Build]] = {}
+    for build in ordered:
+        by_upstream.setdefault(versions.upstream(build.version), []).append(build)
+    return [
+        _offer(source, build, by_upstream[versions.upstream(build.version)], ordered, needs)
+        for build in ordered
+        if build.name in _names(source.modules[needs.flavour], build)
+    ]
 
 
 def choose(on_offer: Sequence[Offer], wish: Wish, gpus: Sequence[PciGpu], flavour: str) -> Offer:
     """Take the newest driver that the wish admits and the GPUs can use."""
-    usable = [each for each in on_offer if not hardware.objection(gpus, versions.branch(each.version), flavour)]
-    chosen = [each for each in usable if wish.admits(each.version)]
-    if chosen:
+    suitable = [each for each in on_offer if not hardware.objection(gpus, versions.branch(each.version), flavour)]
+    usable = [each for each in suitable if not each.flaw]
+    if chosen := [each for each in usable if wish.admits(each.version)]:
         return chosen[-1]
     branches = ", ".join(dict.fromkeys(str(versions.branch(each.version)) for each in usable)) or "none"
     choices = f"Branches on offer for these GPUs: {branches}."
     if wish.text in versions.CHANNELS:
         raise Refusal("version_unknown", f"{wish.text!r} is not a version: it would change by itself. {choices}")
+    if flawed := [each for each in suitable if wish.admits(each.version)]:
+        raise Refusal("version_unknown", f"Driver {flawed[-1].version} cannot be used: {flawed[-1].flaw}. {choices}")
     asked = wish.text or (on_offer[0].version if on_offer else "")
     if asked and (reason := hardware.objection(gpus, versions.branch(asked), flavour)):
         subject = f"Driver {wish.text} was asked for" if wish.text else f"The oldest driver on offer is {asked}"
@@ -63,5 +72,39 @@ def choose(on_offer: Sequence[Offer], wish: Wish, gpus: Sequence[PciGpu], flavou
     raise Refusal("version_unknown", f"No driver {wish.text} with the {flavour} module.{nearest} {choices}")
 
 
-def _first_present(names: Sequence[str], branch: int, family: dict[str, str]) -> str | None:
-    return next((name for name in (each.format(branch=branch) for each in names) if name in family), None)
+def _offer(source: Source, module: Build, siblings: list[Build], builds: list[Build], needs: Needs) -> Offer:
+    same_revision = [each for each in siblings if each.version == module.version]
+    family = {each.name: each.version for each in (*siblings, *same_revision)}
+    roots, flaws = [module.name], [_redirection(module)]
+    required = (*source.required, *FABRIC_PARTS.get(needs.fabric, ()))
+    for part in (*required, *source.optional):
+        names = _names(part, module)
+        roots += [name for name in names if name in family][:1]
+        if part in required and not family.keys() & names:
+            flaws.append(f"the repository has no matching {names[0]}")
+    companions = [
+        *source.unversioned,
+        *(name for cause in (*roots, needs.fabric) for name in COMPANIONS.get(cause, ())),
+    ]
+    if source.prebuilt:
+        # A signed module is versioned with its kernel, and names the one driver that it fits.
+        (name,) = _names((source.prebuilt[needs.flavour] + needs.kernel,), module)
+        fitting = [each for each in builds if each.name == name and versions.upstream(module.version) in each.depends]
+        roots.append(name)
+        family |= {each.name: each.version for each in fitting}
+        flaws.append("" if fitting else f"it has no prebuilt module for kernel {needs.kernel}")
+    return Offer(module.version, roots, family, companions, next(filter(None, flaws), ""))
+
+
+def _redirection(module: Build) -> str:
+    """A transitional package keeps its old version number, and installs something else."""
+    branches = set(re.findall(r"nvidia-[a-z-]+-(\d{3})\b", module.depends)) - {str(versions.branch(module.version))}
+    if branches:
+        return f"{module.name} is a transitional package that installs branch {min(branches)}"
+    if module.section.endswith("oldlibs") or ("open" not in module.name and re.search(r"-open-dkms\b", module.depends)):
+        return f"{module.name} is a transitional package"
+    return ""
+
+
+def _names(part: Sequence[str], build: Build) -> list[str]:
+    return [name.format(branch=versions.branch(build.version)) for name in part]

@@ -2,135 +2,168 @@
 
 from __future__ import annotations
 
-import pwd
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from datetime import date
 from typing import Any
 
-from ..basics import commands, versions
-from ..basics.findings import Refusal, finding, some
+from ..basics import versions
+from ..basics.findings import Finding, Refusal, finding
 from ..basics.outcome import Outcome
 from ..basics.record import Record
-from ..basics.versions import Wish
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
-from ..host.services import Service
-from ..packages import managers, moves, options
-from ..packages.model import PackageSet
+from ..packages import managers, moves
+from ..packages.cache import check_space
+from ..packages.model import Catalogue, PackageSet
 from ..packages.moves import Move
-from ..packages.options import Mirror
 from ..packages.pinned import Pinned
-from . import choice, hardware, kernel_side, resolve, sources
+from . import adoption, branches, daemons, kernel_side, resolve, sources
+from .kernel_side import KernelSide
+from .request import Request
 
-ARGUMENTS: dict[str, Any] = {
-    "version": {"type": "raw"},
-    "module_flavour": {"type": "str", "default": "auto", "choices": ["auto", "open", "proprietary"]},
-    **options.ARGUMENTS,
-}
-
-
-@dataclass(frozen=True)
-class Request:
-    version: Wish
-    flavour: str
-    mirror: Mirror
-
-    @classmethod
-    def from_options(cls, given: dict[str, Any]) -> Request:
-        version = Wish(versions.driver_version("version", given["version"]))
-        return cls(version, given["module_flavour"], Mirror.from_options(given))
-
-    def is_met_by(self, driver: PackageSet) -> bool:
-        return self.version.admits(driver.version) and self.flavour in ("auto", driver.flavour)
+# MiB for a compute-only driver with a compiler: its files, and its downloads and DKMS tree.
+SPACE = {"/usr": 1500, "/var/cache": 1000}
 
 
 def ensure(request: Request, host: Observation, record: Record, apply: bool) -> dict[str, Any]:
-    source, repository = sources.for_system(host.system, request.mirror)
-    pinned = Pinned("driver", managers.for_system(host.system), record)
-    _check_host(host, pinned)
-    outcome = Outcome()
-    decision = moves.decide(
-        pinned.sets, pinned.installed, request.is_met_by, lambda known: _harmless(known, host, pinned)
-    )
-    with pinned.manager.catalogue(repository) as catalogue:
-        target = decision.known
-        if not target:
-            flavour = hardware.module_flavour(host.gpus, request.flavour)
-            offer = choice.choose(
-                choice.offers(source, catalogue.builds(), flavour), request.version, host.gpus, flavour
+    return Driver(request, host, record, apply).ensure()
+
+
+class Driver:
+    def __init__(self, request: Request, host: Observation, record: Record, apply: bool) -> None:
+        self.request, self.host, self.record, self.apply = request, host, record, apply
+        self.pinned = Pinned("driver", managers.for_system(host.system), record)
+        self.kernel = KernelSide(host, record, request.peermem)
+        self.outcome = Outcome()
+
+    def ensure(self) -> dict[str, Any]:
+        self._take_over()
+        move, target = self._converge_packages()
+        active = self.pinned.sets.active if move is Move.STAGE else target
+        if move is Move.STAGE:
+            running = f"driver {self.host.loaded.version}" if self.host.loaded else "no driver"
+            self.outcome.findings.append(
+                finding("change_staged", f"{describe(target)} is staged; the host runs {running}.")
             )
-            target = resolve.package_set(offer, flavour, host.system.kernel, pinned, catalogue)
-        pinned.carry_out(
-            decision.move, target, catalogue, outcome, apply, kernel_side.checked_build(target, host.system.kernel)
+        reboot_required = bool(active) and self.kernel.needs_reboot(installed=self.apply or move is not Move.INSTALL)
+        if active:
+            self._remember_gpus()
+            self.kernel.configure(active, self.outcome, self.apply)
+            self.bring_up(active, loadable=not reboot_required)
+        self.outcome.findings += [
+            *branches.warnings(target.version, self.host.gpus, date.today()),
+            *self._news(move, target),
+        ]
+        return self.outcome.result(
+            version=active and active.version,
+            source=active and active.source,
+            module_flavour=active and active.flavour,
+            packages=active.packages if active else {},
+            staged=target.version if move is Move.STAGE else None,
+            reboot_required=reboot_required,
         )
-    active = pinned.sets.active if decision.move is Move.STAGE else target
-    if decision.move is Move.STAGE:
-        running = host.loaded.version if host.loaded else "no driver"
-        outcome.findings.append(
-            finding("change_staged", f"Driver {target.version} is staged; the host runs {running}.")
+
+    def catalogue(self, source_name: str) -> AbstractContextManager[Catalogue]:
+        repository = sources.repository(
+            self.host.system, sources.named(self.host.system, source_name), self.request.mirror
         )
-    reboot_required = bool(active) and not host.loaded and kernel_side.rival_holds_gpus(host)
-    if active:
-        _remember_gpus(host, record, outcome, apply)
-        kernel_side.configure(active, record, outcome, apply)
-        _bring_up(active, host, outcome, apply, reboot_required)
-    return outcome.result(
-        version=active and active.version,
-        module_flavour=active and active.flavour,
-        packages=active.packages if active else {},
-        staged=target.version if decision.move is Move.STAGE else None,
-        reboot_required=reboot_required,
-    )
+        return self.pinned.manager.catalogue("driver", repository, self.request.mirror.access)
+
+    def bring_up(self, driver: PackageSet, loadable: bool) -> None:
+        services = daemons.needed_by(driver)
+        for service in services:
+            service.configure(self.host.workload, self.outcome, self.apply)
+        loaded = self.host.loaded
+        if loadable and self.host.own_gpus and (not loaded or loaded.version == versions.upstream(driver.version)):
+            self.kernel.load(driver, self.outcome, self.apply)
+            for service in [each for each in services if daemons.can_start(each) and not each.is_active()]:
+                service.start(self.outcome, self.apply)
+
+    def _take_over(self) -> None:
+        """Bring the record up to date with driver packages that others installed."""
+        sets, installed = self.pinned.sets, self.pinned.installed
+        if sets.active:
+            found = adoption.with_additions(sets.active, installed)
+        elif sets.installing:
+            return
+        elif not self.host.gpus:
+            raise Refusal("no_gpu", "No PCI device has vendor 10de and a display class.")
+        elif adoption.is_runfile_install():
+            if not self.request.replace_runfile:
+                raise Refusal("driver_runfile", f"The host has {adoption.RUNFILE_UNINSTALLER}.")
+            return
+        elif existing := adoption.existing_driver(self.host, installed):
+            found, sets.adopted = existing, True
+        else:
+            return
+        if found != sets.active:
+            self.outcome.changes.append(f"adopt the packages of driver {found.version}")
+            sets.active = found
+            if self.apply:
+                with suppress(Refusal), self.catalogue(found.source) as catalogue:  # A rollout insists, if it must.
+                    self.pinned.cache.fill(found, catalogue)
+
+    def _converge_packages(self) -> tuple[Move, PackageSet]:
+        request, pinned, fabric = self.request, self.pinned, self.request.fabric_of(self.host)
+        decision = moves.decide(
+            pinned.sets, pinned.installed, lambda each: request.is_met_by(each, fabric), self._harmless
+        )
+        current = decision.known or pinned.sets.active
+        source = request.source if request.source != "auto" else current.source if current else sources.NVIDIA
+        with self.catalogue(source) as catalogue:
+            found = decision.known or resolve.package_set(
+                request, sources.named(self.host.system, source), self.host, pinned, catalogue
+            )
+            move, target = decision.move, replace(found, module_options=request.module_options)
+            if self.host.loaded and pinned.sets.active and target.module_options != pinned.sets.active.module_options:
+                move = Move.STAGE  # Options take effect only when the module loads.
+            elif move is Move.KEEP and target != found:
+                move = Move.INSTALL
+            if move is Move.INSTALL or (move is Move.STAGE and pinned.cache.lacks(target)):
+                check_space(SPACE | {"/boot": kernel_side.boot_space_needed()})
+            try:
+                pinned.carry_out(
+                    move, target, catalogue, self.outcome, self.apply, self.kernel.installing(target, self.outcome)
+                )
+            except Refusal:
+                if self.apply and move is Move.INSTALL:
+                    self.kernel.configure(pinned.sets.active, Outcome(), apply=True)
+                raise
+        return move, target
+
+    def _harmless(self, known: PackageSet | None) -> bool:
+        """A first install hurts no job; nor does putting back the loaded driver's own packages on idle GPUs."""
+        loaded, active = self.host.loaded, self.pinned.sets.active
+        if not active and adoption.is_runfile_install():
+            return False
+        if not loaded:
+            return not active or known is active
+        same = known and (versions.upstream(known.version), known.flavour) == (loaded.version, loaded.flavour)
+        return bool(same) and (not active or known is active) and not self.host.workload.gpu_jobs
+
+    def _remember_gpus(self) -> None:
+        known, now = self.record.get("gpus", KnownGpus), KnownGpus([gpu.address for gpu in self.host.gpus])
+        if known != now and len(now.addresses) >= len(known.addresses if known else []):  # A loss must stay visible.
+            self.outcome.changes.append("record the host's GPUs")
+            if self.apply:
+                self.record.put("gpus", now)
+
+    def _news(self, move: Move, driver: PackageSet) -> Iterator[Finding]:
+        if move is not Move.KEEP or "." in self.request.version.text:
+            return
+        main = next(name for name, version in driver.packages.items() if version == driver.version)
+        known = [versions.upstream(each) for each in self.pinned.manager.known_versions(main)]
+        newest = max(
+            (each for each in known if versions.branch(each) == versions.branch(driver.version)),
+            key=versions.numbers,
+            default="",
+        )
+        if versions.numbers(newest) > versions.numbers(versions.upstream(driver.version)):
+            yield finding("driver_update_available", f"Driver {newest} is available.")
 
 
-def _check_host(host: Observation, pinned: Pinned) -> None:
-    if pinned.sets.active or pinned.sets.installing:
-        return
-    if not host.gpus:
-        raise Refusal("no_gpu", "No PCI device has vendor 10de and a display class.")
-    signs = [f"package {name}" for name in pinned.installed if resolve.DRIVER_PACKAGE.match(name)]
-    signs += [f"loaded module {host.loaded.version}"] if host.loaded else []
-    signs += filter(None, [commands.which("nvidia-smi")])
-    if signs:
-        raise Refusal("driver_foreign", f"Found {some(signs)}.")
-
-
-def _remember_gpus(host: Observation, record: Record, outcome: Outcome, apply: bool) -> None:
-    known, now = record.get("gpus", KnownGpus), KnownGpus([gpu.address for gpu in host.gpus])
-    if known != now and len(now.addresses) >= len(known.addresses if known else []):  # A loss must stay visible.
-        outcome.changes.append("record the host's GPUs")
-        if apply:
-            record.put("gpus", now)
-
-
-def _harmless(known: PackageSet | None, host: Observation, pinned: Pinned) -> bool:
-    """A first install hurts no job; nor does putting back the loaded driver's own packages while the GPUs are idle."""
-    if not host.loaded:
-        return not pinned.sets.active or known is pinned.sets.active
-    same = known and (versions.upstream(known.version), known.flavour) == (host.loaded.version, host.loaded.flavour)
-    return bool(same) and not host.workload.gpu_jobs
-
-
-def _bring_up(driver: PackageSet, host: Observation, outcome: Outcome, apply: bool, reboot_required: bool) -> None:
-    persistenced = _persistenced()
-    persistenced.configure(host.workload, outcome, apply)
-    if reboot_required or not host.own_gpus:
-        return
-    if not host.loaded:
-        outcome.changes.append("load the nvidia module")
-        if apply:
-            kernel_side.load()
-    libraries_match = not host.loaded or host.loaded.version == versions.upstream(driver.version)
-    if libraries_match and not persistenced.is_active():
-        persistenced.start(outcome, apply)
-
-
-def _persistenced() -> Service:
-    # Ubuntu's unit turns persistence off and stops when unneeded. Not every source creates the user.
-    try:
-        user = f" --user {pwd.getpwnam('nvidia-persistenced').pw_name}"
-    except KeyError:
-        user = ""
-    command = f"/usr/bin/nvidia-persistenced{user} --persistence-mode --verbose"
-    return Service(
-        "nvidia-persistenced.service", f"[Unit]\nStopWhenUnneeded=false\n\n[Service]\nExecStart=\nExecStart={command}\n"
-    )
+def describe(driver: PackageSet) -> str:
+    details = [f"{driver.flavour} module", driver.fabric and f"{driver.fabric} fabric", driver.module_options]
+    return f"Driver {driver.version} ({', '.join(filter(None, details))})"

@@ -1,25 +1,27 @@
-"""The kernel side of the driver: keeping rivals out, checking the build, and loading the module."""
+"""The kernel side of the driver: module settings, the initramfs, and loading."""
 
 from __future__ import annotations
 
+import glob
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..basics import commands, files, versions
-from ..basics.findings import Refusal, quote
+from ..basics.findings import Refusal, finding, quote
 from ..basics.outcome import Outcome
 from ..basics.record import Record
-from ..host import kernel_module
+from ..host import kernel_module, topology
 from ..host.observation import Observation
+from ..packages.cache import MIB
 from ..packages.model import PackageSet
+from . import boot_proof
+from .boot_proof import MODPROBE_FILE, RIVALS
 
-RIVALS = ("nouveau", "nova", "nova_core", "nova_drm")
-FILES = {
-    "/etc/modprobe.d/baremetal-gpu.conf": files.MANAGED + "".join(f"blacklist {name}\n" for name in RIVALS),
-    "/etc/modules-load.d/baremetal-gpu.conf": files.MANAGED + "nvidia\nnvidia_uvm\n",
-}
+AUTOLOAD_FILE = "/etc/modules-load.d/baremetal-gpu.conf"
+PEERMEM = "nvidia_peermem"
 
 
 @dataclass(frozen=True)
@@ -29,44 +31,91 @@ class Initramfs:
     digest: str
 
 
-def configure(driver: PackageSet, record: Record, outcome: Outcome, apply: bool) -> None:
-    pending = files.differing(FILES)
-    built = Initramfs(hashlib.sha256(repr((FILES, driver.version, driver.flavour)).encode()).hexdigest())
-    if not pending and record.get("initramfs", Initramfs) == built:
-        return
-    outcome.show_files(pending)
-    outcome.changes.append("rebuild the initramfs")
-    if apply:
-        files.replace_all(pending)
-        if commands.which("update-initramfs"):
-            commands.must(["update-initramfs", "-u", "-k", "all"], timeout=None)
-        elif commands.which("dracut"):
-            commands.must(["dracut", "--force", "--regenerate-all"], timeout=None)
-        record.put("initramfs", built)
+@dataclass
+class KernelSide:
+    host: Observation
+    record: Record
+    peermem: bool = False
+
+    def configure(self, driver: PackageSet | None, outcome: Outcome, apply: bool, rebuild: bool = False) -> None:
+        """Write the module settings for this driver, or remove them for None."""
+        wanted = self._files(driver)
+        built = driver and Initramfs(
+            hashlib.sha256(f"{wanted[MODPROBE_FILE]} {driver.version} {driver.flavour}".encode()).hexdigest()
+        )
+        pending = files.differing(wanted)
+        rebuild = rebuild or MODPROBE_FILE in pending or self.record.get("initramfs", Initramfs) != built
+        outcome.show_files(pending)
+        outcome.changes += ["rebuild the initramfs"] if rebuild else []
+        if apply:
+            files.replace_all(pending)
+            if rebuild:
+                _rebuild_initramfs()
+                self.record.put("initramfs", built)
+
+    @contextmanager
+    def installing(self, driver: PackageSet, outcome: Outcome) -> Iterator[None]:
+        """Surround a package transaction: name the build's own error if it fails, and prove the next boot if not."""
+        try:
+            yield
+        except Refusal as refusal:
+            if error := kernel_module.build_error(versions.upstream(driver.version)):
+                raise Refusal("module_build_failed", f"The first error in the DKMS log is {quote(error)}.") from refusal
+            raise
+        if not commands.which("nvidia-smi"):
+            raise Refusal("nvidia_smi_missing", f"None of the packages of driver {driver.version} has nvidia-smi.")
+        self.configure(driver, outcome, apply=True, rebuild=True)
+        boot_proof.prove(driver, self.host.system.kernel)
+
+    def needs_reboot(self, installed: bool) -> bool:
+        """Tell whether only a boot can load the module: a rival holds the GPUs, or only the next kernel has it."""
+        if self.host.loaded or not self.host.own_gpus:
+            return False
+        rival = any(gpu.driver not in (None, "nvidia") for gpu in self.host.own_gpus)
+        return rival or (installed and not kernel_module.on_disk(self.host.system.kernel))
+
+    def load(self, driver: PackageSet, outcome: Outcome, apply: bool) -> None:
+        if not self.host.loaded:
+            outcome.changes.append("load the nvidia module")
+            if apply and (error := _modprobe("nvidia")):
+                raise Refusal("driver_not_loaded", f"modprobe says {error}.")
+        for name in [name for name in self._extra_modules(driver) if not os.path.isdir(f"/sys/module/{name}")]:
+            if apply and (error := _modprobe(name)):
+                remedy = "Install the InfiniBand stack; on Ubuntu its modules are in linux-modules-extra."
+                outcome.findings.append(finding("service_failed", f"modprobe {name} says {error}.", remedy=remedy))
+            else:
+                outcome.changes.append(f"load {name}")
+
+    def _extra_modules(self, driver: PackageSet) -> list[str]:
+        return [*topology.MODULES.get(driver.fabric, ()), *([PEERMEM] if self.peermem else [])]
+
+    def _files(self, driver: PackageSet | None) -> dict[str, str | None]:
+        if not driver:
+            return dict.fromkeys((MODPROBE_FILE, AUTOLOAD_FILE))
+        settings = [f"blacklist {name}" for name in RIVALS]
+        settings += [f"options nvidia {driver.module_options}"] if driver.module_options else []
+        modules = ["nvidia", "nvidia_uvm", *self._extra_modules(driver)]
+        return {
+            MODPROBE_FILE: files.MANAGED + "\n".join(settings) + "\n",
+            AUTOLOAD_FILE: files.MANAGED + "\n".join(modules) + "\n",
+        }
 
 
-def rival_holds_gpus(host: Observation) -> bool:
-    return any(gpu.driver not in (None, "nvidia") for gpu in host.own_gpus)
+def boot_space_needed() -> int:
+    """A new initramfs is written beside the old one before it replaces it."""
+    return (
+        max((os.path.getsize(path) for path in glob.glob("/boot/initr*") if os.path.isfile(path)), default=0) // MIB
+        + 16
+    )
 
 
-def load() -> None:
-    result = commands.run(["modprobe", "nvidia"], timeout=300)
-    if not result.ok:
-        raise Refusal("driver_not_loaded", f"modprobe says {quote(result.stderr.partition(chr(10))[0])}.")
+def _rebuild_initramfs() -> None:
+    if commands.which("update-initramfs"):
+        commands.must(["update-initramfs", "-u", "-k", "all"], timeout=None)
+    elif commands.which("dracut"):
+        commands.must(["dracut", "--force", "--regenerate-all"], timeout=None)
 
 
-@contextmanager
-def checked_build(driver: PackageSet, kernel: str) -> Iterator[None]:
-    """Surround an install: name the build's own error if it fails, and check its result if it does not."""
-    version = versions.upstream(driver.version)
-    try:
-        yield
-        module = kernel_module.on_disk(kernel)
-        if not module or module.version != version:
-            raise Refusal("module_build_failed", f"Kernel {kernel} has no nvidia module of version {version}.")
-    except Refusal as refusal:
-        if error := kernel_module.build_error(version):
-            raise Refusal("module_build_failed", f"The first error in the DKMS log is {quote(error)}.") from refusal
-        raise
-    if not commands.which("nvidia-smi"):
-        raise Refusal("nvidia_smi_missing", f"None of the packages of driver {driver.version} has nvidia-smi.")
+def _modprobe(name: str) -> str:
+    result = commands.run(["modprobe", name], timeout=300)
+    return "" if result.ok else quote(result.stderr.partition("\n")[0])

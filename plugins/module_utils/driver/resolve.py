@@ -1,39 +1,106 @@
-"""Turning a chosen driver into an exact package set, by letting the package manager try it."""
+"""Turning a request into an exact package set, by letting the package manager try it."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 
+from ..basics import versions
 from ..basics.findings import Refusal, some
+from ..host import boot
+from ..host.kernel_module import OPEN
+from ..host.observation import Observation
 from ..packages.model import Catalogue, PackageSet
 from ..packages.pinned import Pinned
-from .choice import Offer
+from . import choice, hardware
+from .adoption import is_driver_package
+from .choice import Needs, Offer
+from .request import Request
+from .sources import Source
 
-DRIVER_PACKAGE = re.compile(
-    r"nvidia-(dkms|driver(?!-pinning|-local|-assistant)|headless|kernel|utils|open|compute-utils|smi)"
-    r"|libnvidia-(compute|ml(?!-dev))|cuda-drivers|linux-modules-nvidia|kmod-nvidia"
-)
 
-
-def package_set(offer: Offer, flavour: str, kernel: str, pinned: Pinned, catalogue: Catalogue) -> PackageSet:
-    running, others = pinned.manager.kernel_headers(kernel)
-    if running not in pinned.installed and not catalogue.offers(running):
-        raise Refusal("kernel_headers_missing", f"No repository offers {running}.")
-    helpers = sorted({running, *filter(catalogue.offers, others)})
-    ours = {name for each in (pinned.sets.active, pinned.sets.installing) if each for name in each.packages}
-    obsolete = sorted(ours & pinned.installed.keys() - offer.family.keys())
-    wanted = [*offer.roots, *(name for name in helpers if name not in pinned.installed)]
-    trial = catalogue.simulate(wanted, offer.family, obsolete)
-    if unrelated := [name for name in trial.removals if name not in ours]:
+def package_set(
+    request: Request, source: Source, host: Observation, pinned: Pinned, catalogue: Catalogue
+) -> PackageSet:
+    flavour = hardware.module_flavour(host.gpus, request.flavour)
+    needs = Needs(flavour, request.fabric_of(host), boot.next_kernel(host.system.kernel))
+    builds = catalogue.builds()
+    on_offer = choice.offers(source, builds, needs)
+    if not on_offer and source.if_empty:
+        raise Refusal(
+            "version_unknown", f"The host's sources have no driver with the {flavour} module.", remedy=source.if_empty
+        )
+    offer = choice.choose(on_offer, request.version, host.gpus, flavour)
+    helpers = [*pinned.manager.helpers, *_kernel_helpers(source, offer, needs, host.system.kernel, pinned, catalogue)]
+    ours = {
+        name for each in (pinned.sets.active, pinned.sets.installing) if each for name in each.packages
+    } & pinned.installed.keys()
+    roots = [*offer.roots, *_successors(ours, offer, pinned.sets.active)]
+    obsolete = sorted(ours - offer.family.keys() - set(offer.companions))
+    trial = catalogue.simulate(
+        [*roots, *offer.companions, *(name for name in helpers if name not in pinned.installed)], offer.family, obsolete
+    )
+    if unrelated := [
+        name for name in trial.removals if name not in ours and not name.startswith("linux-modules-nvidia")
+    ]:
         raise Refusal("package_conflict", f"Installing driver {offer.version} would remove {some(unrelated)}.")
     strays = [
         f"{name} {version}"
         for name, version in trial.installs.items()
-        if DRIVER_PACKAGE.match(name) and offer.family.get(name) != version
+        if is_driver_package(name, version) and offer.family.get(name) != version
     ]
     if strays:
         raise Refusal("package_conflict", f"Driver {offer.version} would be mixed with {some(strays)}.")
-    names = ({*offer.roots, *trial.installs} | ours - set(trial.removals)) & offer.family.keys()
+
+    afterwards = {
+        name: each.version for name, each in pinned.installed.items() if name not in trial.removals
+    } | trial.installs
+    available = {(each.name, each.version) for each in builds}
+    members = {*roots, *offer.companions, *(offer.family.keys() & {*trial.installs, *ours})}
+    packages = {name: afterwards[name] for name in sorted(members) if (name, afterwards.get(name)) in available}
+    helpers += [name for name in offer.companions if name not in packages]
+    stream = f"{versions.branch(offer.version)}-{'open' if flavour == OPEN else 'dkms'}"
+    stream = stream if stream in catalogue.streams() else ""
     return PackageSet(
-        offer.version, {name: offer.family[name] for name in sorted(names)}, offer.family, helpers, flavour
+        offer.version,
+        packages,
+        offer.family | packages,
+        sorted(set(helpers)),
+        flavour,
+        source.name,
+        stream,
+        needs.fabric,
     )
+
+
+def _successors(ours: set[str], offer: Offer, active: PackageSet | None) -> Iterator[str]:
+    """Carry over libraries that the user added to the old driver, such as the video codecs, under their new names."""
+    old, new = (f"-{versions.branch(each.version)}" for each in (active or offer, offer))
+    for name in sorted(ours):
+        if name.startswith("libnvidia-") and not re.match(r"libnvidia-(compute|nscq|fmdrv|imex)", name):
+            renamed = (name, name.replace(old, new), name.replace(old, ""), name + new)
+            yield from [each for each in renamed if each in offer.family][:1]
+
+
+def _kernel_helpers(
+    source: Source, offer: Offer, needs: Needs, running: str, pinned: Pinned, catalogue: Catalogue
+) -> list[str]:
+    if source.prebuilt:
+        # The flavour's metapackage brings modules for future kernels, as long as it still fits this driver.
+        prefix = source.prebuilt[needs.flavour].format(branch=versions.branch(offer.version))
+        images = [
+            name.removeprefix("linux-image-")
+            for name in pinned.installed
+            if re.match(r"linux-image-(?!\d|unsigned)", name)
+        ]
+        for name in filter(catalogue.offers, (prefix + image for image in images)):
+            with suppress(Refusal):
+                catalogue.simulate([*offer.roots, name], offer.family, [])
+                return [name]
+        return []
+    headers = pinned.manager.kernel_headers(needs.kernel)
+    if headers not in pinned.installed and not catalogue.offers(headers):
+        raise Refusal("kernel_headers_missing", f"No repository offers {headers}.")
+    others = {pinned.manager.kernel_headers(running), *pinned.manager.future_kernel_headers()} - {headers}
+    return [headers, *filter(catalogue.offers, sorted(others))]

@@ -11,15 +11,14 @@ from ..basics import commands
 # The journal outlasts the kernel's ring buffer, but may be absent or trimmed, so both are read.
 SOURCES = (["journalctl", "--dmesg", "--boot", "--output=cat", "--no-pager", "--quiet"], ["dmesg"])
 PATIENCE = 30
-MOST_KINDS = 500
-# Each pattern starts with fixed text, which keeps the search fast, and matches just what tells two events apart.
-XID = re.compile(rb"Xid \([^)\n]{7,40}\): (?:(?:154|14[4-9]|150),[^\n]{0,200}|\d{4,5}, [\w-]+|\d{1,3})")
+MOST_KINDS = 200
+# The group is just what tells two events apart.
+XID_START = rb"Xid \("
+XID_REST = rb"([^)\n]{7,40}\): (?:(?:154,[^\n]{0,90}|(?:14[4-9]|150),[^\n]{0,80}?[Ff]atal)|\d{4,5}, [\w-]+|\d{1,3}))"
 NOTICES = (
     b"GPU has fallen off the bus",
-    b"key is rejected",
-    b"unsigned module is rejected",
+    b" is rejected",
     b"unsigned module loading is restricted",
-    b"RmInitAdapter failed",
 )
 LONGEST_EXCERPT = 400
 
@@ -50,24 +49,22 @@ def read() -> Log:
 class Reader:
     def __init__(self) -> None:
         self.log = Log()
-        self._seen: set[bytes] = set()
+        self._kinds: list[bytes] = []
+        self._new_xid = re.compile(XID_START + XID_REST)
+        self._awaited = list(NOTICES)
 
     def feed(self, pieces: Iterable[bytes]) -> None:
         for piece in pieces:
-            fresh = set(XID.findall(piece)) - self._seen if len(self._seen) < MOST_KINDS else set()
-            self._seen |= fresh
-            starts = sorted(_find(piece, key) for key in fresh)
-            self.log.xids += [_line(piece, start) for start in starts]
-            for phrase in NOTICES:
-                if phrase not in self._seen and (start := piece.find(phrase)) >= 0:
-                    self._seen.add(phrase)
-                    self.log.notices.append(_line(piece, start))
-
-
-def _find(piece: bytes, key: bytes) -> int:
-    # Xid 13 must not be found in Xid 137.
-    found = re.search(re.escape(key) + rb"(?!\d)", piece)
-    return found.start() if found else piece.find(key)
+            position = 0
+            while len(self._kinds) < MOST_KINDS and (found := self._new_xid.search(piece, position)):
+                self.log.xids.append(_line(piece, found.start()))
+                # Teaching the pattern to pass over repeats keeps a storm of them out of Python.
+                self._kinds.append(re.escape(found[1]))
+                self._new_xid = re.compile(XID_START + rb"(?!(?:%b)(?!\d))" % b"|".join(self._kinds) + XID_REST)
+                position = found.end()
+            for phrase in [each for each in self._awaited if each in piece]:
+                self._awaited.remove(phrase)
+                self.log.notices.append(_line(piece, piece.find(phrase)))
 
 
 def _line(piece: bytes, position: int) -> str:

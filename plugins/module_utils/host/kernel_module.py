@@ -22,6 +22,8 @@ class Module:
     flavour: str
     signer: str = ""
     path: str = ""
+    key: str = ""
+    """The serial number of the certificate that signed it."""
 
 
 def loaded() -> Module | None:
@@ -39,7 +41,13 @@ def on_disk(kernel: str) -> Module | None:
         fields = dict(re.findall(r"^(\w+):[ \t]+(.*)$", result.stdout, re.MULTILINE))
         if "version" in fields:
             flavour = OPEN if "MIT" in fields.get("license", "") else PROPRIETARY
-            return Module(fields["version"], flavour, fields.get("signer", ""), fields.get("filename", ""))
+            return Module(
+                fields["version"],
+                flavour,
+                fields.get("signer", ""),
+                fields.get("filename", ""),
+                fields.get("sig_key", ""),
+            )
     return None
 
 

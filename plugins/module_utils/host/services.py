@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ..basics import files, systemd
@@ -34,6 +36,18 @@ class Service:
             files.replace_all(pending)
             if enable:
                 systemd.start_at_boot(self.unit)
+            systemd.reload()
+
+    def remove(self, outcome: Outcome, apply: bool) -> None:
+        """Undo `configure`. The caller has made sure that no GPU job runs."""
+        pending = files.differing({systemd.drop_in(self.unit): None})
+        outcome.show_files(pending)
+        if pending and apply:
+            files.replace_all(pending)
+            with suppress(OSError):  # Others may have drop-ins there.
+                os.rmdir(os.path.dirname(systemd.drop_in(self.unit)))
+            if not (systemd.WANTED_AT_BOOT / self.unit).exists():  # The link dangles: its package is gone.
+                systemd.stop_at_boot(self.unit)
             systemd.reload()
 
     def is_active(self) -> bool:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..basics.findings import Refusal
 from ..basics.record import Record
 
 REQUESTED, WAITING, SLOT_TAKEN, CORDONED, EMPTIED = "requested", "waiting", "slot_taken", "cordoned", "emptied"
 CHANGED, REBOOTING, VALIDATING, RETURNED, PARKED = "changed", "rebooting", "validating", "returned", "parked"
-FIRST_INSTALL = "first_install"
+FIRST_INSTALL, RECONFIGURE = "first_install", "reconfigure"
+BEFORE_THE_CHANGE = (REQUESTED, WAITING, SLOT_TAKEN, CORDONED, EMPTIED)
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,15 @@ class Operation:
     boot_id: str
     """The boot that the operation is to end."""
     phase: str = REQUESTED
+    driver: str = ""
+    """The package version that must be loaded afterwards."""
+    known_faults: list[str] = field(default_factory=list)
+    """Codes found before the window, which are not held against the new driver."""
+    served_gpus: bool = False
+    """Whether the scheduler offered the node's GPUs before, and so must again."""
+    failure: str = ""
+    """Why the previous driver is being restored."""
+    parked_because: str = ""
 
 
 def current(record: Record) -> Operation | None:

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from ..basics import commands
 from ..basics.findings import Refusal, some
 from ..basics.record import Record
+from ..driver import boot_proof
 from ..host.observation import Observation
+from ..packages.moves import Sets
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,16 @@ def objections(host: Observation, permission: Permission) -> list[str]:
         return ["it is the machine that runs Ansible"]
     if permission.force:
         return []
+    planes = host.workload.control_plane
+    return ([f"it is a control-plane host ({some(planes)})"] if planes else []) + work_at_risk(
+        host, permission.scheduler_asked
+    )
+
+
+def work_at_risk(host: Observation, scheduler_asked: bool) -> list[str]:
     work = host.workload
-    unasked = [name for name in work.schedulers if not (name == "kubernetes" and permission.scheduler_asked)]
-    reasons = [f"it is a control-plane host ({some(work.control_plane)})"] if work.control_plane else []
-    reasons += [f"it runs {some(work.gpu_jobs + work.other_jobs)}"] if work.gpu_jobs or work.other_jobs else []
+    unasked = [name for name in work.schedulers if not (name == "kubernetes" and scheduler_asked)]
+    reasons = [f"it runs {some(work.gpu_jobs + work.other_jobs)}"] if work.gpu_jobs or work.other_jobs else []
     reasons += [f"it takes jobs from {name}, which cannot be asked whether it is idle" for name in unasked]
     if work.pod_sandboxes and "kubernetes" not in work.schedulers:
         reasons.append("it runs pods whose kubelet is down")
@@ -62,6 +70,8 @@ def start(
         return last
     if reasons := objections(host, permission):
         raise Refusal("reboot_refused", f"The host was not rebooted: {'; '.join(reasons)}.")
+    if not permission.force and (driver := (record.get("driver", Sets) or Sets()).active):
+        boot_proof.prove(driver, host.system.kernel)
     reboot = Reboot(request_id, host.system.boot_id, reason, int(time.time()))
     if apply:
         record.put("reboot", reboot)

@@ -14,8 +14,8 @@ from pathlib import Path
 from ..basics import commands
 from ..basics.findings import Refusal, quote
 from . import apt_formats, transaction_log
-from .apt_catalogue import INSTALL, AptCatalogue, pin_path
-from .model import Catalogue, Installed, PackageSet, Repository
+from .apt_catalogue import INSTALL, AptCatalogue, own_files, pin_path
+from .model import Access, Catalogue, Installed, PackageSet, Repository
 
 # needrestart would otherwise restart whichever services use an upgraded library.
 UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", "APT_LISTCHANGES_FRONTEND": "none"}
@@ -25,6 +25,9 @@ LOCK_PATIENCE = 900
 
 
 class Apt:
+    suffix = ".deb"
+    helpers: Sequence[str] = ()
+
     def __init__(self) -> None:
         self.brought: set[str] = set()
 
@@ -37,16 +40,31 @@ class Apt:
         return apt_formats.installed(listing, self.architecture)
 
     @contextmanager
-    def catalogue(self, repository: Repository) -> Iterator[Catalogue]:
+    def catalogue(self, component: str, repository: Repository | None, access: Access) -> Iterator[Catalogue]:
         with tempfile.TemporaryDirectory(prefix="baremetal-gpu-") as scratch:
-            yield AptCatalogue(repository, self.architecture, Path(scratch))
+            yield AptCatalogue(component, repository, access, self.architecture, Path(scratch))
 
-    def kernel_headers(self, kernel: str) -> tuple[str, list[str]]:
+    def kernel_headers(self, kernel: str) -> str:
+        return f"linux-headers-{kernel}"
+
+    def future_kernel_headers(self) -> list[str]:
         images = [name for name in self.installed() if name.startswith("linux-image-")]
-        return f"linux-headers-{kernel}", [re.sub(r"image(-unsigned)?", "headers", name, count=1) for name in images]
+        return [re.sub(r"image(-unsigned)?", "headers", name, count=1) for name in images]
 
     def pin_files(self, component: str, package_set: PackageSet | None) -> Mapping[str, str | None]:
         return {pin_path(component): apt_formats.preferences(package_set.pins) if package_set else None}
+
+    def own_source_files(self, component: str) -> Sequence[str]:
+        return own_files(component)
+
+    def known_versions(self, name: str) -> Sequence[str]:
+        # With no cache file named, apt-cache writes none.
+        cache = [] if os.path.exists("/var/cache/apt/pkgcache.bin") else ["-oDir::Cache::pkgcache="]
+        return re.findall(r"^[^|]*\| *(\S+)", commands.run(["apt-cache", *cache, "madison", name]).stdout, re.MULTILINE)
+
+    def would_remove(self, names: Sequence[str]) -> Sequence[str]:
+        simulation = ["apt-get", "--simulate", "--ignore-hold", "--allow-change-held-packages", "purge", *names]
+        return apt_formats.transaction(commands.must(simulation)).removals
 
     def hold(self, names: Sequence[str], held: bool) -> None:
         if names:

@@ -8,11 +8,12 @@ import shutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from ..basics import commands, files
-from ..basics.findings import Refusal, quote
+from ..basics.findings import Refusal, quote, some
 from . import apt_formats, keys
-from .model import Build, Repository, Transaction
+from .model import Access, Build, Repository, Transaction
 
 HELPER = "/usr/lib/apt/apt-helper"
 # Explicit versions may go down and may replace held ones; callers check what a transaction removes.
@@ -20,6 +21,7 @@ INSTALL = ["install", "--yes", "--no-install-recommends", "--allow-downgrades", 
 SCRATCH_CONFIG = """\
 Dir::Etc::sourceparts "{0}/sources";
 Dir::Etc::preferencesparts "{0}/preferences";
+Dir::Etc::netrc "{0}/auth.conf";
 Dir::State::lists "{0}/lists";
 Dir::Cache "{0}/cache";
 Dir::Cache::pkgcache "pkgcache.bin";
@@ -27,10 +29,28 @@ Dir::Log "{0}";
 APT::Sandbox::User "root";
 Debug::NoLocking "true";
 Acquire::Languages "none";
+Acquire::GzipIndexes "false";
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
 """
+
+
+class OwnFiles(NamedTuple):
+    key: str
+    credentials: str
+    proxy: str
+    source: str
+
+
+def own_files(component: str) -> OwnFiles:
+    name = f"baremetal-gpu-{component}"
+    return OwnFiles(
+        f"/etc/apt/keyrings/{name}.asc",
+        f"/etc/apt/auth.conf.d/{name}.conf",
+        f"/etc/apt/apt.conf.d/90{name}",
+        f"/etc/apt/sources.list.d/{name}.sources",
+    )
 
 
 def pin_path(component: str) -> str:
@@ -39,108 +59,132 @@ def pin_path(component: str) -> str:
 
 
 class AptCatalogue:
-    def __init__(self, repository: Repository, architecture: str, scratch: Path) -> None:
-        self._repository = repository
-        self._architecture = architecture
-        self._scratch = scratch
+    def __init__(
+        self, component: str, repository: Repository | None, access: Access, architecture: str, scratch: Path
+    ) -> None:
+        self._component, self._repository, self._access = component, repository, access
+        self._architecture, self._scratch = architecture, scratch
+        self._own = own_files(component)
         self._fetched: list[str] = []
-        self._source_path = f"/etc/apt/sources.list.d/baremetal-gpu-{repository.name}.sources"
-        self._key_path = f"/etc/apt/keyrings/baremetal-gpu-{repository.name}.asc"
 
     def builds(self) -> Sequence[Build]:
-        return [
-            build
-            for index in self._indexes()
-            for build in apt_formats.builds(commands.must([HELPER, "cat-file", index]), self._architecture)
-        ]
+        texts = (files.read(index) or "" for index in self._indexes())
+        texts = texts if self._repository else (apt_formats.nvidia_stanzas(text) for text in texts)
+        return [build for text in texts for build in apt_formats.builds(text, self._architecture)]
 
     def offers(self, name: str) -> bool:
         return bool(self._apt("apt-cache", "show", "--no-all-versions", name).stdout.strip())
 
+    def streams(self) -> Sequence[str]:
+        return []
+
     def source_files(self) -> Mapping[str, str | None]:
-        if self._already_declared:
-            # A second entry with another key would break every use of apt on the host.
-            return files.differing({self._source_path: None, self._key_path: None})
-        entry = apt_formats.source_entry(self._repository, self._key_path)
-        key_is_current = keys.fingerprints(files.read(self._key_path) or "") == [self._repository.fingerprint]
-        if key_is_current and files.read(self._source_path) == entry:
-            return {}
-        self._indexes()  # Only a repository that works may become one of the host's sources.
-        return files.differing({self._key_path: self._key, self._source_path: entry})
+        own, repository = self._own, self._repository
+        wanted: dict[str, str | None] = dict.fromkeys(own)
+        if repository:
+            wanted[own.credentials] = apt_formats.credentials(repository, self._access)
+            wanted[own.proxy] = apt_formats.proxy_settings(repository, self._access)
+        # A second entry with another key would break every use of apt on the host.
+        if repository and not self._declared_in:
+            wanted[own.source] = apt_formats.source_entry(repository, own.key)
+            key = files.read(own.key) or ""
+            wanted[own.key] = key if keys.fingerprints(key) == [repository.fingerprint] else self._key(repository)
+        pending = files.differing(wanted)
+        if any(pending.values()):
+            self._indexes()  # Only a repository that works may become one of the host's sources.
+        return pending
 
     def simulate(self, wanted: Sequence[str], pins: Mapping[str, str], removing: Sequence[str]) -> Transaction:
         files.replace(self._scratch / "preferences/00", apt_formats.preferences(pins))
-        names = [f"{name}={pins[name]}" if name in pins else name for name in wanted]
-        result = self._apt(
-            "apt-get", "--simulate", "--ignore-hold", *INSTALL, *names, *(f"{name}-" for name in removing)
-        )
+        names = [f"{name}={pins[name]}" if name in pins else name for name in wanted] + [
+            f"{name}-" for name in removing
+        ]
+        result = self._apt("apt-get", "--simulate", "--ignore-hold", *INSTALL, *names)
         if not result.ok:
             raise Refusal("package_conflict", f"apt-get says {quote(apt_formats.errors(result.output))}.")
         return apt_formats.transaction(result.stdout)
 
-    def download(self, packages: Mapping[str, str], folder: Path) -> None:
+    def download(self, packages: Mapping[str, str], folder: Path) -> dict[str, Path]:
+        self._indexes()
         names = [f"{name}={version}" for name, version in packages.items()]
-        config = f"--config-file={self._prepared()}"
-        result = commands.run(["env", f"--chdir={folder}", "apt-get", config, "download", *names], timeout=3600)
+        result = commands.run(["env", f"--chdir={folder}", "apt-get", self._config, "download", *names], timeout=3600)
         if not result.ok:
-            raise Refusal("repository_unreachable", f"apt-get says {quote(apt_formats.errors(result.output))}.")
+            code = (
+                "version_unknown"
+                if "was not found" in result.output or "Unable to locate" in result.output
+                else "repository_unreachable"
+            )
+            raise Refusal(code, f"apt-get says {quote(apt_formats.errors(result.output))}.")
+        return {path.name.partition("_")[0]: path for path in folder.glob("*.deb")}
 
     def _apt(self, program: str, *arguments: str) -> commands.Result:
-        return commands.run([program, f"--config-file={self._prepared()}", *arguments], timeout=300)
-
-    def _prepared(self) -> Path:
         self._indexes()
-        return self._scratch / "apt.conf"
+        return commands.run([program, self._config, *arguments], timeout=300)
+
+    @cached_property
+    def _config(self) -> str:
+        """Write the scratch configuration, and return the option that selects it."""
+        repository = self._repository
+        credentials = repository and apt_formats.credentials(repository, self._access)
+        proxy = repository and apt_formats.proxy_settings(repository, self._access)
+        files.replace(self._scratch / "auth.conf", (credentials or "") + files.read_value("/etc/apt/auth.conf"), 0o600)
+        files.replace(self._scratch / "apt.conf", SCRATCH_CONFIG.format(self._scratch) + (proxy or ""))
+        return f"--config-file={self._scratch}/apt.conf"
 
     @cached_property
     def _other_sources(self) -> list[str]:
         parts = glob.glob("/etc/apt/sources.list.d/*.list") + glob.glob("/etc/apt/sources.list.d/*.sources")
-        return [path for path in parts if path != self._source_path]
+        return sorted(path for path in parts if path != self._own.source)
 
     @cached_property
-    def _already_declared(self) -> bool:
-        return any(
-            apt_formats.bare_url(self._repository.url)
-            in apt_formats.source_urls(path, files.read(path) or "", self._architecture)
-            for path in ["/etc/apt/sources.list", *self._other_sources]
-        )
+    def _declared_in(self) -> list[str]:
+        url = self._repository and apt_formats.bare_url(self._repository.url)
+        paths = ["/etc/apt/sources.list", *self._other_sources]
+        return [
+            path for path in paths if url in apt_formats.source_urls(path, files.read(path) or "", self._architecture)
+        ]
 
-    @cached_property
-    def _key(self) -> str:
+    def _key(self, repository: Repository) -> str:
         target = self._scratch / "download"
-        # apt's own downloader follows the host's proxy and credential settings.
-        options = ["-oAPT::Sandbox::User=root", "-oAcquire::Retries=0"]  # A retry's message hides the first cause.
-        result = commands.run([HELPER, *options, "download-file", self._repository.key_url, str(target)], timeout=300)
-        if not result.ok:
-            raise Refusal("repository_unreachable", f"apt says {quote(result.stderr.partition('E: Download')[0])}.")
-        return keys.trusted_key(self._repository, files.read(target) or "")
+        if not target.exists():
+            # apt's own downloader follows the host's proxy settings. A retry's message would hide the first cause.
+            download = [HELPER, self._config, "-oAcquire::Retries=0", "download-file", repository.key_url, str(target)]
+            if not (result := commands.run(download, timeout=300)).ok:
+                said = quote(result.stderr.partition("E: Download")[0])
+                raise Refusal("repository_unreachable", f"apt says {said}.")
+        return keys.trusted_key(repository, files.read(target) or "")
 
     def _indexes(self) -> list[str]:
-        """Return the added repository's index files, fetching every repository's on first use."""
+        """Return the index files that `builds` reads, fetching every repository's on first use."""
         self._fetched = self._fetched or self._fetch()
         return self._fetched
 
     def _fetch(self) -> list[str]:
+        repository = self._repository
+        self._copy_host_settings()
+        if repository and not self._declared_in:
+            files.replace(self._scratch / "key.asc", self._key(repository))
+            entry = apt_formats.source_entry(repository, f"{self._scratch}/key.asc")
+            files.replace(self._scratch / "sources/added.sources", entry)
+        update = commands.run(["apt-get", self._config, "update"], timeout=900)  # An unrelated source may fail.
+        columns = "--format=$(REPO_URI)\t$(FILENAME)\t$(ORIGIN)"
+        listing = commands.run(["apt-get", self._config, "indextargets", columns, "Created-By: Packages"])
+        found = [
+            path
+            for url, path, origin in (line.split("\t") for line in listing.stdout.splitlines())
+            if (apt_formats.bare_url(url) == apt_formats.bare_url(repository.url) if repository else origin != "NVIDIA")
+        ]
+        if not found:
+            untrusted = any(words in update.stderr for words in ("is not signed", "NO_PUBKEY", "Signed-By"))
+            declared = f" The host declares it in {some(self._declared_in)}." if self._declared_in else ""
+            evidence = f"apt-get update says {quote(apt_formats.errors(update.stderr))}.{declared}"
+            raise Refusal("repository_untrusted" if untrusted else "repository_unreachable", evidence)
+        return found
+
+    def _copy_host_settings(self) -> None:
         for folder in ("sources", "preferences", "lists/partial", "cache/archives/partial"):
             (self._scratch / folder).mkdir(parents=True, exist_ok=True)
         for path in self._other_sources:
-            os.symlink(path, self._scratch / "sources" / os.path.basename(path))
-        for path in set(glob.glob("/etc/apt/preferences.d/*")) - {pin_path(self._repository.name)}:
+            shutil.copy(path, self._scratch / "sources")
+        for path in set(filter(os.path.isfile, glob.glob("/etc/apt/preferences.d/*"))) - {pin_path(self._component)}:
             shutil.copy(path, self._scratch / "preferences")
-        if not self._already_declared:
-            files.replace(self._scratch / "key.asc", self._key)
-            entry = apt_formats.source_entry(self._repository, f"{self._scratch}/key.asc")
-            files.replace(self._scratch / "sources/added.sources", entry)
-        files.replace(self._scratch / "apt.conf", SCRATCH_CONFIG.format(self._scratch))
-        apt_get = ["apt-get", f"--config-file={self._scratch}/apt.conf"]
-        update = commands.run([*apt_get, "update"], timeout=900)  # An unrelated source may fail.
-        listing = commands.run([*apt_get, "indextargets", "--format=$(REPO_URI) $(FILENAME)", "Created-By: Packages"])
-        targets = [line.split(" ", 1) for line in listing.stdout.splitlines()]
-        found = [
-            path for url, path in targets if apt_formats.bare_url(url) == apt_formats.bare_url(self._repository.url)
-        ]
-        if not found:
-            unsigned = "is not signed" in update.stderr or "NO_PUBKEY" in update.stderr
-            evidence = f"apt-get update says {quote(apt_formats.errors(update.stderr))}."
-            raise Refusal("repository_untrusted" if unsigned else "repository_unreachable", evidence)
-        return found

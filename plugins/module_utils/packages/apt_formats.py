@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from urllib.parse import urlsplit
 
-from ..basics.files import MANAGED
-from .model import Build, Installed, Repository, Transaction
+from ..basics.files import MANAGED, Secret
+from .model import Access, Build, Installed, Repository, Transaction
 
 STATUS_FORMAT = "${Package} ${Architecture} ${Version} ${db:Status-Abbrev}\n"
 
@@ -20,15 +21,15 @@ def stanzas(text: str) -> Iterator[dict[str, str]]:
 
 def builds(index: str, architecture: str) -> list[Build]:
     return [
-        Build(
-            each["package"],
-            each["version"],
-            tuple(re.findall(r"(?:^|[,|])\s*([^\s,|(:]+)", each.get("depends", ""))),
-            each.get("section", ""),
-        )
+        Build(each["package"], each["version"], each.get("depends", ""), each.get("section", ""))
         for each in stanzas(index)
         if each.get("architecture") in ("all", architecture) and {"package", "version"} <= each.keys()
     ]
+
+
+def nvidia_stanzas(index: str) -> str:
+    """Cut a distribution's index, which has tens of thousands of packages, down to NVIDIA's."""
+    return "\n".join(re.findall(r"^Package: \S*(?:nvidia|cuda|nvlsm).*\n(?:.+\n?)*", index, re.MULTILINE))
 
 
 def installed(listing: str, architecture: str) -> dict[str, Installed]:
@@ -65,6 +66,19 @@ def preferences(pins: Mapping[str, str]) -> str:
 
 def source_entry(repository: Repository, key_path: str) -> str:
     return f"{MANAGED}Types: deb\nURIs: {repository.url}/\nSuites: /\nSigned-By: {key_path}\n"
+
+
+def credentials(repository: Repository, access: Access) -> Secret | None:
+    # The key may lie outside the repository's own folder.
+    places = dict.fromkeys((repository.url, repository.key_url))
+    lines = [f"machine {url} login {access.username} password {access.password}\n" for url in places]
+    return Secret(MANAGED + "".join(lines)) if access.username else None
+
+
+def proxy_settings(repository: Repository, access: Access) -> Secret | None:
+    places = dict.fromkeys((url.scheme, url.hostname) for url in map(urlsplit, (repository.url, repository.key_url)))
+    lines = [f'Acquire::{scheme}::Proxy::{host} "{access.proxy}";\n' for scheme, host in places if host]
+    return Secret(MANAGED + "".join(lines)) if access.proxy else None
 
 
 def source_urls(path: str, text: str, architecture: str) -> set[str]:

@@ -11,17 +11,27 @@ from typing import Protocol
 
 @dataclass(frozen=True)
 class Repository:
-    name: str
     url: str
     key_url: str
     fingerprint: str
+    signs_packages: bool = False
+    """Whether an rpm repository signs each package; if not, it signs its index."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """How to reach an added repository."""
+
+    username: str = ""
+    password: str = field(default="", repr=False)
+    proxy: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
 class Build:
     name: str
     version: str
-    depends: tuple[str, ...] = ()
+    depends: str = ""
     section: str = ""
 
 
@@ -49,37 +59,61 @@ class PackageSet:
     helpers: list[str] = field(default_factory=list)
     """Packages that the set needs but does not hold, such as kernel headers."""
     flavour: str = ""
+    source: str = ""
+    stream: str = ""
+    """The dnf module stream that it belongs to."""
+    fabric: str = ""
+    module_options: str = ""
 
 
 class Catalogue(Protocol):
     """The host's repositories plus one more, read in a scratch folder so that the host does not change."""
 
     def builds(self) -> Sequence[Build]:
-        """Return what the added repository offers."""
+        """Return what the added repository offers or, with none added, the NVIDIA packages of the distribution."""
 
     def offers(self, name: str) -> bool:
         """Tell whether any repository has the package."""
+
+    def streams(self) -> Sequence[str]:
+        """Return the streams of the dnf module nvidia-driver."""
 
     def source_files(self) -> Mapping[str, str | None]:
         """Return the files that the host still needs in order to use the added repository."""
 
     def simulate(self, wanted: Sequence[str], pins: Mapping[str, str], removing: Sequence[str]) -> Transaction: ...
 
-    def download(self, packages: Mapping[str, str], folder: Path) -> None: ...
+    def download(self, packages: Mapping[str, str], folder: Path) -> dict[str, Path]:
+        """Fetch and verify the packages, and return each one's file."""
 
 
 class PackageManager(Protocol):
+    suffix: str
+    helpers: Sequence[str]
+    """Packages that pinning needs."""
     brought: set[str]
     """What this object's transactions have unpacked, as against what others installed meanwhile."""
 
     def installed(self) -> dict[str, Installed]: ...
 
-    def catalogue(self, repository: Repository) -> AbstractContextManager[Catalogue]: ...
+    def catalogue(
+        self, component: str, repository: Repository | None, access: Access
+    ) -> AbstractContextManager[Catalogue]: ...
 
-    def kernel_headers(self, kernel: str) -> tuple[str, list[str]]:
-        """Return the headers of the running kernel, and those that would serve other and future kernels."""
+    def kernel_headers(self, kernel: str) -> str: ...
+
+    def future_kernel_headers(self) -> list[str]:
+        """Return the packages that would bring headers for other and future kernels."""
 
     def pin_files(self, component: str, package_set: PackageSet | None) -> Mapping[str, str | None]: ...
+
+    def own_source_files(self, component: str) -> Sequence[str]:
+        """Return every path that `Catalogue.source_files` can name."""
+
+    def known_versions(self, name: str) -> Sequence[str]:
+        """Return the versions in the host's own indexes, without asking the network."""
+
+    def would_remove(self, names: Sequence[str]) -> Sequence[str]: ...
 
     def hold(self, names: Sequence[str], held: bool) -> None: ...
 

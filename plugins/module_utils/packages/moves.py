@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from .model import Installed, PackageSet
@@ -18,6 +18,12 @@ class Sets:
     previous: PackageSet | None = None
     installing: PackageSet | None = None
     """Set before a transaction starts, so that the work of a killed run is known as ours."""
+    restored: bool = False
+    """Whether the active set came back by a rollback, so that `previous` is the one that failed."""
+    adopted: bool = False
+    """Whether the host had these packages before the collection came, so that uninstalling leaves them."""
+    brought: list[str] = field(default_factory=list)
+    """Packages outside the sets that were installed for them."""
 
 
 class Move(Enum):

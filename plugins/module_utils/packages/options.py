@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ..basics.findings import Refusal
-from .model import Repository
+from .model import Access, Repository
 
 ARGUMENTS = {
     "repository": {"type": "str"},
     "key_url": {"type": "str", "no_log": False},
     "key_fingerprint": {"type": "str", "no_log": False},
+    "username": {"type": "str"},
+    "password": {"type": "str", "no_log": True},
+    "proxy": {"type": "str", "no_log": True},
 }
+SECRETS = ("password", "proxy")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Mirror:
     base: str = ""
     key_url: str = ""
     fingerprint: str = ""
+    access: Access = field(default_factory=Access)
 
     @classmethod
     def from_options(cls, options: dict[str, object]) -> Mirror:
@@ -30,13 +35,17 @@ class Mirror:
             url("repository", options.get("repository")).rstrip("/"),
             url("key_url", options.get("key_url")),
             fingerprint("key_fingerprint", options.get("key_fingerprint")),
+            Access(
+                word("username", options.get("username")),
+                word("password", options.get("password")),
+                proxy("proxy", options.get("proxy")),
+            ),
         )
 
-    def repository(self, name: str, base: str, path: str, key_path: str, key_fingerprint: str) -> Repository:
-        base = self.base or base
-        return Repository(
-            name, f"{base}/{path}", self.key_url or f"{base}/{key_path}", self.fingerprint or key_fingerprint
-        )
+    def repository(self, default: Repository, base: str) -> Repository:
+        """Move NVIDIA's repository, which lies below `base`, to the mirror."""
+        url, key_url = (each.replace(base, self.base or base, 1) for each in (default.url, default.key_url))
+        return Repository(url, self.key_url or key_url, self.fingerprint or default.fingerprint, default.signs_packages)
 
 
 def url(name: str, value: object) -> str:
@@ -45,10 +54,24 @@ def url(name: str, value: object) -> str:
         raise Refusal(
             "invalid_setting",
             f"{name} contains credentials, which would reach logs and world-readable files.",
-            remedy="Take them out of the URL.",
+            remedy="Use the username and password variables instead.",
         )
     if text and not (re.fullmatch(r"(https?://[^/]|file:///|oci://[^/])[!-~]*", text) and _splits(text)):
         raise Refusal("invalid_setting", f"{name} is {text!r}.", remedy="Write an http, https or file URL.")
+    return text
+
+
+def word(name: str, value: object) -> str:
+    text = str(value or "")
+    if not re.fullmatch(r"[!#-~]*", text):  # The value is not quoted: it may be a secret.
+        raise Refusal("invalid_setting", f"{name} has a space, a double quote or a character outside ASCII.")
+    return text
+
+
+def proxy(name: str, value: object) -> str:
+    text = word(name, str(value or "").strip())
+    if text and not (re.match(r"https?://", text) and _splits(text)):
+        raise Refusal("invalid_setting", f"{name} is not an http or https URL.")
     return text
 
 

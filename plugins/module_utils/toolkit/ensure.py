@@ -13,8 +13,9 @@ from ..basics.record import Record
 from ..basics.versions import Wish
 from ..host.observation import Observation
 from ..host.services import Service
+from ..host.system import System
 from ..packages import managers, moves, options
-from ..packages.model import Catalogue, PackageSet
+from ..packages.model import Catalogue, PackageSet, Repository
 from ..packages.moves import Move
 from ..packages.options import Mirror
 from ..packages.pinned import Pinned
@@ -65,18 +66,18 @@ def toolkit_version(name: str, value: object) -> str:
 
 def ensure(request: Request, host: Observation, record: Record, apply: bool) -> dict[str, Any]:
     pinned = Pinned("toolkit", managers.for_system(host.system), record)
-    if host.system.machine not in DEBIAN_MACHINES:
-        raise managers.unsupported(host.system)
-    path = f"stable/deb/{DEBIAN_MACHINES[host.system.machine]}"
-    repository = request.mirror.repository("toolkit", NVIDIA_REPOSITORY, path, "gpgkey", NVIDIA_FINGERPRINT)
     outcome = Outcome()
     # The packages' own scripts reload systemd.
     jobs = host.workload.gpu_jobs
     decision = moves.decide(
         pinned.sets, pinned.installed, lambda each: request.version.admits(each.version), lambda _known: not jobs
     )
-    with pinned.manager.catalogue(repository) as catalogue:
-        target = decision.known or _resolve(Wish(request.version.text or DEFAULT_VERSION), catalogue)
+    with pinned.manager.catalogue(
+        "toolkit", _repository(host.system, request.mirror), request.mirror.access
+    ) as catalogue:
+        target = decision.known or _resolve(
+            Wish(request.version.text or DEFAULT_VERSION), catalogue, list(pinned.manager.helpers)
+        )
         pinned.carry_out(decision.move, target, catalogue, outcome, apply)
     active = pinned.sets.active if decision.move is Move.STAGE else target
     if decision.move is Move.STAGE:
@@ -93,7 +94,16 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
     )
 
 
-def _resolve(wish: Wish, catalogue: Catalogue) -> PackageSet:
+def _repository(system: System, mirror: Mirror) -> Repository:
+    if system.machine not in DEBIAN_MACHINES:
+        raise managers.unsupported(system)
+    is_rpm = system.distribution in managers.ENTERPRISE_LINUX
+    path = f"rpm/{system.machine}" if is_rpm else f"deb/{DEBIAN_MACHINES[system.machine]}"
+    default = Repository(f"{NVIDIA_REPOSITORY}/stable/{path}", f"{NVIDIA_REPOSITORY}/gpgkey", NVIDIA_FINGERPRINT)
+    return mirror.repository(default, NVIDIA_REPOSITORY)
+
+
+def _resolve(wish: Wish, catalogue: Catalogue, helpers: list[str]) -> PackageSet:
     builds = catalogue.builds()
     complete = set.intersection(*({each.version for each in builds if each.name == name} for name in PACKAGES))
     on_offer = [
@@ -106,7 +116,7 @@ def _resolve(wish: Wish, catalogue: Catalogue) -> PackageSet:
     packages = dict.fromkeys(PACKAGES, admitted[-1])
     if removals := catalogue.simulate(PACKAGES, packages, []).removals:
         raise Refusal("package_conflict", f"Installing toolkit {wish.text} would remove {some(removals)}.")
-    return PackageSet(admitted[-1], packages, packages)
+    return PackageSet(admitted[-1], packages, packages, helpers)
 
 
 def _spec_is_current() -> bool:

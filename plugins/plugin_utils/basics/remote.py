@@ -35,7 +35,7 @@ class Remote:
             raise Refusal("host_unreachable", f"Ansible says {quote(str(error))}.") from error
         except AnsibleError as error:
             self.disconnect()
-            raise Refusal("command_failed", f"Ansible could not run {module}: {quote(str(error))}.") from error
+            raise Refusal("connection_failed", f"Ansible could not run {module}: {quote(str(error))}.") from error
         self.facts |= result.pop("ansible_facts", {})
         result.pop("invocation", None)
         return checked(result)
@@ -54,4 +54,4 @@ def checked(result: dict[str, Any]) -> dict[str, Any]:
         raise Refusal.of(serial.load(Finding, result["findings"][0]))
     detail = str(result.get("module_stderr") or result.get("module_stdout") or result.get("exception") or "")
     said = f"{result.get('msg', '')} {detail[-400:]}"
-    raise Refusal("command_failed", f"Ansible says {quote(said)}.")
+    raise Refusal("connection_failed", f"Ansible says {quote(said)}.")

@@ -9,9 +9,10 @@ from ansible.errors import AnsibleError
 
 from ...module_utils.basics.findings import Refusal, quote
 from ...module_utils.basics.versions import driver_version
+from ...module_utils.driver import request as driver
 from ...module_utils.health import waivers
 from ...module_utils.health.smi import DEFAULT_TIMEOUT
-from ...module_utils.packages.options import fingerprint, url
+from ...module_utils.packages.options import fingerprint, proxy, url, word
 from ...module_utils.toolkit.ensure import toolkit_version
 from . import parsers
 
@@ -26,15 +27,27 @@ VARIABLES = {
     "baremetal_gpu_kube_context": Variable(parsers.text),
     "baremetal_gpu_label_prefix": Variable(parsers.dns_name, "baremetal.gpu"),
     "nvidia_driver_version": Variable(driver_version),
-    "nvidia_driver_module_flavour": Variable(parsers.one_of("auto", "open", "proprietary"), "auto"),
+    "nvidia_driver_source": Variable(parsers.one_of(*driver.SOURCES), "auto"),
+    "nvidia_driver_module_flavour": Variable(parsers.one_of(*driver.FLAVOURS), "auto"),
+    "nvidia_driver_module_options": Variable(driver.module_options, {}),
+    "nvidia_driver_peermem": Variable(parsers.boolean, False),
+    "nvidia_driver_fabric": Variable(parsers.one_of(*driver.FABRICS), "auto"),
+    "nvidia_driver_replace_runfile": Variable(parsers.boolean, False),
+    "nvidia_driver_require_rollback": Variable(parsers.boolean, True),
     "nvidia_driver_repository": Variable(url),
     "nvidia_driver_key_url": Variable(url),
     "nvidia_driver_key_fingerprint": Variable(fingerprint),
+    "nvidia_driver_username": Variable(word),
+    "nvidia_driver_password": Variable(word),
+    "nvidia_driver_proxy": Variable(proxy),
     "nvidia_driver_reboot": Variable(parsers.boolean, True),
     "nvidia_toolkit_version": Variable(toolkit_version),
     "nvidia_toolkit_repository": Variable(url),
     "nvidia_toolkit_key_url": Variable(url),
     "nvidia_toolkit_key_fingerprint": Variable(fingerprint),
+    "nvidia_toolkit_username": Variable(word),
+    "nvidia_toolkit_password": Variable(word),
+    "nvidia_toolkit_proxy": Variable(proxy),
     "nvidia_containerd_enabled": Variable(parsers.boolean, True),
     "nvidia_containerd_executable": Variable(parsers.host_path),
     "nvidia_containerd_config": Variable(parsers.host_path),

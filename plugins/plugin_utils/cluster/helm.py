@@ -98,6 +98,18 @@ class Helm:
             timeout=timeout + 120,
         )
 
+    def uninstall(self, release: Release, timeout: int) -> None:
+        place = (release.name, f"--namespace={release.namespace}")
+        self._run(
+            "helm_failed",
+            "uninstall",
+            *place,
+            "--wait",
+            "--cascade=foreground",
+            f"--timeout={timeout}s",
+            timeout=timeout + 120,
+        )
+
     def _run(self, code: str, *arguments: str, timeout: int = 300) -> str:
         cluster = [f"--kubeconfig={self._cluster.kubeconfig}", f"--kube-context={self._cluster.context}"]
         caches = {"HELM_CACHE_HOME": f"{self._scratch}/helm", "KUBECACHEDIR": f"{self._scratch}/kube"}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,6 +71,9 @@ class Nodes:
     @classmethod
     def of(cls, cluster: Cluster) -> Nodes:
         return cls(cluster.items("/api/v1/nodes"))
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._by_identity.values())
 
     def find(self, system: System, *earlier_boots: str) -> Node | None:
         # Some vendors give every board the same UUID, so the boot must match too.

@@ -6,6 +6,7 @@ import copy
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ...module_utils.basics.findings import Refusal
@@ -43,6 +44,22 @@ def set_keys(path: str, text: str, values: Mapping[Key, Any]) -> str:
             raise Refusal("containerd_change_unsafe", f"{'.'.join(key)} cannot be set in {path} as it is laid out.")
         edited = attempt
     return bom + (edited.replace("\n", "\r\n") if windows else edited)
+
+
+def without_table(path: str, text: str, key: Key) -> str:
+    """Return the text without one table. Its comments stay, since they may introduce what follows it."""
+    wanted = parse(path, text)
+    (lookup(wanted, key[:-1]) or {}).pop(key[-1], None)
+    kept, inside = [], False
+    for line in text.splitlines(keepends=True):
+        if re.match(r"\s*\[", line):
+            with suppress(tomllib.TOMLDecodeError):
+                inside = lookup(tomllib.loads(line), key) is not None
+        if not inside or line.lstrip().startswith("#"):
+            kept.append(line)
+    if not _reads_as("".join(kept).removeprefix(BOM), wanted):
+        raise Refusal("containerd_change_unsafe", f"{'.'.join(key)} cannot be taken out of {path} as it is laid out.")
+    return "".join(kept)
 
 
 def _attempts(text: str, key: Key, value: Any) -> Iterator[str]:

@@ -21,7 +21,7 @@ from .state import HostState
 NO_CLUSTER = "GPU Operator skipped: no cluster is named; set baremetal_gpu_kubeconfig to use one."
 
 
-def check_request(context: Context) -> dict[str, Any]:
+def check_request(context: Context, with_operator: bool = True) -> dict[str, Any]:
     """Fail for all hosts if the request is refused on any. A host that does not answer is only left out."""
     fleet = context.fleet()
     refusals = {
@@ -29,9 +29,13 @@ def check_request(context: Context) -> dict[str, Any]:
     }
     if not refusals and (cluster := shared_cluster(context, fleet)):
         refusals = {name: [cause] for name, cause in match(cluster, fleet)[1].items() if cause.fatal}
-        if not refusals and context.settings["gpu_operator_enabled"]:
+        if not refusals and with_operator and context.settings["gpu_operator_enabled"]:
             with helm_module.for_cluster(cluster) as helm:
                 release.plan(cluster, helm, context.settings.of("gpu_operator"))
+    return refusal_for(refusals)
+
+
+def refusal_for(refusals: Mapping[str, list[Finding]]) -> dict[str, Any]:
     if not refusals:
         return {}
     findings = {name: serial.dump(causes) for name, causes in refusals.items()}

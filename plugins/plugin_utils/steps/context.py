@@ -19,7 +19,7 @@ class Context:
     variables: Mapping[str, Any]
     extra_variables: Mapping[str, Any]
     templar: Any
-    play: str
+    playbook: str
     apply: bool
 
     @property
@@ -38,6 +38,6 @@ class Context:
         """Return the state of each host in the play, for a step that runs once."""
         hostvars = self.variables["hostvars"]
         states = {
-            name: HostState.registered(hostvars[name], self.play) for name in self.variables["ansible_play_batch"]
+            name: HostState.registered(hostvars[name], self.playbook) for name in self.variables["ansible_play_batch"]
         }
         return {name: state for name, state in states.items() if state}

@@ -2,40 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.entry import attempt
 from ...module_utils.basics.findings import Finding, Refusal
 from ..reports import notes
-from . import cluster_steps, doctor, host_steps, maintenance_round, preflight, summary
+from . import cluster_steps, doctor, host_steps, maintenance_round, preflight, removal, rollout, summary
 from .context import Context
 from .state import HostState
 
-
-def _preflight(context: Context, state: HostState) -> dict[str, Any]:
-    state.collecting = True
-    preflight.refuse_inventory_targets(context)
-    preflight.survey(context, state, preflight.SUBJECTS)
-    return {}
+HostStep = Callable[[Context, HostState], dict[str, Any]]
 
 
-def _diagnose(context: Context, state: HostState) -> dict[str, Any]:
-    state.collecting = True
-    preflight.refuse_inventory_targets(context)
-    return host_steps.health(context, state)
+def _start(subjects: Sequence[str]) -> HostStep:
+    """Make the first step of one of the collection's playbooks."""
+
+    def step(context: Context, state: HostState) -> dict[str, Any]:
+        preflight.refuse_inventory_targets(context)
+        preflight.survey(context, state, subjects)
+        return host_steps.health(context, state) if subjects == ["health"] else {}
+
+    return step
 
 
 def _observe(context: Context, state: HostState) -> dict[str, Any]:
-    if not state.host or (state.touched and context.apply and not state.collecting):
+    if not state.collecting:
         preflight.survey(context, state, [])
     return {}
 
 
-HOST_STEPS: dict[str, Callable[[Context, HostState], dict[str, Any]]] = {
-    "preflight": _preflight,
-    "diagnose": _diagnose,
+FIRST_STEPS = {
+    "preflight": _start(preflight.SUBJECTS),
+    "preflight_driver": _start(["driver"]),
+    "identify": _start([]),
+    "diagnose": _start(["health"]),
+}
+HOST_STEPS: dict[str, HostStep] = {
+    **FIRST_STEPS,
+    "stage": host_steps.driver_packages,
+    "take_turn": rollout.take_turn,
+    "look_again": rollout.look_again,
+    "uninstall": removal.uninstall,
     "observe": _observe,
     "driver": host_steps.driver,
     "maintenance": maintenance_round.advance,
@@ -46,17 +55,25 @@ HOST_STEPS: dict[str, Callable[[Context, HostState], dict[str, Any]]] = {
 FLEET_STEPS: dict[str, Callable[[Context], dict[str, Any]]] = {
     "check_request": cluster_steps.check_request,
     "operator": cluster_steps.operator,
+    "check_rollout": lambda context: (
+        cluster_steps.check_request(context, with_operator=False) or rollout.hosts_out(context)
+    ),
+    "leave_cluster": removal.leave_cluster,
+    "verdict": summary.verdict,
     "doctor": doctor.report,
     "summary": summary.summarise,
 }
 
 
 def run(step: str, context: Context) -> dict[str, Any]:
-    state = HostState.registered(context.variables, context.play) or HostState(context.play)
+    earlier = None if step in FIRST_STEPS else HostState.registered(context.variables, context.playbook)
+    state = earlier or HostState(context.playbook, collecting=step in FIRST_STEPS)
     if step in FLEET_STEPS:
         return _run_for_fleet(step, context, state.collecting)
     result: dict[str, Any] = {}
     known = len(state.findings)
+    if step == "take_turn":  # A host that has stopped must still pass the word on.
+        rollout.note_failures_ahead(context, state)
     try:
         if not state.stopped:
             result = HOST_STEPS[step](context, state)

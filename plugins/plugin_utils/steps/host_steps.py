@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.finding_table import CONFIGURATION
-from ...module_utils.basics.findings import Finding, finding
+from ...module_utils.basics.findings import Refusal, finding
 from ...module_utils.health.assess import Health
 from ...module_utils.maintenance.operation import FIRST_INSTALL, Operation
 from ..containerd import runtime
@@ -17,14 +17,25 @@ from .context import Context
 from .state import HostState
 
 
+def driver_packages(context: Context, state: HostState) -> dict[str, Any]:
+    if state.operation and state.operation.purpose != FIRST_INSTALL:
+        state.results["driver"] = state.plans.pop("driver", {})
+        return {}  # Its window is open: only the rollout may touch it.
+    return _converge(context, state, "driver", lambda: _call(context, "driver"))
+
+
 def driver(context: Context, state: HostState) -> dict[str, Any]:
-    result = _converge(context, state, "driver", lambda: _call(context, "driver"))
+    if "driver" not in state.plans:
+        preflight.survey(context, state, ["driver"])
+    if state.operation and state.operation.purpose != FIRST_INSTALL:
+        raise Refusal("in_maintenance", f"Its operation to {state.operation.reason} is at {state.operation.phase}.")
+    result = driver_packages(context, state)
     if state.results["driver"]["reboot_required"] and not state.operation and state.host:
         if context.settings["nvidia_driver_reboot"]:
             reason = "load the newly installed NVIDIA driver"
             state.operation = Operation(uuid.uuid4().hex, FIRST_INSTALL, reason, state.host.system.boot_id)
         else:
-            evidence = "Another driver holds the GPUs, and nvidia_driver_reboot is false."
+            evidence = "Only a boot can load the module, and nvidia_driver_reboot is false."
             state.findings.append(finding("reboot_required", evidence, remedy="Reboot the host, then run again."))
     return {**result, "maintenance_due": bool(state.operation)}
 
@@ -65,7 +76,6 @@ def _converge(context: Context, state: HostState, subject: str, change: Callable
     # The toolkit's CDI spec follows the driver, so a change before it makes its plan stale.
     if result.get("changed") or (state.touched and subject == "toolkit"):
         result = change()
-    state.touched |= bool(result.get("changed"))
-    state.findings += [serial.load(Finding, each) for each in result.get("findings", [])]
+    state.note(result)
     state.results[subject] = {name: value for name, value in result.items() if name != "diff"}
     return {name: result[name] for name in ("changed", "changes", "diff") if name in result}

@@ -10,13 +10,11 @@ from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import Operation
 from ..cluster.nodes import Nodes
-from ..maintenance.machine import Progress, Scheduler, Step
+from ..maintenance.machine import INTERRUPTIONS, Progress, Scheduler, Step
 from ..maintenance.ports import Kubernetes, NoScheduler, RemoteHost
 from . import preflight
 from .context import Context
 from .state import HostState
-
-PASSING = ("host_unreachable", "command_failed", "cluster_unreachable")
 
 
 def advance(context: Context, state: HostState) -> dict[str, Any]:
@@ -25,13 +23,14 @@ def advance(context: Context, state: HostState) -> dict[str, Any]:
     if not state.operation or not state.host:
         return {}
     scheduler = _scheduler(context, state, state.host, state.operation)
-    host = RemoteHost(context.remote, scheduler_asked=isinstance(scheduler, Kubernetes))
+    host = remote_host(context, scheduler_asked=isinstance(scheduler, Kubernetes))
     if not context.apply:
         return _predict(state, Step(host, scheduler, state.host), state.operation)
+    state.had_window = True
     try:
         progress = _step(state, host, scheduler, state.operation)
     except Refusal as refusal:
-        if state.waiting_since is None or refusal.finding.code not in PASSING:
+        if refusal.finding.code not in INTERRUPTIONS or refusal.finding.code == "host_locked":
             raise
         progress = Progress(state.operation, f"an answer; last seen: {refusal.finding.evidence}")
     state.operation = None if progress.operation.phase == phases.RETURNED else progress.operation
@@ -39,12 +38,27 @@ def advance(context: Context, state: HostState) -> dict[str, Any]:
     if progress.finding:
         state.findings.append(progress.finding)
         state.stopped = progress.operation.phase == phases.PARKED
-    return {"changed": host.changed, "phase": progress.operation.phase, **_pause(context, state, progress)}
+    return {
+        "changed": host.changed,
+        "phase": progress.operation.phase,
+        **_pause(context, state, progress, host.changed and progress.operation.phase == phases.REBOOTING),
+    }
+
+
+def remote_host(context: Context, scheduler_asked: bool) -> RemoteHost:
+    driver = preflight.without_secrets(preflight.module_options(context.settings, "driver"))
+    health = preflight.health_options(context) | {"expected_version": ""}
+    return RemoteHost(context.remote, scheduler_asked, driver, health)
 
 
 def _step(state: HostState, host: RemoteHost, scheduler: Scheduler, operation: Operation) -> Progress:
     state.host = host.observe()
-    if state.waiting_since is not None and state.host.system.boot_id == operation.boot_id:
+    if (
+        state.waiting_since
+        and host.stored
+        and (host.stored.phase, host.stored.boot_id) == (phases.REBOOTING, state.host.system.boot_id)
+    ):
+        operation = host.stored
         return Progress(operation, "the host to shut down")
     return Step(host, scheduler, state.host).take(host.stored or operation)
 
@@ -55,25 +69,31 @@ def _scheduler(context: Context, state: HostState, host: Observation, operation:
     if not state.node_name:
         node = Nodes.of(context.cluster).find(host.system, operation.boot_id)
         state.node_name = node.name if node else ""
-    return Kubernetes(context.cluster, state.node_name) if state.node_name else NoScheduler()
+    return (
+        Kubernetes(context.cluster, state.node_name, context.settings["baremetal_gpu_label_prefix"])
+        if state.node_name
+        else NoScheduler()
+    )
 
 
 def _predict(state: HostState, step: Step, operation: Operation) -> dict[str, Any]:
     if step.seen.system.boot_id != operation.boot_id:
         return {"changed": bool(step.seen.loaded), "msg": "Would return the host to service if it is fit."}
     if evidence := step.obstacles():
-        state.findings.append(finding("reboot_required", evidence, severity="warning"))
+        code = "reboot_required" if operation.purpose == phases.FIRST_INSTALL else "host_busy"
+        state.findings.append(finding(code, evidence, severity="warning"))
         return {}
     return {"changed": True, "msg": f"Would reboot the host to {operation.reason}."}
 
 
-def _pause(context: Context, state: HostState, progress: Progress) -> dict[str, Any]:
+def _pause(context: Context, state: HostState, progress: Progress, new_reboot: bool) -> dict[str, Any]:
     if not progress.waiting_for:
         state.waiting_since = None
         return {}
     context.remote.disconnect()
     timeout = context.settings["gpu_maintenance_boot_timeout"]
-    state.waiting_since = state.waiting_since or time.time()
+    if not state.waiting_since or new_reboot:
+        state.waiting_since = time.time()
     waited = time.time() - state.waiting_since
     if waited > timeout:
         state.waiting_since = None

@@ -11,9 +11,11 @@ from typing import Any
 from ...module_utils.basics import serial
 from ...module_utils.basics.finding_table import WARNING
 from ...module_utils.basics.findings import Refusal
-from ...module_utils.driver import ensure as driver
+from ...module_utils.driver import request as driver
+from ...module_utils.health.waivers import Waiver
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import Operation
+from ...module_utils.packages.options import SECRETS
 from ...module_utils.toolkit import ensure as toolkit
 from ..basics.remote import checked
 from ..basics.settings import Settings
@@ -29,15 +31,24 @@ def module_options(settings: Settings, subject: str) -> dict[str, Any]:
     return {name: value for name, value in settings.of(f"nvidia_{subject}").items() if name in accepted}
 
 
-def health_options(context: Context, state: HostState, subjects: Sequence[str]) -> dict[str, Any]:
+def without_secrets(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """Split off what must travel in a no_log option."""
+    public = {name: value for name, value in options.items() if name not in SECRETS}
+    return public, {name: options[name] for name in SECRETS if options[name]}
+
+
+def health_options(context: Context) -> dict[str, Any]:
     settings = context.settings
     return {
         "timeout": settings["gpu_health_timeout"],
-        # Where the driver role runs too, it reports another version itself, as staged.
-        "expected_version": "" if "driver" in (*subjects, *state.results) else settings["nvidia_driver_version"],
+        "expected_version": settings["nvidia_driver_version"],
         "expected_gpus": settings["gpu_health_expected_gpus"],
-        "waivers": serial.dump(state.waivers),
+        "waivers": serial.dump(waivers(context)),
     }
+
+
+def waivers(context: Context) -> list[Waiver]:
+    return [each for each in context.settings["gpu_health_waivers"] if each.host in (None, context.host_name)]
 
 
 def containerd_options(settings: Settings) -> runtime.Options:
@@ -47,16 +58,21 @@ def containerd_options(settings: Settings) -> runtime.Options:
 def survey(context: Context, state: HostState, subjects: Sequence[str]) -> None:
     """Observe the host and plan these subjects, in one remote call."""
     settings = context.settings
-    state.waivers = [each for each in settings["gpu_health_waivers"] if each.host in (None, context.host_name)]
+    state.waivers = waivers(context)
     shared = [settings.of("baremetal_gpu"), settings.of("gpu_operator")]
     state.cluster_settings = hashlib.sha256(json.dumps(shared, sort_keys=True).encode()).hexdigest()
+    packages = {subject: without_secrets(module_options(settings, subject)) for subject in ("driver", "toolkit")}
     options = {
-        "driver": module_options(settings, "driver"),
-        "toolkit": module_options(settings, "toolkit"),
+        **{subject: public for subject, (public, _secret) in packages.items()},
         "containerd": containerd_options(settings).location() if settings["nvidia_containerd_enabled"] else None,
-        "health": health_options(context, state, subjects),
+        # Where the driver role runs too, it reports another version itself, as staged.
+        "health": health_options(context)
+        | ({"expected_version": ""} if "driver" in (*subjects, *state.results) else {}),
     }
-    answer = context.remote.call("host_survey", {subject: options[subject] for subject in subjects})
+    secrets = {subject: secret for subject, (_public, secret) in packages.items()}
+    answer = context.remote.call(
+        "host_survey", {"secrets": secrets, **{subject: options[subject] for subject in subjects}}
+    )
     state.host = serial.load(Observation, answer["host"])
     state.operation = serial.load(Operation, answer["operation"]) if answer["operation"] else None
     for subject in subjects:

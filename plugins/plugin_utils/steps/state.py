@@ -1,4 +1,4 @@
-"""What the roles of one play know about a host. It travels between tasks as a registered variable."""
+"""What the roles of one playbook know about a host. It travels between tasks as a registered variable."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ FLEET_VARIABLE = "baremetal_gpu_fleet"
 
 @dataclass
 class HostState:
-    play: str
+    playbook: str
     collecting: bool = False
     """Whether failures wait for the run's report; if not, the step that meets one fails."""
     cluster_settings: str = ""
@@ -37,15 +37,23 @@ class HostState:
     operation: Operation | None = None
     node_name: str = ""
     waiting_since: float | None = None
+    had_window: bool = False
+    behind: list[str] = field(default_factory=list)
+    """The hosts whose failure has stopped the rollout before this one's turn."""
 
     @classmethod
-    def registered(cls, variables: Mapping[str, Any], play: str) -> HostState | None:
+    def registered(cls, variables: Mapping[str, Any], playbook: str) -> HostState | None:
         data = variables.get(VARIABLE, {}).get("state")
-        return serial.load(cls, data) if data and data["play"] == play else None
+        return serial.load(cls, data) if data and data["playbook"] == playbook else None
 
     @property
     def fault(self) -> Finding | None:
         return next((each for each in self.findings if each.fatal), None)
+
+    def note(self, result: Mapping[str, Any]) -> None:
+        """Take in what a module or a plan reports."""
+        self.touched |= bool(result.get("changed"))
+        self.findings += [serial.load(Finding, each) for each in result.get("findings", [])]
 
     def stop(self, cause: Finding) -> None:
         self.findings.append(cause)

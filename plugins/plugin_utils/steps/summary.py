@@ -15,6 +15,9 @@ STATES = {
     "host_unreachable": "unreachable",
     "reboot_required": "needs reboot",
     "node_parked": "parked",
+    "driver_restored": "restored",
+    "host_busy": "busy",
+    "rollout_stopped": "waiting",
     "change_staged": "staged",
 }
 
@@ -44,13 +47,23 @@ def summarise(context: Context) -> dict[str, Any]:
     }
 
 
+def verdict(context: Context) -> dict[str, Any]:
+    """The same without a table, for a playbook that leaves nothing to list."""
+    fleet = context.fleet()
+    text = "\n\n".join(notes.grouped({name: state.findings for name, state in fleet.items()}))
+    failures = {name: cause for name, state in fleet.items() if (cause := _failure(state.findings))}
+    return {"failures": failures} | ({"report": text} if text else {})
+
+
 def _failure(findings: list[Finding]) -> str:
     return ", ".join(dict.fromkeys(each.code for each in findings if each.fatal))
 
 
 def _row(name: str, state: HostState, applied: bool) -> dict[str, str]:
     driver, toolkit, containerd = (state.results.get(subject, {}) for subject in ("driver", "toolkit", "containerd"))
-    first = state.fault or next(iter(state.findings), None)
+    first = state.fault or next(
+        (each for code in STATES for each in state.findings if each.code == code), next(iter(state.findings), None)
+    )
     return {
         "host": name,
         "gpus": _gpus(state),

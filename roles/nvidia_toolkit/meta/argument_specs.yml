@@ -20,3 +20,17 @@ argument_specs:
         type: raw
         default: ""
         description: The signing key's fingerprint, if the mirror has a key of its own.
+      nvidia_toolkit_username:
+        type: raw
+        default: ""
+        description: The user name for the mirror.
+      nvidia_toolkit_password:
+        type: raw
+        no_log: true
+        default: ""
+        description: Its password. It is kept in a file that only root can read.
+      nvidia_toolkit_proxy:
+        type: raw
+        no_log: true
+        default: ""
+        description: An HTTP proxy for this repository alone. Without it the package manager's own setting applies.

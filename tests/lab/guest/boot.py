@@ -40,6 +40,7 @@ def main() -> None:
     cover("/sys/class/dmi/id/product_uuid", uuid.UUID(Path("/etc/machine-id").read_text().strip()))
     Path("/dev/kmsg").unlink(missing_ok=True)
     Path("/dev/kmsg").symlink_to("/dev/console")
+    kernel.provide_module_tree()
     kernel.power_on(Machine.load())
     mount("--make-rshared", "/")
 

@@ -11,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+from . import module_build
 from .machine import Machine
 
 STATE = Path("/run/lab/kernel")
@@ -19,6 +20,18 @@ LOG = STATE / "log"
 INITRD = Path(f"/boot/initrd.img-{os.uname().release}")
 NVIDIA_MAJOR = 195
 UVM_MAJOR = 510
+OTHER_MODULES = ("mlx5_ib", "ib_umad", "nvidia_peermem")
+
+
+def provide_module_tree() -> None:
+    """DKMS deletes the index of a kernel that is left with no module at all, and then never makes one again."""
+    tree = Path("/usr/lib/modules", os.uname().release)
+    if not (tree / "kernel/lab.ko").exists():
+        (tree / "kernel").mkdir(parents=True, exist_ok=True)
+        (tree / "kernel/lab.ko").write_bytes(module_build.module({"name": "lab"}))
+        for name in ("order", "builtin", "builtin.modinfo"):
+            (tree / f"modules.{name}").touch()
+        subprocess.run(["/usr/sbin/depmod"], check=True)
 
 
 def power_on(machine: Machine) -> None:
@@ -30,11 +43,19 @@ def power_on(machine: Machine) -> None:
     for gpu in machine.gpus:
         if not machine.has("gpu_off_pci", gpu):
             _add_pci_device(gpu.address, 0x10DE, gpu.device_id, 0x030200)
+    if machine.switches == "nvswitch":
+        _add_pci_device("0000:05:00.0", 0x10DE, 0x22A3, 0x068000)
+    elif machine.switches == "connectx":
+        _add_pci_device("0000:05:00.0", 0x15B3, 0x1021, 0x020700)
+        (STATE / "pci/0000:05:00.0/vpd").write_text("ConnectX-7 SW_MNG")
     # Early boot sees the initramfs's copy of modprobe.d, not the root file system's.
     blocked = INITRD.exists() and re.search(r"^blacklist nouveau$", INITRD.read_text(), re.MULTILINE)
     if machine.nouveau and (not blocked or machine.has("nouveau_forced")):
         _bind("nouveau")
     load()
+    for name in OTHER_MODULES:  # What systemd-modules-load would do.
+        if any(name in path.read_text().split() for path in Path("/etc/modules-load.d").glob("*.conf")):
+            (STATE / "module" / name).mkdir()
 
 
 def load() -> str | None:
@@ -43,7 +64,7 @@ def load() -> str | None:
     version, licence = _modinfo("version"), _modinfo("license")
     if not version:
         return "Unknown symbol in module, or unknown parameter (see dmesg)"
-    if machine.has("module_rejected"):
+    if machine.has_with("module_rejected", version):
         log("Loading of module with unavailable key is rejected")
         return "Key was rejected by service"
     if (STATE / "module/nouveau").exists():
@@ -62,6 +83,8 @@ def load() -> str | None:
     for name, numbers in {**nodes, "nvidiactl": (NVIDIA_MAJOR, 255), "nvidia-uvm": (UVM_MAJOR, 0)}.items():
         Path("/dev", name).unlink(missing_ok=True)
         os.mknod(f"/dev/{name}", stat.S_IFCHR | 0o666, os.makedev(*numbers))
+    options = re.findall(r"^options nvidia (.*)", INITRD.read_text() if INITRD.exists() else "", re.MULTILINE)
+    (STATE / "driver/nvidia/params").write_text(" ".join(options))
     log(f"NVRM: loading NVIDIA UNIX {kind}  {version}")
     return None
 
@@ -95,7 +118,7 @@ def _bind(driver: str) -> None:
     (STATE / "module" / driver).mkdir(exist_ok=True)
     (STATE / "module" / driver / "initstate").write_text("live\n")
     for device in STATE.glob("pci/*"):
-        if (device / "vendor").read_text() == "0x10de\n" and not (device / "driver").is_symlink():
+        if (device / "class").read_text() == "0x030200\n" and not (device / "driver").is_symlink():
             (device / "driver").symlink_to(f"../../../bus/pci/drivers/{driver}")
 
 
@@ -108,5 +131,7 @@ if __name__ == "__main__":
     # The real modprobe calls this through `install` and `remove` rules.
     if sys.argv[1] == "unload":
         unload()
+    elif sys.argv[1] in OTHER_MODULES:
+        (STATE / "module" / sys.argv[1]).mkdir(exist_ok=True)
     elif error := load():
         sys.exit(f"modprobe: ERROR: could not insert 'nvidia': {error}")

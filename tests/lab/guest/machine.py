@@ -32,11 +32,16 @@ class Machine:
     gpus: list[Gpu]
     nouveau: bool = True
     """Whether the kernel has nouveau, which then takes the GPUs at boot unless it is blocked."""
+    switches: str = ""
+    """What the host has for its NVLink fabric: "nvswitch" on PCI, or "connectx" bridges."""
     faults: dict[str, str] = field(default_factory=dict)
-    """Fault name to the PCI address that it affects, or to "" for the whole host."""
+    """Fault name to the PCI address or driver version that it affects, or to "" for the whole host."""
 
     def has(self, fault: str, gpu: Gpu | None = None) -> bool:
         return fault in self.faults and (gpu is None or self.faults[fault] in ("", gpu.address))
+
+    def has_with(self, fault: str, driver_version: str) -> bool:
+        return fault in self.faults and driver_version.startswith(self.faults[fault])
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -1,79 +1,110 @@
-"""Builds the stand-in packages into signed, flat apt repositories, and serves them."""
+"""The lab's package mirror: fills its repositories, changes them on request, and serves them."""
 
 from __future__ import annotations
 
-import os
+import base64
 import shutil
-import subprocess
 import sys
-import tempfile
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from . import catalogue
-from .catalogue import Package
+from . import apt_repository, rpm_repository
+from .packages import distributions, nvidia
+from .packages.parts import Package
+from .programs import output
 
 ROOT = Path("/srv/mirror")
+CREDENTIALS = ("mirror-user", "s3cret-mirror")
 # Where each real repository keeps its key.
-KEY_FILES = {"cuda/ubuntu2404": "3bf863cc.pub", "cuda/debian13": "8793F200.pub"}
+KEY_FILES = {
+    "ubuntu2404": "3bf863cc.pub",
+    "debian13": "8793F200.pub",
+    "rhel9": "D42D0685.pub",
+    "rhel10": "CDF6BA43.pub",
+}
 
 
-def output(*argv: str | Path, cwd: Path | None = None) -> str:
-    return subprocess.run(argv, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+class Handler(SimpleHTTPRequestHandler):
+    """Also acts as a proxy for any host name, and serves everything again below /private/ to those who log in."""
+
+    def translate_path(self, path: str) -> str:
+        self.directory = str(ROOT)
+        return super().translate_path(urlsplit(path).path.removeprefix("/private"))
+
+    def do_GET(self) -> None:
+        expected = "Basic " + base64.b64encode(":".join(CREDENTIALS).encode()).decode()
+        del self.headers["If-Modified-Since"]  # A repository can change twice within one second.
+        if "/private/" in self.path and self.headers["Authorization"] != expected:
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="mirror"')
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+        else:
+            super().do_GET()
 
 
-def build(package: Package, folder: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chmod(scratch, 0o755)
-        fields = {"Package": package.name, "Version": package.version, "Architecture": "all", **package.fields}
-        fields |= {"Maintainer": "baremetal.gpu lab", "Description": "stand-in"}
-        files = {"/DEBIAN/control": "".join(f"{name}: {value}\n" for name, value in fields.items()), **package.files}
-        files |= {f"/DEBIAN/{name}": f"#!/bin/sh\nset -e\n{body}\n" for name, body in package.scripts.items()}
-        for name, content in files.items():
-            path = Path(scratch + name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if content.startswith("->"):
-                path.symlink_to(content[2:])
-            else:
-                path.write_text(content)
-                path.chmod(0o755 if content.startswith("#!") else 0o644)
-        output("dpkg-deb", "-Znone", "--build", scratch, folder)
+def add(path: str, packages: list[Package]) -> None:
+    folder = ROOT / path
+    folder.mkdir(parents=True, exist_ok=True)
+    kind = rpm_repository if "rhel" in path or "rpm" in path else apt_repository
+    for package in packages:
+        kind.build(package, folder)
+    (folder / KEY_FILES.get(folder.parent.name, "key.asc")).write_text(output("gpg", "--armor", "--export"))
+    kind.publish(folder)
 
 
-def publish(folder: Path) -> None:
-    (folder / "InRelease").unlink(missing_ok=True)
-    (folder / "Packages").write_text(output("apt-ftparchive", "packages", ".", cwd=folder))
-    (folder / "Release").write_text(output("apt-ftparchive", "release", ".", cwd=folder))
-    output("gpg", "--batch", "--clearsign", "--output", "InRelease", "Release", cwd=folder)
+def add_debs() -> None:
+    shutil.copytree("/srv/debs", ROOT / "distribution")
+    add("distribution", distributions.base())
+    add("ubuntu", distributions.ubuntu())
+    add("debian", distributions.debian())
+    add("cuda/ubuntu2404/x86_64", [each for version in nvidia.UBUNTU_DRIVERS for each in nvidia.ubuntu_driver(version)])
+    add("cuda/debian13/x86_64", [each for version in nvidia.DEBIAN_DRIVERS for each in nvidia.debian_driver(version)])
+    add(
+        "libnvidia-container/stable/deb/amd64",
+        [each for version in nvidia.TOOLKITS for each in nvidia.toolkit(version)],
+    )
 
 
-def populate() -> None:
-    output("gpg", "--batch", "--passphrase=", "--quick-generate-key", "baremetal.gpu lab", "ed25519", "sign", "never")
-    key = output("gpg", "--armor", "--export")
-    for path, packages in catalogue.repositories().items():
-        folder = ROOT / path
-        folder.mkdir(parents=True)
-        for package in packages:
-            build(package, folder)
-        if path == "distribution":
-            shutil.copytree("/srv/debs", folder, dirs_exist_ok=True)
-        (folder / KEY_FILES.get(path.rpartition("/")[0], "key.asc")).write_text(key)
-        publish(folder)
-    (ROOT / "libnvidia-container/gpgkey").write_text(key)
+def add_rpms() -> None:
+    """Slow, so done only for a lab that has an EL host."""
+    if (ROOT / "rpm-base").exists():
+        return
+    add("rpm-base", distributions.el_base())
+    add(
+        "libnvidia-container/stable/rpm/x86_64",
+        [each for version in nvidia.TOOLKITS[-2:] for each in nvidia.toolkit(version)],
+    )
+    add("cuda/rhel10/x86_64", [each for version in nvidia.EL_DRIVERS for each in nvidia.el_driver(version)])
+    shutil.copytree(ROOT / "cuda/rhel10", ROOT / "cuda/rhel9")
+    add("cuda/rhel9/x86_64", [])
+
+
+def release(system: str, version: str) -> None:
+    add(f"cuda/{system}/x86_64", nvidia.el_driver(version) if "rhel" in system else nvidia.ubuntu_driver(version))
+
+
+def withdraw(system: str, version: str) -> None:
+    for archive in ROOT.glob(f"cuda/{system}/x86_64/*{version}*"):
+        archive.unlink()
+    add(f"cuda/{system}/x86_64", [])
+
+
+def serve() -> None:
+    output("gpg", "--batch", "--passphrase=", "--quick-generate-key", "baremetal.gpu lab", "rsa2048", "sign", "never")
+    add_debs()
+    (ROOT / "libnvidia-container/gpgkey").write_text(output("gpg", "--armor", "--export"))
     keys = output("gpg", "--with-colons", "--fingerprint").splitlines()
     (ROOT / "fingerprint").write_text(next(line.split(":")[9] for line in keys if line.startswith("fpr")))
-
-
-def release_driver(version: str) -> None:
-    """Publish one more Ubuntu driver build, as NVIDIA does between two runs."""
-    (folder,) = ROOT.glob("cuda/ubuntu2404/*")
-    for package in catalogue.ubuntu_driver(version):
-        build(package, folder)
-    publish(folder)
+    ThreadingHTTPServer(("", 80), Handler).serve_forever()
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["release"]:
-        release_driver(sys.argv[2])
+    command, *arguments = sys.argv[1:]
+    if command in ("release", "withdraw"):
+        (release if command == "release" else withdraw)(*arguments)
+    elif command == "index":
+        add(arguments[0], [])
     else:
-        populate()
-        os.execvp("python3", ["python3", "-m", "http.server", "--directory", str(ROOT), "80"])
+        {"serve": serve, "rpms": add_rpms}[command]()

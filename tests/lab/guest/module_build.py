@@ -24,12 +24,13 @@ def module(fields: dict[str, str]) -> bytes:
 
 
 def main(version: str, flavour: str, kernel_release: str) -> None:
-    if Machine.load().has("module_build_fails"):
+    if Machine.load().has_with("module_build_fails", version):
         print("warning: the compiler differs from the one used to build the kernel")
         print("cc: error: unrecognized command-line option '-ftrivial-auto-var-init=zero'", flush=True)
         sys.exit("make: *** [Makefile:115: modules] Error 2")
     licence = "Dual MIT/GPL" if flavour == "open" else "NVIDIA"
     fields = {"name": "nvidia", "version": version, "license": licence, "vermagic": f"{kernel_release} SMP"}
+    fields |= {"signer": "DKMS module signing key", "sig_key": "5A:1B:2C"}
     Path("nvidia.ko").write_bytes(module(fields))
 
 

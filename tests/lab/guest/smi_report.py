@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import time
+from pathlib import Path
 from xml.etree import ElementTree
 
 from .machine import Gpu, Machine
 
-CUDA = {"570": "12.8", "580": "13.0", "590": "13.1", "595": "13.2"}
+CUDA = {"550": "12.4", "620": "13.5", "570": "12.8", "580": "13.0", "590": "13.1", "595": "13.2"}
+FABRIC_UP = Path("/run/lab/kernel/driver/nvidia/fabric")
 RULE = "+" + "-" * 41 + "+" + "-" * 24 + "+" + "-" * 22 + "+"
 MEMORY_ERRORS_SINCE_AMPERE = {
     "ecc_errors/volatile/dram_uncorrectable": ("ecc_uncorrectable", "0", "2"),
@@ -66,6 +68,7 @@ def _readings(machine: Machine, gpu: Gpu, minor: int) -> dict[str, object]:
         "pci/pci_gpu_link_info/link_widths/max_link_width": "16x",
         "fb_memory_usage/total": f"{gpu.memory_mib} MiB",
         **{path: bad if machine.has(fault, gpu) else good for path, (fault, good, bad) in (READINGS | memory).items()},
+        **({"fabric/state": "Completed" if FABRIC_UP.exists() else "In Progress"} if machine.switches else {}),
     }
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from lab import profiles
-from lab.guest.catalogue import KERNEL, LIBRARIES
+from lab.guest.packages.parts import KERNEL, LIBRARIES
 
 H100, M60 = "0000:ca:00.0", "0000:07:00.0"
 SPEC = "/run/cdi/nvidia.yaml"
@@ -75,6 +75,7 @@ def test_a_fault_of_one_gpu(running, ansible, case):
 
 def test_every_fault_of_the_lab_has_a_test():
     elsewhere = {"smi_hangs", "gpu_off_pci", "module_rejected", "module_build_fails", "nouveau_forced"}
+    elsewhere |= {"secure_boot", "key_enrolled"}  # In the driver scenario.
     assert {case[1] for case in GPU_FAULTS} | elsewhere == profiles.FAULTS.keys()
 
 
@@ -184,7 +185,8 @@ def node(running):
     )
     yield host
     host.sh(
-        f"systemctl stop node-agent; rm -r /etc/containerd; mv /tmp/good /etc/containerd; mv /tmp/spec {SPEC}; {RESTART}"
+        "systemctl stop node-agent; rm -r /etc/containerd; mv /tmp/good /etc/containerd; "
+        f"mv /tmp/spec {SPEC}; {RESTART}"
     )
 
 
@@ -286,9 +288,8 @@ def test_a_failed_build_is_quoted(running, ansible):
     assert (found["code"], "unrecognized command-line option" in found["evidence"]) == ("module_missing", True)
 
 
-def test_a_host_that_the_collection_never_set_up(running, ansible):
-    host = running.lab.add_host("bare", "t4")
-    bare = type(ansible)(running.lab, [host])
+def test_a_host_that_the_collection_never_set_up(new_host, controller):
+    host = new_host()
     before = host.snapshot()
-    assert summary(findings(bare, host)) == [("nvidia_smi_missing", None)]
+    assert summary(findings(controller(host), host)) == [("nvidia_smi_missing", None)]
     assert host.snapshot() == before

@@ -1,0 +1,29 @@
+---
+- name: Remove what the collection added, from idle hosts
+  hosts: "{{ lookup('baremetal.gpu.targets') }}"
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Observe each host
+      baremetal.gpu.role_step:
+        step: identify
+      register: baremetal_gpu_host
+
+    - name: Check that every host is idle, and take the Operator off them
+      baremetal.gpu.role_step:
+        step: leave_cluster
+      run_once: true  # noqa: run-once[task]
+
+    - name: Restore containerd, and remove the toolkit and the driver
+      baremetal.gpu.role_step:
+        step: uninstall
+      register: baremetal_gpu_host
+
+    - name: Summary
+      baremetal.gpu.role_step:
+        step: verdict
+      register: baremetal_gpu_summary
+      run_once: true  # noqa: run-once[task]
+
+    - name: Give the verdict
+      ansible.builtin.import_tasks: tasks/verdict.yml

@@ -1,0 +1,82 @@
+"""The options of a driver request."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..basics import versions
+from ..basics.findings import Refusal
+from ..basics.versions import Wish
+from ..host import topology
+from ..host.observation import Observation
+from ..packages import options
+from ..packages.model import PackageSet
+from ..packages.options import Mirror
+from . import sources
+
+FLAVOURS = ("auto", "open", "proprietary")
+SOURCES = ("auto", *sources.NAMES)
+FABRICS = ("auto", "none", topology.NVSWITCH, topology.NVLINK_5, topology.MULTI_NODE)
+ARGUMENTS: dict[str, Any] = {
+    "version": {"type": "raw"},
+    "source": {"type": "str", "default": "auto", "choices": list(SOURCES)},
+    "module_flavour": {"type": "str", "default": "auto", "choices": list(FLAVOURS)},
+    "module_options": {"type": "dict", "default": {}},
+    "peermem": {"type": "bool", "default": False},
+    "fabric": {"type": "str", "default": "auto", "choices": list(FABRICS)},
+    "replace_runfile": {"type": "bool", "default": False},
+    "require_rollback": {"type": "bool", "default": True},
+    **options.ARGUMENTS,
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    version: Wish
+    source: str
+    flavour: str
+    module_options: str
+    peermem: bool
+    fabric: str
+    replace_runfile: bool
+    require_rollback: bool
+    mirror: Mirror
+
+    @classmethod
+    def from_options(cls, given: dict[str, Any]) -> Request:
+        pairs = module_options("module_options", given["module_options"]).items()
+        return cls(
+            Wish(versions.driver_version("version", given["version"])),
+            given["source"],
+            given["module_flavour"],
+            " ".join(f'{name}="{value}"' if ";" in value else f"{name}={value}" for name, value in sorted(pairs)),
+            given["peermem"],
+            given["fabric"],
+            given["replace_runfile"],
+            given["require_rollback"],
+            Mirror.from_options(given),
+        )
+
+    def fabric_of(self, host: Observation) -> str:
+        return {"auto": topology.fabric(host.gpus) or "", "none": ""}.get(self.fabric, self.fabric)
+
+    def is_met_by(self, driver: PackageSet, fabric: str) -> bool:
+        # Switches that have dropped off the bus are no reason to remove their services.
+        fabric_fits = driver.fabric == fabric or (self.fabric == "auto" and not fabric)
+        wishes_fit = self.flavour in ("auto", driver.flavour) and self.source in ("auto", driver.source)
+        return self.version.admits(driver.version) and wishes_fit and fabric_fits
+
+
+def module_options(name: str, value: object) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise Refusal(
+            "invalid_setting", f"{name} is not a mapping.", remedy="Write it as in {NVreg_EnableGpuFirmware: 0}."
+        )
+    pairs = {str(key): str(int(item) if isinstance(item, bool) else item).strip() for key, item in value.items()}
+    for key, item in pairs.items():
+        if not re.fullmatch(r"\w+=[\w.,:;=/+-]+", f"{key}={item}", re.ASCII):
+            raise Refusal("invalid_setting", f"{name} has {key!r}: {item!r}.", remedy="Use no spaces or quotes there.")
+    return pairs

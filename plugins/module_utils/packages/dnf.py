@@ -1,0 +1,89 @@
+"""The host's own dnf and rpm."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..basics import commands, files
+from ..basics.findings import Refusal, quote
+from . import dnf_formats, transaction_log
+from .dnf_catalogue import INSTALL, QUERY_FORMAT, DnfCatalogue, own_files
+from .model import Access, Catalogue, Installed, PackageSet, Repository
+
+LOCKS = "/etc/dnf/plugins/versionlock.list"
+STREAM = f"/etc/dnf/modules.d/{dnf_formats.MODULE}.module"
+REMOVE = ["remove", "--noautoremove", "--disableplugin=versionlock"]
+
+
+class Dnf:
+    suffix = ".rpm"
+    helpers: Sequence[str] = ("python3-dnf-plugin-versionlock",)
+
+    def __init__(self) -> None:
+        self.brought: set[str] = set()
+
+    def installed(self) -> dict[str, Installed]:
+        listing = commands.must(["rpm", "--query", "--all", f"--queryformat={QUERY_FORMAT}"])
+        # The version locks are the hold, and `pin_files` sees to them.
+        return {name: Installed(version, held=True) for name, version in dnf_formats.versions(listing)}
+
+    @contextmanager
+    def catalogue(self, component: str, repository: Repository | None, access: Access) -> Iterator[Catalogue]:
+        if not repository:
+            raise Refusal("system_unsupported", "With dnf, only NVIDIA's repository is supported.")
+        with tempfile.TemporaryDirectory(prefix="baremetal-gpu-") as scratch:
+            yield DnfCatalogue(component, repository, access, Path(scratch))
+
+    def kernel_headers(self, kernel: str) -> str:
+        release, _plus, variant = kernel.partition("+")
+        return f"kernel-{variant}-devel-{release}" if variant else f"kernel-devel-{release}"
+
+    def future_kernel_headers(self) -> list[str]:
+        return ["kernel-64k-devel-matched" if os.uname().release.endswith("+64k") else "kernel-devel-matched"]
+
+    def pin_files(self, component: str, package_set: PackageSet | None) -> Mapping[str, str | None]:
+        locks = files.read(LOCKS)
+        pins = {**package_set.pins, **package_set.packages} if package_set else {}
+        wanted = {LOCKS: dnf_formats.with_locks(locks or "", component, pins) if pins or locks else locks}
+        if package_set and package_set.stream:
+            wanted[STREAM] = dnf_formats.module_state(package_set.stream)
+        elif not package_set and f"baremetal.gpu {component}" in (locks or "") and component == "driver":
+            wanted[STREAM] = None
+        return wanted
+
+    def own_source_files(self, component: str) -> Sequence[str]:
+        return own_files(component)
+
+    def known_versions(self, name: str) -> Sequence[str]:
+        query = ["repoquery", "--cacheonly", "--quiet", "--disableplugin=versionlock", f"--queryformat={QUERY_FORMAT}"]
+        return [version for _name, version in dnf_formats.versions(commands.run(["dnf", *query, name]).stdout)]
+
+    def would_remove(self, names: Sequence[str]) -> Sequence[str]:
+        return dnf_formats.transaction(
+            commands.run(["dnf", *REMOVE, "--assumeno", *names], timeout=300).stdout
+        ).removals
+
+    def hold(self, names: Sequence[str], held: bool) -> None:
+        pass
+
+    def refresh(self) -> None:
+        pass  # dnf does that by itself.
+
+    def install(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> None:
+        # The files are exact and verified, and a lock could only hide them. dnf waits for its own lock by itself.
+        if archives or names:
+            self._change(
+                *INSTALL, "--disableplugin=versionlock", "--setopt=localpkg_gpgcheck=0", *map(str, archives), *names
+            )
+        if leftovers := sorted(self.installed().keys() & removing):
+            self._change(*REMOVE, *leftovers)
+
+    def _change(self, *arguments: str) -> None:
+        result = transaction_log.run(["dnf", "--assumeyes", *arguments], {})
+        self.brought.update(dnf_formats.transaction(result.output).installs)
+        if not result.ok:
+            raise Refusal("install_failed", f"dnf says {quote(dnf_formats.errors(result.output))}.")

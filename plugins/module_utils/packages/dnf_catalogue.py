@@ -1,0 +1,137 @@
+"""Real dnf, pointed at a scratch folder: reads repositories and tries transactions without changing the host."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from ..basics import commands, files
+from ..basics.findings import Refusal, quote
+from . import dnf_formats, keys
+from .download import fetch_text
+from .model import Access, Build, Repository, Transaction
+
+QUERY_FORMAT = "%{name} %{arch} %{epoch}:%{version}-%{release}\n"
+INSTALL = ["install", "--allowerasing", "--setopt=install_weak_deps=0", "--setopt=clean_requirements_on_remove=0"]
+
+
+def own_files(component: str) -> tuple[str, str]:
+    return f"/etc/pki/rpm-gpg/baremetal-gpu-{component}.asc", f"/etc/yum.repos.d/baremetal-gpu-{component}.repo"
+
+
+class DnfCatalogue:
+    def __init__(self, component: str, repository: Repository, access: Access, scratch: Path) -> None:
+        self._repository, self._access, self._scratch = repository, access, scratch
+        self._key_path, self._repo_path = own_files(component)
+        self._others = sorted(set(glob.glob("/etc/yum.repos.d/*.repo")) - {self._repo_path})
+        machine = os.uname().machine
+        declared = [
+            name
+            for path in self._others
+            for name in dnf_formats.declared(files.read(path) or "", repository.url, machine)
+        ]
+        self._reused = bool(declared)
+        self._id = declared[0] if declared else f"baremetal-gpu-{component}"
+
+    def builds(self) -> Sequence[Build]:
+        return self._builds
+
+    def offers(self, name: str) -> bool:
+        return bool(
+            dnf_formats.versions(self._dnf("repoquery", "--assumeyes", f"--queryformat={QUERY_FORMAT}", name).stdout)
+        )
+
+    def streams(self) -> Sequence[str]:
+        return dnf_formats.streams(
+            self._dnf("module", "list", "--quiet", f"--repo={self._id}", dnf_formats.MODULE).stdout
+        )
+
+    def source_files(self) -> Mapping[str, str | None]:
+        if self._reused:
+            return files.differing({self._key_path: None, self._repo_path: None})
+        key = files.read(self._key_path) or ""
+        entry = dnf_formats.repository_file(self._id, self._repository, self._access, self._key_path)
+        current = keys.fingerprints(key) == [self._repository.fingerprint]
+        pending = files.differing({self._key_path: key if current else self._key, self._repo_path: entry})
+        if pending:
+            self.builds()  # Only a repository that works may become one of the host's sources.
+        return pending
+
+    def simulate(self, wanted: Sequence[str], pins: Mapping[str, str], removing: Sequence[str]) -> Transaction:
+        others = [
+            f"{each.name}-{each.version}" for each in self._builds if pins.get(each.name, each.version) != each.version
+        ]
+        names = [f"{name}-{pins[name]}" if name in pins else name for name in wanted]
+        self._dnf("makecache", "--assumeyes")  # Accepts the keys of signed indexes, which --assumeno would refuse.
+        result = self._dnf(*INSTALL, "--assumeno", *([f"--exclude={','.join(others)}"] if others else []), *names)
+        if not result.ok and "Transaction Summary" not in result.stdout:
+            raise Refusal("package_conflict", f"dnf says {quote(dnf_formats.errors(result.output))}.")
+        trial = dnf_formats.transaction(result.stdout)
+        return Transaction(trial.installs, sorted({*trial.removals, *removing}))
+
+    def download(self, packages: Mapping[str, str], folder: Path) -> dict[str, Path]:
+        if gone := [
+            f"{name} {version}" for name, version in packages.items() if Build(name, version) not in self._builds
+        ]:
+            raise Refusal("version_unknown", f"The repository has no {gone[0]}.")
+        names = [f"{name}-{version}" for name, version in packages.items()]
+        architectures = f"--arch={os.uname().machine},noarch"
+        result = self._dnf("download", f"--repo={self._id}", f"--destdir={folder}", architectures, *names, timeout=3600)
+        if not result.ok:
+            raise Refusal("repository_unreachable", f"dnf download says {quote(dnf_formats.errors(result.output))}.")
+        archives = {path.name.rsplit("-", 2)[0]: path for path in folder.glob("*.rpm")}
+        if self._repository.signs_packages:
+            self._check_signatures(list(archives.values()))
+        return archives
+
+    def _check_signatures(self, archives: list[Path]) -> None:
+        """dnf checks none on download, and by default none on packages that it installs from files."""
+        rpmkeys = ["rpmkeys", f"--dbpath={self._scratch}/keys"]
+        files.replace(self._scratch / "key.asc", self._key)
+        commands.must([*rpmkeys, "--import", f"{self._scratch}/key.asc"])
+        for archive in archives:
+            verdict = commands.run([*rpmkeys, "--checksig", str(archive)], timeout=300)
+            if not verdict.ok or "signatures OK" not in verdict.stdout:
+                raise Refusal(
+                    "repository_untrusted", f"{archive.name} is not signed by {self._repository.fingerprint}."
+                )
+
+    @cached_property
+    def _key(self) -> str:
+        proxy = re.findall(r"^proxy\s*=\s*(http\S+)", files.read_value("/etc/dnf/dnf.conf"), re.MULTILINE)
+        return keys.trusted_key(
+            self._repository, fetch_text(self._repository.key_url, self._access, "".join(proxy[-1:]))
+        )
+
+    @cached_property
+    def _builds(self) -> list[Build]:
+        strict = f"--setopt={self._id}.skip_if_unavailable=0"
+        result = self._dnf("repoquery", "--assumeyes", f"--repo={self._id}", strict, f"--queryformat={QUERY_FORMAT}")
+        if not result.ok:
+            code = "repository_untrusted" if "GPG" in result.stderr else "repository_unreachable"
+            raise Refusal(code, f"dnf says {quote(dnf_formats.errors(result.stderr))}.")
+        return [Build(name, version) for name, version in dnf_formats.versions(result.stdout)]
+
+    def _dnf(self, *arguments: str, timeout: int = 900) -> commands.Result:
+        return commands.run(["dnf", *self._options, *arguments], timeout)
+
+    @cached_property
+    def _options(self) -> list[str]:
+        """Set the scratch folder up, and return the options that select it."""
+        repositories = self._scratch / "repos"
+        repositories.mkdir(exist_ok=True)
+        for path in self._others:
+            shutil.copy(path, repositories)
+        if not self._reused:
+            files.replace(self._scratch / "key.asc", self._key)
+            entry = dnf_formats.repository_file(self._id, self._repository, self._access, f"{self._scratch}/key.asc")
+            files.replace(repositories / "added.repo", entry)
+        folders = {"reposdir": repositories, **dict.fromkeys(("cachedir", "logdir"), self._scratch)}
+        # Whatever stream or locks the host has now must not hide the other versions.
+        unfiltered = [f"--setopt={self._id}.module_hotfixes=1", "--disableplugin=versionlock"]
+        return [*(f"--setopt={name}={folder}" for name, folder in folders.items()), *unfiltered]

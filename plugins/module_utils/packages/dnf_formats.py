@@ -1,0 +1,83 @@
+"""Reading and writing dnf's and rpm's text formats."""
+
+from __future__ import annotations
+
+import configparser
+import re
+from collections.abc import Mapping
+
+from ..basics.files import MANAGED, Secret
+from .model import Access, Repository, Transaction
+
+MODULE = "nvidia-driver"
+ARCHITECTURES = "x86_64|aarch64|noarch"
+
+
+def versions(listing: str) -> list[tuple[str, str]]:
+    """Read lines of name, architecture and epoch:version-release."""
+    return re.findall(rf"^(\S+) (?:{ARCHITECTURES}) (?:0:|\(none\):)?(\S+)$", listing, re.MULTILINE)
+
+
+def transaction(output: str) -> Transaction:
+    """Read the table that dnf prints before it asks. A long name pushes the rest of its row to the next line."""
+    installs: dict[str, str] = {}
+    removals = re.findall(r"^\s+replacing\s+(\S+)\.\w+ ", output, re.MULTILINE)
+    for heading, rows in re.findall(
+        r"^(Installing|Upgrading|Downgrading|Removing)[^:\n]*:\n((?: .*\n)*)", output, re.MULTILINE
+    ):
+        packages = dict(re.findall(rf"^ (\S+)\s+(?:{ARCHITECTURES})\s+(\S+)", rows, re.MULTILINE))
+        if heading == "Removing":
+            removals += packages
+        else:
+            installs |= packages
+    return Transaction(installs, [name for name in removals if name not in installs])
+
+
+def errors(output: str) -> str:
+    found = re.search(
+        r"^(?:Error|Errors during|No match|All matches|.*scriptlet failed).*", output, re.MULTILINE | re.DOTALL
+    )
+    return found[0] if found else output[-500:]
+
+
+def streams(module_list: str) -> list[str]:
+    return re.findall(rf"^{MODULE}\s+(\S+)", module_list, re.MULTILINE)
+
+
+def module_state(stream: str) -> str:
+    return f"[{MODULE}]\nname={MODULE}\nstream={stream}\nprofiles=\nstate=enabled\n"
+
+
+def with_locks(text: str, component: str, pins: Mapping[str, str]) -> str:
+    """Return the versionlock list with our block replaced, and everyone else's lines as they were."""
+    start, end = f"# Begin baremetal.gpu {component}\n", f"# End baremetal.gpu {component}\n"
+    # One line for each name: dnf silently drops a glob that has an epoch.
+    locks = "".join(f"{name}-{'' if ':' in version else '0:'}{version}.*\n" for name, version in sorted(pins.items()))
+    block = f"{start}{locks}{end}" if pins else ""
+    if start in text and end in text:
+        return text[: text.index(start)] + block + text[text.index(end) + len(end) :]
+    return text + ("\n" if block and text and not text.endswith("\n") else "") + block
+
+
+def repository_file(identifier: str, repository: Repository, access: Access, key_path: str) -> str:
+    checks = {"gpgcheck": int(repository.signs_packages), "repo_gpgcheck": int(not repository.signs_packages)}
+    settings = {"name": identifier, "baseurl": repository.url, "gpgkey": f"file://{key_path}", **checks}
+    secrets = {name: value for name, value in vars(access).items() if value}
+    lines = "".join(f"{name}={value}\n" for name, value in {**settings, "skip_if_unavailable": 1, **secrets}.items())
+    return (Secret if secrets else str)(f"{MANAGED}[{identifier}]\n{lines}")
+
+
+def declared(text: str, url: str, machine: str) -> list[str]:
+    """Return the ids of the enabled repositories in a .repo file that have this address."""
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(text)
+    except configparser.Error:
+        return []
+    return [
+        name
+        for name, section in parser.items()
+        if section.get("enabled", "1").lower() in ("1", "true", "yes")
+        and url.rstrip("/")
+        in (each.rstrip("/") for each in section.get("baseurl", "").replace("$basearch", machine).split())
+    ]

@@ -1,0 +1,54 @@
+"""Removing the driver, the toolkit and the host's record."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from .basics import commands, files, record, systemd
+from .basics.findings import Refusal, finding, some
+from .basics.outcome import Outcome
+from .basics.record import Record
+from .driver import daemons
+from .driver.kernel_side import KernelSide
+from .host.observation import Observation
+from .packages import cache, managers, transaction_log
+from .packages.pinned import Pinned
+from .toolkit import cdi
+from .toolkit.ensure import CDI_REFRESH
+
+MODULES = ("nvidia_peermem", "nvidia_uvm", "nvidia_drm", "nvidia_modeset", "nvidia")
+
+
+def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
+    outcome = Outcome()
+    if host.workload.gpu_jobs:
+        raise Refusal("uninstall_refused", f"It runs {some(host.workload.gpu_jobs)}.")
+    if not record.PATH.exists():
+        return outcome.result()
+    manager = managers.for_system(host.system)
+    if Pinned("toolkit", manager, stored).remove(outcome, apply) and apply:
+        files.replace(cdi.HOST_SPEC, None)
+    driver = Pinned("driver", manager, stored)
+    if driver.sets.active and not driver.sets.adopted and apply:
+        for service in daemons.every_one():
+            systemd.stop(service.unit)
+    removed = driver.remove(outcome, apply)
+    for service in (CDI_REFRESH, *daemons.every_one()):
+        service.remove(outcome, apply)
+    KernelSide(host, stored).configure(None, outcome, apply)
+    if removed and apply and host.loaded and not _unload():
+        evidence = "The driver's packages are gone, but its module is still in use."
+        outcome.findings.append(finding("change_deferred", evidence, remedy="Reboot the host."))
+    outcome.changes.append("remove the host's record")
+    if apply:
+        shutil.rmtree(cache.ROOT, ignore_errors=True)
+        Path(transaction_log.LOG).unlink(missing_ok=True)
+        shutil.rmtree(record.PATH.parent)
+    return outcome.result()
+
+
+def _unload() -> bool:
+    loaded = [name for name in MODULES if Path("/sys/module", name).is_dir()]
+    return all(commands.run(["modprobe", "--remove", name]).ok or commands.run(["rmmod", name]).ok for name in loaded)

@@ -1,0 +1,37 @@
+#!/usr/bin/python
+# Copyright: the baremetal.gpu contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: host_uninstall
+short_description: Remove the driver, the toolkit and the host's record (private)
+version_added: 0.1.0
+author: baremetal.gpu contributors (!UNKNOWN)
+description:
+  - The host's part of C(uninstall.yml).
+  - This is a private part of the collection. Its options and results can change in any release.
+extends_documentation_fragment:
+  - baremetal.gpu.common.changes
+"""
+
+EXAMPLES = r"""
+- name: Remove what the collection installed
+  baremetal.gpu.host_uninstall:
+"""
+
+RETURN = r""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.host.converge import serve
+from ..module_utils.uninstall import uninstall
+
+
+def main() -> None:
+    serve(AnsibleModule({}, supports_check_mode=True), dict, lambda _options, *state: uninstall(*state))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""The pieces that stand-in packages are made of, whichever repository they are in."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+KERNEL = os.uname().release
+LIBRARIES = f"/usr/lib/{os.uname().machine}-linux-gnu"
+UNITS = "/usr/lib/systemd/system"
+FABRIC_INTERFACE = "/usr/share/nvidia/fabric-interface"
+RELOAD = "[ ! -d /run/systemd/system ] || systemctl daemon-reload"
+
+PERSISTENCED_UNIT = """\
+[Unit]
+StopWhenUnneeded=true
+
+[Service]
+Type=forking
+ExecStart=/usr/bin/nvidia-persistenced --user nvidia-persistenced --no-persistence-mode --verbose
+"""
+
+
+@dataclass
+class Package:
+    name: str
+    version: str
+    fields: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    """Path to content. A content that starts with "->" makes a symbolic link."""
+    scripts: dict[str, str] = field(default_factory=dict)
+
+
+def upstream_of(version: str) -> str:
+    return version.rpartition(":")[2].partition("-")[0]
+
+
+def kernel_module(name: str, version: str, flavour: str, companion: str) -> Package:
+    upstream = upstream_of(version)
+    dkms_conf = (
+        f'PACKAGE_NAME="nvidia"\nPACKAGE_VERSION="{upstream}"\nAUTOINSTALL="yes"\nSTRIP[0]="no"\n'
+        'BUILT_MODULE_NAME[0]="nvidia"\nDEST_MODULE_LOCATION[0]="/updates/dkms"\n'
+        f'MAKE[0]="/usr/lib/lab/guest/bin/run module_build {upstream} {flavour} ${{kernelver}}"\n'
+    )
+    return Package(
+        name,
+        version,
+        {"Depends": f"dkms, {companion} (>= {version.partition('-')[0]})", **only_one("nvidia-dkms-kernel")},
+        {f"/usr/src/nvidia-{upstream}/dkms.conf": dkms_conf, f"/usr/src/nvidia-{upstream}/Makefile": ""},
+        {
+            "postinst": f'[ "$1" != configure ] || /usr/lib/dkms/common.postinst nvidia {upstream}',
+            "prerm": f"dkms remove -m nvidia -v {upstream} --all || true",
+        },
+    )
+
+
+def library(name: str, version: str, with_smi: bool) -> Package:
+    name_on_disk = f"libnvidia-ml.so.{upstream_of(version)}"
+    files = {f"{LIBRARIES}/{name_on_disk}": "", f"{LIBRARIES}/libnvidia-ml.so.1": f"->{name_on_disk}"}
+    fields = only_one("libnvidia-ml.so.1")
+    if with_smi:
+        files |= program("nvidia-smi")
+        fields["Conflicts"] += ", nvidia-utils"
+    return Package(name, version, fields, files)
+
+
+def persistenced(version: str) -> Package:
+    files = {f"{UNITS}/nvidia-persistenced.service": PERSISTENCED_UNIT, **program("nvidia-persistenced")}
+    add_user = "id nvidia-persistenced >/dev/null 2>&1 || useradd --system nvidia-persistenced"
+    return Package("nvidia-persistenced", version, files=files, scripts={"postinst": f"{add_user}\n{RELOAD}"})
+
+
+def program(name: str) -> dict[str, str]:
+    return {f"/usr/bin/{name}": f'#!/bin/sh\nexec /usr/lib/lab/guest/bin/run {name.replace("-", "_")} "$@"\n'}
+
+
+def only_one(virtual: str) -> dict[str, str]:
+    return {"Provides": virtual, "Conflicts": virtual, "Replaces": virtual}
+
+
+def fabric_manager(name: str, version: str, interface: str | None) -> Package:
+    """`interface` is the driver version that it speaks to, unless a library package brings that."""
+    unit = "[Service]\nType=forking\nExecStart=/usr/bin/nv-fabricmanager\n"
+    files = {f"{UNITS}/nvidia-fabricmanager.service": unit, **program("nv-fabricmanager")}
+    files |= {FABRIC_INTERFACE: interface} if interface else {}
+    return Package(name, version, only_one("nvidia-fabricmanager-any"), files, {"postinst": RELOAD})
