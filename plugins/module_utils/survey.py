@@ -14,6 +14,7 @@ from .health.assess import assess
 from .health.request import Request as HealthRequest
 from .host import observation
 from .maintenance import operation
+from .packages.moves import Sets
 from .toolkit import ensure as toolkit
 
 
@@ -24,12 +25,12 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
     parts = {
         "driver": lambda given: driver.ensure(DriverRequest.from_options(given), host, stored, apply=False),
         "toolkit": lambda given: toolkit.ensure(toolkit.Request.from_options(given), host, stored, apply=False),
-        "containerd": lambda given: {
-            "inspection": serial.dump(inspection.inspect(given["executable"], given["config"], host.workload))
-        },
+        "containerd": lambda given: inspection.answer(given["executable"], given["config"], host.workload),
         "health": lambda given: serial.dump(assess(host, HealthRequest.from_options(given))),
     }
     result = {"changed": False, "host": serial.dump(host), "operation": serial.dump(operation.current(stored))}
+    active = (stored.get("driver", Sets) or Sets()).active
+    result["driver_package"] = active.version if active else ""
     for name, part in parts.items():
         if options[name] is not None:
             result[name] = attempt(partial(part, options[name] | (options["secrets"] or {}).get(name, {})))

@@ -15,8 +15,7 @@ from .driver.kernel_side import KernelSide
 from .host.observation import Observation
 from .packages import cache, managers, transaction_log
 from .packages.pinned import Pinned
-from .toolkit import cdi
-from .toolkit.ensure import CDI_REFRESH
+from .toolkit import cdi, refresh
 
 MODULES = ("nvidia_peermem", "nvidia_uvm", "nvidia_drm", "nvidia_modeset", "nvidia")
 
@@ -35,7 +34,7 @@ def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
         for service in daemons.every_one():
             systemd.stop(service.unit)
     removed = driver.remove(outcome, apply)
-    for service in (CDI_REFRESH, *daemons.every_one()):
+    for service in (refresh.service(), *daemons.every_one()):
         service.remove(outcome, apply)
     KernelSide(host, stored).configure(None, outcome, apply)
     if removed and apply and host.loaded and not _unload():
@@ -43,6 +42,7 @@ def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
         outcome.findings.append(finding("change_deferred", evidence, remedy="Reboot the host."))
     outcome.changes.append("remove the host's record")
     if apply:
+        refresh.bring_back_others()
         shutil.rmtree(cache.ROOT, ignore_errors=True)
         Path(transaction_log.LOG).unlink(missing_ok=True)
         shutil.rmtree(record.PATH.parent)

@@ -55,7 +55,7 @@ ARGUMENTS = {
 
 def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
     if options["inspect"]:
-        return {"inspection": serial.dump(inspection.inspect(**options["inspect"], workload=workload.observe()))}
+        return inspection.answer(**options["inspect"], workload=workload.observe())
     if options["dump"]:
         return {"dump": serial.dump(config_tree.dump(**json.loads(options["dump"])))}
     if apply:

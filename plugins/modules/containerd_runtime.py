@@ -14,7 +14,8 @@ description:
   - On 1.x, where an import replaces the whole CRI table, edits the file that owns that table.
   - containerd validates the result before it lands, and any change beyond the handler and CDI is refused.
   - After a restart the running daemon is asked through CRI. If it lacks the handler, the old files are restored.
-  - Does nothing on a host without containerd.
+  - Does nothing on a host without containerd. Where another tool owns the runtime, it says what to set there,
+    unless O(executable) or O(config) is given.
 requirements:
   - tomlkit, on the controller
 extends_documentation_fragment:

@@ -19,6 +19,15 @@ options:
   version:
     description: The toolkit's version, 1.18.0 or later. If unset, a new host gets 1.20.0 and others keep theirs.
     type: raw
+  settings:
+    description: Keys of C(/etc/nvidia-container-runtime/config.toml), with dots, and their values. Other keys stay.
+    type: dict
+    default: {}
+  trust_visible_devices:
+    description:
+      - Whether an unprivileged container may claim GPUs through E(NVIDIA_VISIBLE_DEVICES), bypassing the scheduler.
+      - If unset, the runtime's setting stays as it is.
+    type: bool
 """
 
 EXAMPLES = r"""

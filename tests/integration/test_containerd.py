@@ -1,20 +1,42 @@
 """containerd_runtime against a running daemon."""
 
 CONFIGURATION = "cd /etc/containerd; find . -name '*.toml' | sort | xargs tail -v -n +1"
-# Passes `config dump`, but starts only with the files that the host had.
-PICKY_DAEMON = "[Service]\nExecStartPre=/bin/sh -c '! grep -r --include=*.toml nvidia /etc/containerd'\n"
 
 
-def test_the_old_files_and_the_daemon_come_back_if_the_restart_fails(new_host, controller):
+def test_a_change_killed_after_landing_is_still_undone_to_the_files_that_worked(new_host, controller):
     host = new_host()
-    host.write({"/etc/systemd/system/containerd.service.d/picky.conf": PICKY_DAEMON})
+    before, unit = host.sh(CONFIGURATION), "/etc/systemd/system/containerd.service.d/trap.conf"
+    refuse = "! grep -r --include=*.toml nvidia /etc/containerd"
+    host.write({unit: f"[Service]\nExecStartPre=/bin/sh -c 'pkill -KILL python3; {refuse}'\n"})
     host.sh("systemctl daemon-reload")
-    before = host.sh(CONFIGURATION)
+    assert controller(host).module(host, "containerd_runtime")["failed"]
+    assert host.sh(CONFIGURATION) != before
+    host.sh(f"sed -i 's/pkill -KILL python3;//' {unit}; systemctl daemon-reload")
     result = controller(host).module(host, "containerd_runtime")
-    assert result["findings"][0]["code"] == "containerd_restart_failed"
-    assert "containerd runs again" in result["msg"]
-    assert host.sh(CONFIGURATION) == before
+    assert (result["findings"][0]["code"], host.sh(CONFIGURATION)) == ("containerd_restart_failed", before)
     assert host.succeeds("ctr plugins ls | grep 'cri .* ok'")
+
+
+def test_runtimes_of_other_tools_are_not_edited(new_host, controller):
+    host = new_host()
+    host.write({"/usr/local/bin/kubelet": "#!/bin/sh\nsleep inf\n"})
+    host.sh("echo '# base_runtime_spec = /etc/containerd/cri-base.json' >>/etc/containerd/config.toml")
+    before = host.sh(CONFIGURATION)
+    advice = {
+        "/run/containerd/containerd.sock": "containerd_additional_runtimes",
+        "/run/k3s/containerd/containerd.sock": "finds the nvidia runtime by itself",
+        "/run/k0s/containerd.sock": "/etc/k0s/containerd.d/",
+        "/var/run/crio/crio.sock": "crio.runtime.runtimes.nvidia",
+        "/run/other/containerd.sock": "nvidia_containerd_executable",
+    }
+    for socket, words in advice.items():
+        host.sh(
+            f"systemd-run --unit=agent --collect /usr/local/bin/kubelet --container-runtime-endpoint=unix://{socket}"
+        )
+        (found,) = controller(host).module(host, "containerd_runtime")["findings"]
+        host.sh("systemctl stop agent")
+        assert (found["code"], words in found["remedy"]) == ("runtime_managed_elsewhere", True)
+    assert host.sh(CONFIGURATION) == before
 
 
 def test_a_daemon_that_comes_back_without_the_handler_is_not_a_success(new_host, controller):
@@ -55,3 +77,21 @@ def test_registry_passwords_stay_out_of_output_and_logs(new_host, controller):
     )
     run = controller(host).playbook("site.yml", "--diff", "-vv")
     assert (run.status, "s3cret-word" in run.output, host.log_count("s3cret-word")) == (0, False, 0)
+
+
+def test_the_cdi_spec_suits_an_old_containerd_and_runtime_settings_go_by_key(new_host, controller):
+    host = new_host(nouveau=False, with_containerd=False)
+    host.write({"/usr/bin/containerd": "#!/bin/sh\necho containerd github.com/containerd/containerd v1.7.12\n"})
+    ansible = controller(host, nvidia_containerd_enabled=False, nvidia_driver_version=580)
+    for settings in ({"nvidia-container-runtime.log-level": "debug"}, {}):
+        assert (
+            ansible.playbook(
+                "site.yml", nvidia_toolkit_settings=settings, nvidia_toolkit_trust_visible_devices=bool(settings)
+            ).status
+            == 0
+        )
+    assert host.succeeds("grep 'cdiVersion: 0.5.0' /run/cdi/nvidia.yaml")
+    assert host.succeeds(
+        "cd /etc/nvidia-container-runtime; grep debug config.toml; grep 'unprivileged = false' config.toml"
+    )
+    assert ansible.playbook("site.yml", nvidia_toolkit_settings={"no-such-key": 1}).codes == {"invalid_setting"}

@@ -45,6 +45,7 @@ def test_cluster_mistakes_are_named_before_any_host_changes(fleet, tmp_path):
         ({"baremetal_gpu_kubeconfig": f"{tmp_path}/broken"}, "cluster_unreachable", "not a usable kubeconfig"),
         ({"gpu_operator_version": "9.9.9"}, "chart_unavailable", "v9.9.9"),
         ({"gpu_operator_values": {"driver": {"enabled": True}}}, "invalid_setting", "driver.enabled"),
+        ({"gpu_operator_values": {"driver": {"enable": False}}}, "invalid_setting", "did you mean `driver.enabled`"),
     ]
     for variables, code, words in mistakes:
         run = fleet.controller.playbook("site.yml", "--limit=gpu-02", **variables)
@@ -52,16 +53,6 @@ def test_cluster_mistakes_are_named_before_any_host_changes(fleet, tmp_path):
         assert words in run.output
         assert "s3cret-token" not in run.output
     assert [host.snapshot() for host in hosts] == before
-
-
-def test_a_release_of_someone_else_is_refused(fleet):
-    chart = fleet.cluster.lab.folder / "charts/gpu-operator-v26.3.3.tgz"
-    fleet.cluster.helm("install", "theirs", str(chart), "--set=nfd.enabled=false")
-    run = fleet.controller.playbook("site.yml", "--limit=gpu-02")
-    assert (run.status, run.codes, run.changes) == (2, {"operator_foreign"}, 0)
-    assert release(fleet) == ("gpu-operator-v26.3.3", 1)
-    fleet.cluster.helm("uninstall", "theirs", "--wait")
-    wait_for("its pods to go", lambda: not fleet.cluster.get("pods")["items"])
 
 
 def test_a_new_node_with_a_pod_is_not_rebooted_or_left_cordoned(fleet):
@@ -167,7 +158,7 @@ def test_a_gpu_job_keeps_its_operands_when_its_node_falls_sick(fleet):
     fleet.cluster.wait_for_pod("gpu-job", "Running")
     operands = operands_on(fleet, host)
     host.set_faults(inforom_corrupt="0000:ca:00.0")
-    run = fleet.controller.playbook("site.yml", gpu_operator_version="26.3.3", nvidia_driver_version="570")
+    run = fleet.controller.playbook("site.yml", gpu_operator_dcgm_exporter=False, nvidia_driver_version="570")
     host.set_faults()
 
     assert run.codes == {"inforom_corrupt", "change_staged", "change_deferred", "branch_ended"}
@@ -185,3 +176,12 @@ def test_a_repaired_node_joins_and_the_other_chart_works(fleet):
     assert node(fleet, fleet.sick)["status"]["allocatable"]["nvidia.com/gpu"] == "4"
     assert release(fleet) == ("gpu-operator-v26.3.3", 2)
     assert fleet.controller.playbook("site.yml").changes == 0, "with no version given, the release keeps its own"
+
+
+def test_the_operator_goes_with_the_last_node(fleet):
+    assert fleet.controller.playbook("uninstall.yml", "--limit=gpu-02").status == 0
+    labels = node(fleet, fleet.healthy[1])["metadata"]["labels"]
+    assert (labels[OPERANDS], [name for name in labels if "baremetal" in name], release(fleet)[1]) == ("false", [], 2)
+    assert fleet.controller.playbook("uninstall.yml").status == 0
+    assert fleet.cluster.helm("list", "--all-namespaces", "--quiet") == ""
+    assert "baremetal.gpu" not in fleet.cluster.kubectl("get", "nodes", "--output=yaml")

@@ -85,12 +85,15 @@ class Cluster:
     def helm(self, *arguments: str) -> str:
         return run(self._programs / "helm", f"--kubeconfig={self.kubeconfig}", *arguments).stdout
 
-    def start_pod(self, name: str, script: str, *, gpus: int = 0, **spec: Any) -> None:
+    def start_pod(
+        self, name: str, script: str, *, gpus: int = 0, env: dict[str, str] | None = None, **spec: Any
+    ) -> None:
         container = {
             "name": "main",
             "image": POD_IMAGE,
             "imagePullPolicy": "Never",
             "command": ["sh", "-c", script],
+            "env": [{"name": key, "value": value} for key, value in (env or {}).items()],
             "resources": {"limits": {"nvidia.com/gpu": gpus} if gpus else {}},
         }
         spec = {"containers": [container], "restartPolicy": "Never", "terminationGracePeriodSeconds": 1, **spec}

@@ -28,8 +28,8 @@ class Run:
 
     @property
     def codes(self) -> set[str]:
-        """The codes of the findings that the run printed."""
-        return set(re.findall(r"(\w+) \((?:configuration|hardware|reboot)\)", self.output))
+        """The codes that the run printed, less the warning that depends on which containerd the lab was given."""
+        return set(re.findall(r"(\w+) \((?:configuration|hardware|reboot)\)", self.output)) - {"operator_unsupported"}
 
     def row(self, host: Host) -> list[str]:
         """Return the cells of the host's line in the summary table."""

@@ -11,6 +11,7 @@ from pathlib import Path
 import yaml
 
 from . import engine
+from .cluster import Cluster
 from .host import Host
 from .lab import Lab
 
@@ -19,18 +20,23 @@ from .lab import Lab
 class Scenario:
     lab: Lab
     hosts: dict[str, Host]
+    cluster: Cluster | None
 
 
 def create() -> None:
     """Boot the scenario's platforms. Each is named SCENARIO-HOST, and `env` says what it is."""
     destroy()
     lab = Lab(_name(), _folder())
-    hosts = {}
+    hosts, cluster = {}, None
     for platform in yaml.safe_load(Path(os.environ["MOLECULE_FILE"]).read_text())["platforms"]:
         name, wishes = platform["name"].removeprefix(f"{_name()}-"), platform["env"]
-        hosts[name] = lab.add_host(name, wishes["GPUS"], system=wishes.get("SYSTEM", "ubuntu-24.04"))
+        if wishes.get("KUBELET"):
+            cluster = cluster or Cluster(lab)
+            hosts[name] = cluster.add_node(name, wishes["GPUS"], nouveau=False)
+        else:
+            hosts[name] = lab.add_host(name, wishes["GPUS"], system=wishes.get("SYSTEM", "ubuntu-24.04"))
     (_folder() / "inventory/lab.json").write_text(json.dumps({"all": {"vars": lab.variables()}}))
-    (_folder() / "lab.pickle").write_bytes(pickle.dumps(Scenario(lab, hosts)))
+    (_folder() / "lab.pickle").write_bytes(pickle.dumps(Scenario(lab, hosts, cluster)))
 
 
 def attach() -> Scenario:

@@ -104,8 +104,8 @@ PACKAGES = {
         "To take it, set nvidia_driver_version to it and run rollout.yml.",
     ),
     "change_staged": _warning(
-        "The packages are downloaded and recorded. What is installed and running has not changed.",
-        "Run rollout.yml to apply it; or ask for the installed version again to drop it.",
+        "The change is ready for a maintenance window. What is installed and running has not changed.",
+        "Run rollout.yml to apply it; or ask for the present state again to drop it.",
     ),
     "change_deferred": _warning(
         "A change was left out because it could disturb running jobs.", "Run again when the jobs have ended."
@@ -116,7 +116,10 @@ PACKAGES = {
 CONTAINERS = {
     "cri_disabled": _fatal(
         "containerd's CRI plugin is switched off, so Kubernetes cannot use this containerd.",
-        "Take the CRI plugin out of disabled_plugins.",
+        "Set nvidia_containerd_enable_cri to true, or take the plugin out of disabled_plugins.",
+    ),
+    "runtime_managed_elsewhere": _warning(
+        "An edit here would be ignored or overwritten, so none was made.", "Add the nvidia handler with that tool."
     ),
     "containerd_config_invalid": _fatal(
         "containerd cannot read its present configuration.", "Repair the file that is named."
@@ -169,8 +172,15 @@ CLUSTER = {
         "Helm cannot get the GPU Operator's chart.", "Check gpu_operator_version and gpu_operator_repository."
     ),
     "operator_foreign": _fatal(
-        "The cluster has a GPU Operator that this collection did not install.",
-        "Set gpu_operator_enabled to false to leave it alone.",
+        "It is not clear which Helm release is the GPU Operator.",
+        "Remove the other release or choose another name; or set gpu_operator_enabled to false.",
+    ),
+    "operator_manages_driver": _fatal(
+        "The cluster's GPU Operator runs its own driver or toolkit there, which would clash with the host's.",
+        "Move the nodes over one by one, as docs/kubernetes.md describes.",
+    ),
+    "operator_unsupported": _warning(
+        "This is outside NVIDIA's support matrix, though it may well work.", "Check before you rely on their support."
     ),
     "helm_failed": _fatal("Helm could not install the GPU Operator.", "Fix the cause that is quoted, then run again."),
     "operator_will_stall": _warning(
@@ -179,7 +189,7 @@ CLUSTER = {
     ),
     "validator_stuck": _fatal(
         "The Operator's validator does not get past a stage, and the other operands wait for it.",
-        "Delete the validator's pod; it never looks at the host again by itself.",
+        "Delete the validator's pod, or run site.yml; it never looks at the host again by itself.",
     ),
     "gpus_not_allocatable": _fatal(
         "The node does not offer its GPUs to Kubernetes.", "Read the log of the Operator's pod that is named."
@@ -322,7 +332,7 @@ STACK_HEALTH = {
     ),
     "nvidia_is_default_runtime": _warning(
         "Any pod whose image sets NVIDIA_VISIBLE_DEVICES sees GPUs that the scheduler did not give it.",
-        "Make runc the default, or stop the runtime from trusting that variable.",
+        "Make runc the default, or set nvidia_toolkit_trust_visible_devices to false.",
     ),
     "cdi_spec_stale": _fatal(
         "A CDI spec describes another driver or boot, so containers that use it cannot start or cannot use CUDA.",

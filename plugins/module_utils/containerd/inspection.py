@@ -7,12 +7,14 @@ import hashlib
 import os
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
-from ..basics import commands, files, versions
+from ..basics import commands, files, serial, versions
 from ..basics.findings import Refusal, quote
+from ..host import kubelet
 from ..host.kubelet import CONTAINERD_SOCKET
 from ..host.workload import Workload
-from . import config_tree, cri, daemon, journal
+from . import config_tree, cri, daemon, journal, ownership
 from .config_tree import ConfigFile, Dump
 from .cri import Runtimes
 from .journal import Journal
@@ -81,6 +83,20 @@ def inspect(executable: str | None, config: str | None, workload: Workload) -> I
         service.harm_of_restart(workload),
         journal.read(root),
     )
+
+
+def answer(executable: str | None, config: str | None, workload: Workload) -> dict[str, Any]:
+    """Return the inspection for the controller or, where another tool owns the runtime, what to set there."""
+    found = inspect(executable, config, workload)
+    named_by_user = executable or config
+    advice = (
+        None
+        if named_by_user
+        else ownership.advice(
+            kubelet.observe(workload), found.socket if found else None, (found.root.text or "") if found else ""
+        )
+    )
+    return {"inspection": serial.dump(found) if advice is None else None, "findings": serial.dump(advice or [])}
 
 
 def _find(service: daemon.Service) -> str | None:

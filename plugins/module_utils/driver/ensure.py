@@ -134,12 +134,12 @@ class Driver:
         return move, target
 
     def _harmless(self, known: PackageSet | None) -> bool:
-        """A first install hurts no job; nor does putting back the loaded driver's own packages on idle GPUs."""
+        """With no module loaded there is no GPU job. Otherwise only the loaded driver's own packages may go back in."""
         loaded, active = self.host.loaded, self.pinned.sets.active
         if not active and adoption.is_runfile_install():
             return False
         if not loaded:
-            return not active or known is active
+            return True
         same = known and (versions.upstream(known.version), known.flavour) == (loaded.version, loaded.flavour)
         return bool(same) and (not active or known is active) and not self.host.workload.gpu_jobs
 

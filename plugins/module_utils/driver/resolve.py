@@ -12,7 +12,7 @@ from ..host import boot
 from ..host.kernel_module import OPEN
 from ..host.observation import Observation
 from ..packages.model import Catalogue, PackageSet
-from ..packages.pinned import Pinned
+from ..packages.pinned import PREBUILT_MODULES, Pinned
 from . import choice, hardware
 from .adoption import is_driver_package
 from .choice import Needs, Offer
@@ -33,32 +33,9 @@ def package_set(
         )
     offer = choice.choose(on_offer, request.version, host.gpus, flavour)
     helpers = [*pinned.manager.helpers, *_kernel_helpers(source, offer, needs, host.system.kernel, pinned, catalogue)]
-    ours = {
-        name for each in (pinned.sets.active, pinned.sets.installing) if each for name in each.packages
-    } & pinned.installed.keys()
-    roots = [*offer.roots, *_successors(ours, offer, pinned.sets.active)]
-    obsolete = sorted(ours - offer.family.keys() - set(offer.companions))
-    trial = catalogue.simulate(
-        [*roots, *offer.companions, *(name for name in helpers if name not in pinned.installed)], offer.family, obsolete
-    )
-    if unrelated := [
-        name for name in trial.removals if name not in ours and not name.startswith("linux-modules-nvidia")
-    ]:
-        raise Refusal("package_conflict", f"Installing driver {offer.version} would remove {some(unrelated)}.")
-    strays = [
-        f"{name} {version}"
-        for name, version in trial.installs.items()
-        if is_driver_package(name, version) and offer.family.get(name) != version
-    ]
-    if strays:
-        raise Refusal("package_conflict", f"Driver {offer.version} would be mixed with {some(strays)}.")
-
-    afterwards = {
-        name: each.version for name, each in pinned.installed.items() if name not in trial.removals
-    } | trial.installs
+    members = _try_transaction(source, offer, helpers, pinned, catalogue)
     available = {(each.name, each.version) for each in builds}
-    members = {*roots, *offer.companions, *(offer.family.keys() & {*trial.installs, *ours})}
-    packages = {name: afterwards[name] for name in sorted(members) if (name, afterwards.get(name)) in available}
+    packages = {name: version for name, version in sorted(members.items()) if (name, version) in available}
     helpers += [name for name in offer.companions if name not in packages]
     stream = f"{versions.branch(offer.version)}-{'open' if flavour == OPEN else 'dkms'}"
     stream = stream if stream in catalogue.streams() else ""
@@ -72,6 +49,45 @@ def package_set(
         stream,
         needs.fabric,
     )
+
+
+def _try_transaction(
+    source: Source, offer: Offer, helpers: list[str], pinned: Pinned, catalogue: Catalogue
+) -> dict[str, str]:
+    """Return the driver's packages as the transaction would leave them, or refuse it."""
+    installed = {name: each.version for name, each in pinned.installed.items()}
+    ours = {
+        name
+        for each in (pinned.sets.active, pinned.sets.installing)
+        if each
+        for name in each.packages
+        if name in installed
+    }
+    roots = [*offer.roots, *_successors(ours, offer, pinned.sets.active), *offer.companions]
+    # Built and prebuilt modules do not conflict, so the other kind is removed by name.
+    other_kind = re.compile(r"nvidia-(dkms|headless-\d)" if source.prebuilt else PREBUILT_MODULES)
+    obsolete = sorted(name for name in ours - set(roots) if name not in offer.family or other_kind.match(name))
+    wanted = [*roots, *(name for name in helpers if name not in installed)]
+    trial = catalogue.simulate(wanted, offer.family, obsolete)
+    # Dependencies are loose, so a package of the old driver can satisfy the new one and stay behind.
+    staying = ours - {*trial.installs, *trial.removals}
+    if stragglers := sorted(name for name in staying if offer.family.get(name, installed[name]) != installed[name]):
+        trial = catalogue.simulate([*wanted, *stragglers], offer.family, obsolete)
+    if unrelated := [name for name in trial.removals if name not in ours and not name.startswith(PREBUILT_MODULES)]:
+        raise Refusal("package_conflict", f"Installing driver {offer.version} would remove {some(unrelated)}.")
+    strays = [
+        f"{name} {version}"
+        for name, version in trial.installs.items()
+        if is_driver_package(name, version) and offer.family.get(name) != version
+    ]
+    if strays:
+        raise Refusal("package_conflict", f"Driver {offer.version} would be mixed with {some(strays)}.")
+    afterwards = {name: version for name, version in installed.items() if name not in trial.removals} | trial.installs
+    return {
+        name: afterwards[name]
+        for name in {*roots, *(offer.family.keys() & {*trial.installs, *ours})}
+        if name in afterwards
+    }
 
 
 def _successors(ours: set[str], offer: Offer, active: PackageSet | None) -> Iterator[str]:

@@ -17,7 +17,7 @@ from ..containerd.cri import Runtimes
 from ..containerd.inspection import Inspection
 from ..host.kubelet import Kubelet
 from ..packages.model import Installed
-from ..toolkit import cdi
+from ..toolkit import cdi, runtime_settings
 from ..toolkit.ensure import PACKAGES
 
 FIXED_IN = {
@@ -29,8 +29,7 @@ FIXED_IN = {
     (1, 19, 1): "CVE-2026-24260",
 }
 HANDLER_TABLE = re.compile(r"^[^#\n]*runtimes\.[\"']?nvidia[\"']?[\].]", re.MULTILINE)
-RUNTIME_SETTINGS = "/etc/nvidia-container-runtime/config.toml"
-DISTRUSTS_VARIABLE = re.compile(r"^\s*accept-nvidia-visible-devices-envvar-when-unprivileged\s*=\s*false", re.MULTILINE)
+DISTRUSTS_VARIABLE = re.compile(rf"^\s*{runtime_settings.TRUST_VARIABLE}\s*=\s*false", re.MULTILINE)
 
 
 def toolkit(installed: Mapping[str, Installed]) -> Iterator[Finding]:
@@ -88,7 +87,7 @@ def _handler(
         driver = "systemd" if wanted else "cgroupfs"
         evidence = f"The handler has SystemdCgroup={handler.systemd_cgroup}; the kubelet uses {driver}."
         yield finding("cgroup_driver_mismatch", evidence)
-    if running.default == cri.HANDLER and not DISTRUSTS_VARIABLE.search(read_value(RUNTIME_SETTINGS)):
+    if running.default == cri.HANDLER and not DISTRUSTS_VARIABLE.search(read_value(runtime_settings.PATH)):
         yield finding("nvidia_is_default_runtime", "default_runtime_name is nvidia.")
 
 

@@ -23,6 +23,9 @@ class Operation:
     phase: str = REQUESTED
     driver: str = ""
     """The package version that must be loaded afterwards."""
+    changes_driver: bool = True
+    mig_config: str = ""
+    """The MIG layout to ask the Operator for, before the node returns."""
     known_faults: list[str] = field(default_factory=list)
     """Codes found before the window, which are not held against the new driver."""
     served_gpus: bool = False

@@ -20,7 +20,7 @@ from .model import Access, Catalogue, Installed, PackageSet, Repository
 # needrestart would otherwise restart whichever services use an upgraded library.
 UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", "APT_LISTCHANGES_FRONTEND": "none"}
 KEEP_EDITED_FILES = ["--force-confdef", "--force-confold"]
-LOCKED = re.compile(r"Could not get lock|lock was locked by another process|is locked by another process")
+LOCKED = re.compile(r"Could not get lock|(was|is) locked by")
 LOCK_PATIENCE = 900
 
 

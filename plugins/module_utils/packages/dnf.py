@@ -11,7 +11,8 @@ from pathlib import Path
 from ..basics import commands, files
 from ..basics.findings import Refusal, quote
 from . import dnf_formats, transaction_log
-from .dnf_catalogue import INSTALL, QUERY_FORMAT, DnfCatalogue, own_files
+from .dnf_catalogue import INSTALL, DnfCatalogue, own_files
+from .dnf_formats import QUERY_FORMAT
 from .model import Access, Catalogue, Installed, PackageSet, Repository
 
 LOCKS = "/etc/dnf/plugins/versionlock.list"
@@ -27,7 +28,7 @@ class Dnf:
         self.brought: set[str] = set()
 
     def installed(self) -> dict[str, Installed]:
-        listing = commands.must(["rpm", "--query", "--all", f"--queryformat={QUERY_FORMAT}"])
+        listing = commands.must(dnf_formats.LIST_INSTALLED)
         # The version locks are the hold, and `pin_files` sees to them.
         return {name: Installed(version, held=True) for name, version in dnf_formats.versions(listing)}
 

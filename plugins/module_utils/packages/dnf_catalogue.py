@@ -13,10 +13,10 @@ from pathlib import Path
 from ..basics import commands, files
 from ..basics.findings import Refusal, quote
 from . import dnf_formats, keys
+from .dnf_formats import QUERY_FORMAT
 from .download import fetch_text
 from .model import Access, Build, Repository, Transaction
 
-QUERY_FORMAT = "%{name} %{arch} %{epoch}:%{version}-%{release}\n"
 INSTALL = ["install", "--allowerasing", "--setopt=install_weak_deps=0", "--setopt=clean_requirements_on_remove=0"]
 
 
@@ -63,9 +63,10 @@ class DnfCatalogue:
         return pending
 
     def simulate(self, wanted: Sequence[str], pins: Mapping[str, str], removing: Sequence[str]) -> Transaction:
-        others = [
-            f"{each.name}-{each.version}" for each in self._builds if pins.get(each.name, each.version) != each.version
-        ]
+        # Hiding a build that is installed would stop dnf from replacing it.
+        present = dnf_formats.versions(commands.must(dnf_formats.LIST_INSTALLED))
+        unwanted = [each for each in self._builds if pins.get(each.name, each.version) != each.version]
+        others = [f"{each.name}-{each.version}" for each in unwanted if (each.name, each.version) not in present]
         names = [f"{name}-{pins[name]}" if name in pins else name for name in wanted]
         self._dnf("makecache", "--assumeyes")  # Accepts the keys of signed indexes, which --assumeno would refuse.
         result = self._dnf(*INSTALL, "--assumeno", *([f"--exclude={','.join(others)}"] if others else []), *names)

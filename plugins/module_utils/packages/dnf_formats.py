@@ -10,6 +10,8 @@ from ..basics.files import MANAGED, Secret
 from .model import Access, Repository, Transaction
 
 MODULE = "nvidia-driver"
+QUERY_FORMAT = "%{name} %{arch} %{epoch}:%{version}-%{release}\n"
+LIST_INSTALLED = ["rpm", "--query", "--all", f"--queryformat={QUERY_FORMAT}"]
 ARCHITECTURES = "x86_64|aarch64|noarch"
 
 

@@ -15,6 +15,8 @@ from .model import Catalogue, PackageManager, PackageSet
 from .moves import Move, Sets, is_intact
 
 NO_GUARD: AbstractContextManager[None] = nullcontext()
+PREBUILT_MODULES = "linux-modules-nvidia"
+"""How the names of Ubuntu's signed modules start. They come and go with kernels, outside any set."""
 KERNEL = re.compile(r"linux-(image|modules-(?!nvidia))|kernel(-64k)?($|-core|-modules)")
 
 
@@ -129,7 +131,7 @@ class Pinned:
         extras = [name for name in self.sets.brought if name in self.installed and not KERNEL.match(name)]
         for names in (ours + extras, ours):
             others = [name for name in (self.manager.would_remove(names) if names else []) if name not in names]
-            if not (others := [name for name in others if not name.startswith("linux-modules-nvidia")]):
+            if not (others := [name for name in others if not name.startswith(PREBUILT_MODULES)]):
                 return names
         raise Refusal("package_conflict", f"Removing the {self.component} would also remove {some(others)}.")
 

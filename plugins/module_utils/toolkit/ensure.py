@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..basics import files, versions
+from ..basics import versions
 from ..basics.findings import Refusal, finding, some
 from ..basics.outcome import Outcome
 from ..basics.record import Record
 from ..basics.versions import Wish
 from ..host.observation import Observation
-from ..host.services import Service
 from ..host.system import System
 from ..packages import managers, moves, options
 from ..packages.model import Catalogue, PackageSet, Repository
 from ..packages.moves import Move
 from ..packages.options import Mirror
 from ..packages.pinned import Pinned
-from . import cdi
+from . import refresh, runtime_settings
 
 DEFAULT_VERSION = "1.20.0"
 FIRST_WITH_CDI_REFRESH = (1, 18)
@@ -32,25 +30,29 @@ PACKAGES = (
 NVIDIA_REPOSITORY = "https://nvidia.github.io/libnvidia-container"
 NVIDIA_FINGERPRINT = "C95B321B61E88C1809C4F759DDCAE044F796ECB0"
 DEBIAN_MACHINES = {"x86_64": "amd64", "aarch64": "arm64"}
-REFRESH_SETTINGS = "/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env"
-# NVIDIA's unit has no ordering, and has run before the driver was usable. The timeout frees the kubelet from a hang.
-CDI_REFRESH = Service(
-    "nvidia-cdi-refresh.service",
-    "[Unit]\nAfter=systemd-modules-load.service nvidia-persistenced.service nvidia-fabricmanager.service\n"
-    "Before=kubelet.service\n\n[Service]\nTimeoutStartSec=120\n"
-    "ExecStartPost=-/usr/bin/nvidia-ctk system create-dev-char-symlinks --create-all\n",
-)
-ARGUMENTS: dict[str, Any] = {"version": {"type": "raw"}, **options.ARGUMENTS}
+ARGUMENTS: dict[str, Any] = {
+    "version": {"type": "raw"},
+    "settings": {"type": "dict", "default": {}},
+    "trust_visible_devices": {"type": "bool"},
+    **options.ARGUMENTS,
+}
 
 
 @dataclass(frozen=True)
 class Request:
     version: Wish
     mirror: Mirror
+    settings: dict[str, str]
 
     @classmethod
     def from_options(cls, given: dict[str, Any]) -> Request:
-        return cls(Wish(toolkit_version("version", given["version"])), Mirror.from_options(given))
+        trust = given["trust_visible_devices"]
+        settings = ({} if trust is None else {runtime_settings.TRUST_VARIABLE: trust}) | given["settings"]
+        return cls(
+            Wish(toolkit_version("version", given["version"])),
+            Mirror.from_options(given),
+            runtime_settings.parse("settings", settings),
+        )
 
 
 def toolkit_version(name: str, value: object) -> str:
@@ -84,9 +86,8 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
         evidence = f"Toolkit {target.version} is staged; GPU jobs: {some(jobs)}."
         outcome.findings.append(finding("change_staged", evidence, remedy="Run again when the jobs have ended."))
     if active:
-        CDI_REFRESH.configure(host.workload, outcome, apply)
-        if host.loaded and (decision.move is Move.INSTALL or not _spec_is_current()):
-            CDI_REFRESH.start(outcome, apply)
+        runtime_settings.ensure(request.settings, outcome, apply)
+        refresh.ensure(host, outcome, apply)
     return outcome.result(
         version=active and active.version,
         packages=active.packages if active else {},
@@ -117,11 +118,3 @@ def _resolve(wish: Wish, catalogue: Catalogue, helpers: list[str]) -> PackageSet
     if removals := catalogue.simulate(PACKAGES, packages, []).removals:
         raise Refusal("package_conflict", f"Installing toolkit {wish.text} would remove {some(removals)}.")
     return PackageSet(admitted[-1], packages, packages, helpers)
-
-
-def _spec_is_current() -> bool:
-    override = re.findall(
-        r"^NVIDIA_CTK_CDI_OUTPUT_FILE_PATH=\"?([^\"\s]+)", files.read(REFRESH_SETTINGS) or "", re.MULTILINE
-    )
-    spec = cdi.read(override[-1] if override else cdi.HOST_SPEC)
-    return spec is not None and bool(spec.devices) and not cdi.staleness(spec) and not cdi.missing_links()

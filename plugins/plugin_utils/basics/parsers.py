@@ -87,3 +87,5 @@ def mapping(name: str, value: Any) -> dict[str, Any]:
 share = matching(r"[0-9]{1,7}|(100|[0-9]{1,2})%", 'Write a number of hosts, or a percentage such as "5%".')
 kubernetes_name = matching(DNS_LABEL, "Write up to 53 lower-case letters, digits and dashes.")
 dns_name = matching(rf"{DNS_LABEL}(\.{DNS_LABEL})*", "Write a lower-case DNS name, such as gpu.example.com.")
+label_value = matching(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", "Write a label value, such as all-1g.10gb.")
+registry = matching(r"[a-z0-9.-]+(:[0-9]+)?(/[\w.-]+)*", "Write a host and an optional path, without https://.")

@@ -13,6 +13,7 @@ from ...module_utils.driver import request as driver
 from ...module_utils.health import waivers
 from ...module_utils.health.smi import DEFAULT_TIMEOUT
 from ...module_utils.packages.options import fingerprint, proxy, url, word
+from ...module_utils.toolkit import runtime_settings
 from ...module_utils.toolkit.ensure import toolkit_version
 from . import parsers
 
@@ -42,6 +43,8 @@ VARIABLES = {
     "nvidia_driver_proxy": Variable(proxy),
     "nvidia_driver_reboot": Variable(parsers.boolean, True),
     "nvidia_toolkit_version": Variable(toolkit_version),
+    "nvidia_toolkit_settings": Variable(runtime_settings.parse, {}),
+    "nvidia_toolkit_trust_visible_devices": Variable(parsers.boolean, None),
     "nvidia_toolkit_repository": Variable(url),
     "nvidia_toolkit_key_url": Variable(url),
     "nvidia_toolkit_key_fingerprint": Variable(fingerprint),
@@ -67,6 +70,12 @@ VARIABLES = {
     "gpu_operator_chart": Variable(parsers.text, "gpu-operator"),
     "gpu_operator_namespace": Variable(parsers.kubernetes_name, "gpu-operator"),
     "gpu_operator_release_name": Variable(parsers.kubernetes_name, "gpu-operator"),
+    "gpu_operator_time_slicing_replicas": Variable(parsers.count, None),
+    "gpu_operator_mig_strategy": Variable(parsers.one_of("none", "single", "mixed")),
+    "gpu_operator_mig_config": Variable(parsers.label_value),
+    "gpu_operator_dcgm_exporter": Variable(parsers.boolean, None),
+    "gpu_operator_registry": Variable(parsers.registry),
+    "gpu_operator_image_pull_secret": Variable(parsers.dns_name),
     "gpu_operator_values": Variable(parsers.mapping, {}),
     "gpu_operator_timeout": Variable(parsers.seconds, 900),
 }

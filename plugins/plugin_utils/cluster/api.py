@@ -54,9 +54,9 @@ class Cluster:
             if not (token := page["metadata"].get("continue")):
                 return
 
-    def log(self, pod: dict[str, Any], container: str) -> str:
+    def log(self, pod_path: str, container: str) -> str:
         """Return the end of a container's log, or "" if it cannot be had."""
-        path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}/log"
+        path = f"{pod_path}/log"
         try:
             return self._send("get", path, query_params=[("container", container), ("tailLines", 2000)]) or ""
         except Refusal:
@@ -64,6 +64,12 @@ class Cluster:
 
     def patch(self, path: str, change: dict[str, Any]) -> Any:
         return self._request("patch", path, body=change, content_type="application/merge-patch+json")
+
+    def create(self, path: str, new: dict[str, Any]) -> None:
+        self._request("post", path, body=new)
+
+    def delete(self, path: str) -> None:
+        self._request("delete", path)
 
     def _request(self, method: str, path: str, **options: Any) -> Any:
         text = self._send(method, path, **options)
@@ -77,7 +83,7 @@ class Cluster:
             response = self._client.request(method, path, serialize=False, _request_timeout=TIMEOUTS, **options)
             return str(response.data.decode(errors="replace"))
         except require("kubernetes.client").ApiException as error:
-            if error.status == 404 and method == "get":
+            if error.status == 404 and method in ("get", "delete"):
                 return None
             kind = Conflict if error.status == 409 else Refusal
             raise kind(

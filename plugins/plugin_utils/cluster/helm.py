@@ -29,6 +29,7 @@ class Release:
     chart: str
     version: str
     status: str
+    revision: str
     ours: bool
 
 
@@ -53,7 +54,9 @@ class Helm:
         found = []
         for each in json.loads(self._run("cluster_unreachable", *listing)):
             chart, version = re.match(r"(.*?)(?:-(v?\d+\.\d+\.\d.*))?$", each["chart"]).groups("")  # type: ignore[union-attr]
-            found.append(Release(each["name"], each["namespace"], chart, version, each["status"], each in ours))
+            found.append(
+                Release(each["name"], each["namespace"], chart, version, each["status"], each["revision"], each in ours)
+            )
         return found
 
     def values(self, release: Release) -> dict[str, Any]:
@@ -75,18 +78,18 @@ class Helm:
         return Chart(path, declared[0])
 
     def install(
-        self, name: str, namespace: str, chart: Chart, values: dict[str, Any], upgrading: bool, timeout: int
+        self, name: str, namespace: str, chart: Chart, values: dict[str, Any], ours: bool, timeout: int
     ) -> None:
         values_file = self._scratch / "values.json"
         values_file.write_text(json.dumps(values, ensure_ascii=False), encoding="utf-8")
+        # The caller has just updated the CRDs, and the API's schema may lag behind them.
         arguments = [
             f"--namespace={namespace}",
             "--create-namespace",
             f"--values={values_file}",
-            f"--labels={OWNERSHIP}",
+            "--disable-openapi-validation",
         ]
-        # On an upgrade, the chart's own hook updates the CRDs only after Helm has validated against the old ones.
-        arguments += ["--disable-openapi-validation"] if upgrading else []
+        arguments += [f"--labels={OWNERSHIP}"] if ours else []
         self._run(
             "helm_failed",
             "upgrade",
@@ -97,6 +100,11 @@ class Helm:
             f"--timeout={timeout}s",
             timeout=timeout + 120,
         )
+
+    def roll_back(self, release: Release, timeout: int) -> None:
+        """Return to the revision that `release` was read at."""
+        place = (release.name, release.revision, f"--namespace={release.namespace}")
+        self._run("helm_failed", "rollback", *place, f"--timeout={timeout}s", timeout=timeout + 120)
 
     def uninstall(self, release: Release, timeout: int) -> None:
         place = (release.name, f"--namespace={release.namespace}")

@@ -89,6 +89,10 @@ def pod_name(pod: Mapping[str, Any]) -> str:
     return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
 
 
+def pod_path(pod: Mapping[str, Any]) -> str:
+    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
+
+
 def belongs_to_node(pod: Mapping[str, Any]) -> bool:
     """DaemonSet and static pods are part of a node, not work on it."""
     owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from ...module_utils.basics import serial
-from ...module_utils.basics.findings import finding
+from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.basics.outcome import Outcome
 from ...module_utils.containerd.config_tree import ConfigFile, Dump
 from ...module_utils.containerd.cri import Runtimes
@@ -41,6 +41,7 @@ def ensure(remote: Remote, options: Options, apply: bool) -> dict[str, Any]:
 def ensure_inspected(remote: Remote, answer: dict[str, Any], options: Options, apply: bool) -> dict[str, Any]:
     outcome = Outcome()
     if not answer["inspection"]:
+        outcome.findings += [serial.load(Finding, each) for each in answer["findings"]]
         return outcome.result(release=None, config_version=None, restarted=False)
     found = serial.load(Inspection, answer["inspection"])
     dump_with = partial(_dump_with, remote, found)

@@ -151,7 +151,8 @@ class Step:
         if faults and faults[0].code in SLOW_TO_CLEAR:
             return Progress(validating, f"the fabric: {faults[0].evidence}")
         if fault := (f"{faults[0].code}: {faults[0].evidence}" if faults else self._wrong_module(operation)):
-            if operation.purpose == FIRST_INSTALL or operation.failure or operation.phase == phases.PARKED:
+            can_go_back = operation.purpose != FIRST_INSTALL and operation.changes_driver and not operation.failure
+            if not can_go_back or operation.phase == phases.PARKED:
                 return self._park(operation, fault)
             # One more change and one more reboot, in the same window.
             return Progress(replace(operation, phase=phases.EMPTIED, boot_id=self.seen.system.boot_id, failure=fault))

@@ -108,6 +108,11 @@ class Kubernetes:
 
     def is_back(self, seen: Observation, operation: Operation) -> bool:
         node = self._node()
+        if operation.mig_config and not operation.failure:
+            if node.labels.get(node_marks.MIG_CONFIG) != operation.mig_config:
+                node = Node(self._cluster.patch(node.path, node_marks.mig_marks(operation.mig_config)))
+            if node.labels.get(node_marks.MIG_STATE) != "success":
+                return False
         serves = node.allocatable_gpus > 0 or not operation.served_gpus
         return serves and node.ready and node.identity == (seen.system.uuid, seen.system.boot_id)
 

@@ -10,6 +10,8 @@ from ..cluster.nodes import PREFIX, Node, label_value
 OPERANDS = "nvidia.com/gpu.deploy.operands"
 KEPT_OFF = f"{PREFIX}/operator-kept-off"
 EXACT_VERSION = f"{PREFIX}/driver-package-version"
+MIG_CONFIG = "nvidia.com/mig.config"
+MIG_STATE = f"{MIG_CONFIG}.state"
 FORMAT = 1
 
 
@@ -29,6 +31,11 @@ def patch(node: Node, label_prefix: str, driver: str | None, fault: str | None, 
 def driver_marks(label_prefix: str, driver: str | None) -> dict[str, Any]:
     labels = {f"{label_prefix}/driver-version": driver and label_value(driver)}
     return {"metadata": {"labels": labels, "annotations": {EXACT_VERSION: driver}}}
+
+
+def mig_marks(layout: str) -> dict[str, Any]:
+    """Ask the Operator's MIG manager for a layout. Its verdict on the last one goes, so that none is mistaken."""
+    return {"metadata": {"labels": {MIG_CONFIG: layout, MIG_STATE: None}}}
 
 
 def removal(node: Node, label_prefix: str, keep_operator_off: bool) -> dict[str, Any] | None:

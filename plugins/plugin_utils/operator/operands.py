@@ -48,7 +48,7 @@ def stuck(cluster: Cluster, pod: dict[str, Any]) -> Stuck | None:
     if not status:
         return None
     state = ", ".join(detail.get("reason", name) for name, detail in status["state"].items())
-    lines = cluster.log(pod, status["name"]).splitlines()
+    lines = cluster.log(nodes.pod_path(pod), status["name"]).splitlines()
     verdicts = [line for line in lines if GAVE_UP_ON_HOST in line]
     age = datetime.now(UTC) - datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
     for_good = bool(verdicts) or status["restartCount"] > 1 or age.total_seconds() > PATIENCE_SECONDS

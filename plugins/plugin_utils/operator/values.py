@@ -1,23 +1,100 @@
-"""The chart values for a cluster whose hosts bring their own driver and toolkit."""
+"""The chart's values: what the user's variables mean, and whether the chart knows them. Pure."""
 
 from __future__ import annotations
 
-import copy
+import difflib
+import json
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...module_utils.basics.findings import Refusal
+from ...module_utils.basics.findings import Refusal, some
+from .chart import Shape
 
-REQUIRED = {("driver", "enabled"): False, ("toolkit", "enabled"): False, ("cdi", "enabled"): True}
+Values = dict[str, Any]
+REQUIRED: Values = {"driver": {"enabled": False}, "toolkit": {"enabled": False}, "cdi": {"enabled": True}}
+NVIDIA_REGISTRY = "nvcr.io"
 
 
-def complete(user_values: dict[str, Any]) -> dict[str, Any]:
-    values = copy.deepcopy(user_values)
-    for (section, key), required in REQUIRED.items():
-        table = values.setdefault(section, {})
-        if not isinstance(table, dict) or table.setdefault(key, required) is not required:
-            raise Refusal(
-                "invalid_setting",
-                f"gpu_operator_values overrides {section}.{key}, which must be {str(required).lower()}.",
-                remedy="Remove it: the hosts provide the driver and the toolkit, and pods get GPUs through CDI.",
-            )
+def wished(options: Mapping[str, Any], defaults: Values) -> Values:
+    """Return the values that the variables ask for. gpu_operator_values has the last word."""
+    values: Values = {}
+    if (replicas := options["time_slicing_replicas"] or 0) > 1:
+        # The plugin does not watch its ConfigMap, but a new entry name makes the Operator restart it.
+        name, resources = f"replicas-{replicas}", [{"name": "nvidia.com/gpu", "replicas": replicas}]
+        data = {name: json.dumps({"version": "v1", "sharing": {"timeSlicing": {"resources": resources}}})}
+        values["devicePlugin"] = {"config": {"create": True, "name": "time-slicing", "default": name, "data": data}}
+    if options["mig_strategy"]:
+        values["mig"] = {"strategy": options["mig_strategy"]}
+    if options["dcgm_exporter"] is not None:
+        values["dcgmExporter"] = {"enabled": options["dcgm_exporter"]}
+    values = merged(
+        merged(_images(defaults, options["registry"], options["image_pull_secret"]), values), options["values"]
+    )
+    for path in [path for path in differences(merged(REQUIRED, values), REQUIRED) if path in dict(_leaves(REQUIRED))]:
+        remedy = "Remove it: the hosts provide the driver and the toolkit, and pods get GPUs through CDI."
+        raise Refusal("invalid_setting", f"gpu_operator_values overrides {'.'.join(path)}.", remedy=remedy)
     return values
+
+
+def check(values: Values, shape: Shape, version: str) -> None:
+    if mistakes := list(_mistakes(values, shape, ())):
+        remedy = "Correct gpu_operator_values; Helm would silently ignore or misread these."
+        raise Refusal("invalid_setting", f"For chart {version}: {some(mistakes)}.", remedy=remedy)
+
+
+def merged(base: Values, change: Values) -> Values:
+    both = {name for name in change if isinstance(change[name], dict) and isinstance(base.get(name), dict)}
+    return base | {name: merged(base[name], value) if name in both else value for name, value in change.items()}
+
+
+def differences(first: Values, second: Values) -> list[tuple[str, ...]]:
+    old, new = ({path: json.dumps(value) for path, value in _leaves(each)} for each in (first, second))
+    return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+
+
+def disturbs_jobs(old: Values, new: Values) -> bool:
+    """Restarting an operand harms no running pod; removing one, or changing how GPUs are shared, can."""
+    sensitive = ("mig", "migManager", "devicePlugin", "cdi", "nfd", "operator", "sandboxWorkloads", "daemonsets")
+    changed = [
+        path for path in differences(old, new) if path[-1] not in ("repository", "image", "version", "imagePullSecrets")
+    ]
+    shares_by_mps = "mps:" in json.dumps(old.get("devicePlugin", {}).get("config", {}))
+    return shares_by_mps or any(path[0] in sensitive or path[-1] == "enabled" for path in changed)
+
+
+def _images(defaults: Values, registry: str, secret: str) -> Values:
+    values: Values = {
+        name: inner
+        for name, item in defaults.items()
+        if isinstance(item, dict) and (inner := _images(item, registry, secret))
+    }
+    if str(defaults.get("repository", "")).startswith(f"{NVIDIA_REGISTRY}/"):
+        values |= {"repository": defaults["repository"].replace(NVIDIA_REGISTRY, registry, 1)} if registry else {}
+        values |= {"imagePullSecrets": [secret]} if secret and "imagePullSecrets" in defaults else {}
+    return values
+
+
+def _leaves(values: Values, prefix: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for name, value in values.items():
+        yield from _leaves(value, (*prefix, name)) if isinstance(value, dict) else [((*prefix, name), value)]
+
+
+def _mistakes(value: Any, shape: Shape, path: tuple[str, ...]) -> Iterator[str]:
+    where = ".".join(path)
+    if value is None or shape.free_form:
+        return
+    if shape.boolean and not isinstance(value, bool):
+        yield f"{where} must be true or false, without quotes"
+    elif shape.choices and value not in shape.choices:
+        yield f"{where} must be one of {', '.join(shape.choices)}"
+    elif shape.children and not isinstance(value, dict):
+        yield f"{where} must be a mapping"
+    for name, item in value.items() if shape.children and isinstance(value, dict) else ():
+        if name in shape.children:
+            yield from _mistakes(item, shape.children[name], (*path, name))
+        else:
+            close = "".join(
+                f" (did you mean `{'.'.join((*path, each))}`?)"
+                for each in difflib.get_close_matches(name, shape.children, 1)
+            )
+            yield f"there is no value `{'.'.join((*path, name))}`{close}"

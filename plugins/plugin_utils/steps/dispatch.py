@@ -9,7 +9,7 @@ from ...module_utils.basics import serial
 from ...module_utils.basics.entry import attempt
 from ...module_utils.basics.findings import Finding, Refusal
 from ..reports import notes
-from . import cluster_steps, doctor, host_steps, maintenance_round, preflight, removal, rollout, summary
+from . import doctor, host_steps, maintenance_round, operator_step, preflight, removal, rollout, summary, whole_request
 from .context import Context
 from .state import HostState
 
@@ -53,11 +53,9 @@ HOST_STEPS: dict[str, HostStep] = {
     "health": host_steps.health,
 }
 FLEET_STEPS: dict[str, Callable[[Context], dict[str, Any]]] = {
-    "check_request": cluster_steps.check_request,
-    "operator": cluster_steps.operator,
-    "check_rollout": lambda context: (
-        cluster_steps.check_request(context, with_operator=False) or rollout.hosts_out(context)
-    ),
+    "check_request": whole_request.check,
+    "operator": operator_step.operator,
+    "check_rollout": lambda context: whole_request.check(context, with_operator=False) or rollout.hosts_out(context),
     "leave_cluster": removal.leave_cluster,
     "verdict": summary.verdict,
     "doctor": doctor.report,

@@ -21,7 +21,9 @@ def driver_packages(context: Context, state: HostState) -> dict[str, Any]:
     if state.operation and state.operation.purpose != FIRST_INSTALL:
         state.results["driver"] = state.plans.pop("driver", {})
         return {}  # Its window is open: only the rollout may touch it.
-    return _converge(context, state, "driver", lambda: _call(context, "driver"))
+    result = _converge(context, state, "driver", lambda: _call(context, "driver"))
+    state.driver_package = state.results["driver"]["version"] or ""
+    return result
 
 
 def driver(context: Context, state: HostState) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 from ...module_utils.basics import serial
 from ...module_utils.basics.finding_table import WARNING
 from ...module_utils.basics.findings import Refusal
+from ...module_utils.containerd.ownership import DOCKER
 from ...module_utils.driver import request as driver
 from ...module_utils.health.waivers import Waiver
 from ...module_utils.host.observation import Observation
@@ -59,7 +60,8 @@ def survey(context: Context, state: HostState, subjects: Sequence[str]) -> None:
     """Observe the host and plan these subjects, in one remote call."""
     settings = context.settings
     state.waivers = waivers(context)
-    shared = [settings.of("baremetal_gpu"), settings.of("gpu_operator")]
+    state.mig_config = settings["gpu_operator_mig_config"]
+    shared = [settings.of("baremetal_gpu"), settings.of("gpu_operator") | {"mig_config": None}]  # That one is per host.
     state.cluster_settings = hashlib.sha256(json.dumps(shared, sort_keys=True).encode()).hexdigest()
     packages = {subject: without_secrets(module_options(settings, subject)) for subject in ("driver", "toolkit")}
     options = {
@@ -74,6 +76,7 @@ def survey(context: Context, state: HostState, subjects: Sequence[str]) -> None:
         "host_survey", {"secrets": secrets, **{subject: options[subject] for subject in subjects}}
     )
     state.host = serial.load(Observation, answer["host"])
+    state.driver_package = answer["driver_package"]
     state.operation = serial.load(Operation, answer["operation"]) if answer["operation"] else None
     for subject in subjects:
         result = checked(answer.get(subject, {}))
@@ -98,7 +101,10 @@ def _plan_containerd(context: Context, host: Observation, answer: dict[str, Any]
     except Refusal as refusal:
         if refusal.finding.code == "cri_disabled" and "kubernetes" not in host.workload.schedulers:
             # Docker's packaging switches CRI off, and without a kubelet nothing misses it.
-            return {"changed": False, "findings": [serial.dump(replace(refusal.finding, severity=WARNING))]}
+            return {
+                "changed": False,
+                "findings": [serial.dump(replace(refusal.finding, severity=WARNING, remedy=DOCKER))],
+            }
         raise
     del result["diff"]  # The state is printed with -v, and a configuration can hold passwords.
     return result

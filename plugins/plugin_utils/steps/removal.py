@@ -13,10 +13,10 @@ from ..cluster.nodes import Nodes
 from ..containerd import runtime
 from ..operator import node_marks
 from . import preflight
-from .cluster_steps import refusal_for
 from .context import Context
 from .membership import match, shared_cluster
 from .state import HostState
+from .whole_request import refusal_for
 
 
 def leave_cluster(context: Context) -> dict[str, Any]:

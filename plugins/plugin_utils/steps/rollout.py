@@ -10,6 +10,7 @@ from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import RECONFIGURE, Operation
 from ...module_utils.maintenance.serve import PREPARE
 from ..cluster.nodes import Nodes
+from ..operator.node_marks import MIG_CONFIG
 from . import host_steps, maintenance_round
 from .context import Context
 from .state import FLEET_VARIABLE, HostState
@@ -29,21 +30,31 @@ def take_turn(context: Context, state: HostState) -> dict[str, Any]:
     staged = state.results["driver"].get("staged")
     if state.operation and state.operation.purpose == RECONFIGURE:
         return {"maintenance_due": True}
-    if not staged or not state.host:
+    if state.results["driver"].get("reboot_required"):
+        state.findings.append(finding("reboot_required", "The host has not run a driver yet.", remedy="Run site.yml."))
+    if not state.host or state.fault:
+        return {}
+    node = (
+        Nodes.of(context.cluster).find(state.host.system) if context.cluster and (staged or state.mig_config) else None
+    )
+    layout = state.mig_config if node and node.labels.get(MIG_CONFIG) != state.mig_config else ""
+    if not staged and not layout:
         return {}
     if blockers := state.behind or context.variables[FLEET_VARIABLE]["hosts_out"]:
         state.findings.append(finding("rollout_stopped", f"The rollout waits for {some(blockers)}."))
         return {}
     host = maintenance_round.remote_host(context, scheduler_asked=False)
-    host.call_driver_task(PREPARE)
-    node = context.cluster and Nodes.of(context.cluster).find(state.host.system)
+    if staged:
+        host.call_driver_task(PREPARE)
     state.node_name = node.name if node else ""
     state.operation = Operation(
         uuid.uuid4().hex,
         RECONFIGURE,
-        f"change to driver {staged}",
+        f"change to driver {staged}" if staged else f"change to MIG layout {layout}",
         host.observe().system.boot_id,
-        driver=staged,
+        driver=staged or state.driver_package,
+        changes_driver=bool(staged),
+        mig_config=layout,
         known_faults=[each.code for each in host.faults()],
         served_gpus=bool(node and node.allocatable_gpus),
     )

@@ -36,6 +36,9 @@ class HostState:
     """Whether the host was changed, or in check mode would have been, since it was observed."""
     operation: Operation | None = None
     node_name: str = ""
+    mig_config: str = ""
+    driver_package: str = ""
+    """The package version of the installed driver, if the collection manages it."""
     waiting_since: float | None = None
     had_window: bool = False
     behind: list[str] = field(default_factory=list)

@@ -25,15 +25,38 @@ argument_specs:
       gpu_operator_namespace:
         type: raw
         default: gpu-operator
-        description: The release's namespace.
+        description: The namespace of a new release.
       gpu_operator_release_name:
         type: raw
         default: gpu-operator
-        description: The release's name.
+        description: The name of a new release.
+      gpu_operator_time_slicing_replicas:
+        type: raw
+        description: How many pods may share each GPU by time-slicing.
+      gpu_operator_mig_strategy:
+        type: raw
+        default: ""
+        description: How MIG devices are offered, one of V(none), V(single) and V(mixed).
+      gpu_operator_mig_config:
+        type: raw
+        default: ""
+        description: >-
+          This host's MIG layout, such as V(all-1g.10gb). On a serving node a change is staged for C(rollout.yml).
+      gpu_operator_dcgm_exporter:
+        type: raw
+        description: Whether to run the DCGM exporter. If blank, the chart decides.
+      gpu_operator_registry:
+        type: raw
+        default: ""
+        description: A registry that mirrors NVIDIA's images under their own paths.
+      gpu_operator_image_pull_secret:
+        type: raw
+        default: ""
+        description: The name of that registry's Secret, in the release's namespace.
       gpu_operator_values:
         type: raw
         default: {}
-        description: More chart values. Those that turn the driver or the toolkit on, or CDI off, are refused.
+        description: More chart values, which are checked against the chart. They win over the variables above.
       gpu_operator_timeout:
         type: raw
         default: 900

@@ -8,6 +8,15 @@ argument_specs:
         type: raw
         default: ""
         description: The toolkit's version, 1.18.0 or later. If blank, a new host gets 1.20.0 and others keep theirs.
+      nvidia_toolkit_settings:
+        type: raw
+        default: {}
+        description: Keys of the NVIDIA runtime's C(config.toml), with dots, and their values. Other keys stay.
+      nvidia_toolkit_trust_visible_devices:
+        type: raw
+        description: >-
+          With V(false), an unprivileged container cannot claim GPUs through C(NVIDIA_VISIBLE_DEVICES). If blank, the
+          runtime's setting stays as it is.
       nvidia_toolkit_repository:
         type: raw
         default: ""

@@ -9,7 +9,18 @@ cdi:
   nriPluginEnabled: false
 devicePlugin:
   enabled: true
+  config: {create: false, name: "", default: "", data: {}}
+dcgmExporter:
+  enabled: true
+gfd:
+  enabled: true
+mig:
+  strategy: single
+migManager:
+  enabled: true
 nfd:
   enabled: true
 operator:
   runtimeClass: nvidia
+  repository: nvcr.io/nvidia
+  imagePullSecrets: []

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import cdi
+from . import cdi, runtime_config
 
 LOG = Path("/var/log/nvidia-container-runtime.log")
 
@@ -33,7 +33,8 @@ def main(arguments: list[str]) -> None:
         container = json.loads(config.read_text())
         environment = dict(entry.split("=", 1) for entry in container["process"].get("env", []))
         wanted = environment.get("NVIDIA_VISIBLE_DEVICES", "void")
-        if wanted != "void":
+        privileged = "CAP_SYS_ADMIN" in container["process"].get("capabilities", {}).get("bounding", [])
+        if wanted != "void" and (privileged or runtime_config.read()[runtime_config.TRUST_VARIABLE]):
             inject(container, wanted.split(","))
             config.write_text(json.dumps(container))
         with LOG.open("a") as log:

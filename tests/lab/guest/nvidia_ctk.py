@@ -1,4 +1,4 @@
-"""Stand-in for `nvidia-ctk cdi generate` and `nvidia-ctk system create-dev-char-symlinks`."""
+"""Stand-in for nvidia-ctk: `cdi generate`, `config` and `system create-dev-char-symlinks`."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from pathlib import Path
 
 import yaml
 
-from . import cdi
+from . import cdi, runtime_config
 
 
 def generate(output: str | None) -> None:
-    text = yaml.safe_dump(cdi.spec("nvidia.com/gpu"))
+    older = "no-additional-gids-for-device-nodes" in os.environ.get("NVIDIA_CTK_CDI_GENERATE_FEATURE_FLAGS", "")
+    text = yaml.safe_dump(cdi.spec("nvidia.com/gpu") | ({"cdiVersion": "0.5.0"} if older else {}))
     if output:
         Path(output).parent.mkdir(parents=True, exist_ok=True)
         Path(output).write_text(text)
@@ -31,12 +32,16 @@ def link_devices() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="nvidia-ctk")
-    parser.add_argument("command", nargs=2)
+    parser.add_argument("command", nargs="+")
+    parser.add_argument("--config-file")
+    parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--output", default=os.environ.get("NVIDIA_CTK_CDI_OUTPUT_FILE_PATH"))
     parser.add_argument("--create-all", action="store_true")
     arguments = parser.parse_args()
     if arguments.command == ["cdi", "generate"]:
         generate(arguments.output)
+    elif arguments.command == ["config"]:
+        print(runtime_config.render(arguments.set))
     elif arguments.command == ["system", "create-dev-char-symlinks"]:
         link_devices()
     else:

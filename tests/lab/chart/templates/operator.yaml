@@ -31,7 +31,8 @@ spec:
       {{- include "pod-basics" . | nindent 6 }}
       containers:
         - name: gpu-operator
-          {{- include "on-host" "controller" | nindent 10 }}
+          {{- /* Only NVIDIA's own repository has the image. */}}
+          {{- include "on-host" "controller" | replace "lab.invalid" (ternary "lab.invalid" .Values.operator.repository (eq .Values.operator.repository "nvcr.io/nvidia")) | nindent 10 }}
 {{- if .Values.nfd.enabled }}
 ---
 apiVersion: apps/v1

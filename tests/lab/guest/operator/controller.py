@@ -28,6 +28,8 @@ def label_changes(labels: dict[str, str]) -> dict[str, str | None]:
     off = labels.get("nvidia.com/gpu.deploy.operands") == "false"
     deploy = [f"nvidia.com/gpu.deploy.{operand}" for operand in OPERANDS]
     wanted = {name: None if off else labels.get(name, "true") for name in deploy} | {"nvidia.com/gpu.present": "true"}
+    if "nvidia.com/mig.config" in labels:  # The MIG manager's side of the handshake; no GPU is partitioned.
+        wanted["nvidia.com/mig.config.state"] = "success"
     return {name: value for name, value in wanted.items() if labels.get(name) != value}
 
 

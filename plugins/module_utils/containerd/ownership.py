@@ -1,0 +1,63 @@
+"""Runtimes whose configuration belongs to another tool: nothing is edited there, and the user is told what to set."""
+
+from __future__ import annotations
+
+import glob
+
+from ..basics import commands
+from ..basics.findings import Finding, finding
+from ..host.kubelet import K3S_SOCKET, Kubelet
+from . import cri
+from .cri import RUNTIME
+
+K0S_SOCKET = "/run/k0s/containerd.sock"
+KUBESPRAY_SIGN = "cri-base.json"
+DOCKER = "Run `nvidia-ctk runtime configure --runtime=docker`, and restart Docker when it is idle."
+# Part of the kubelet's socket path: the tool, and what to set there.
+BY_SOCKET = {
+    K3S_SOCKET: ("k3s or RKE2", "Restart its service: it finds the nvidia runtime by itself when it starts."),
+    K0S_SOCKET: (
+        "k0s",
+        "Add /etc/k0s/containerd.d/nvidia.toml with a handler named nvidia: runtime_type io.containerd.runc.v2, "
+        f"options.BinaryName {RUNTIME}.",
+    ),
+    "crio": (
+        "CRI-O",
+        f'Add /etc/crio/crio.conf.d/99-nvidia.toml with [crio.runtime.runtimes.nvidia], runtime_path = "{RUNTIME}" '
+        'and runtime_type = "oci", then restart CRI-O.',
+    ),
+    "cri-dockerd": ("Docker", DOCKER),
+}
+KUBESPRAY = (
+    "In Kubespray set enable_cdi: true, and add to containerd_additional_runtimes: {name: nvidia, "
+    f'type: io.containerd.runc.v2, engine: "", root: "", options: {{BinaryName: {RUNTIME}, SystemdCgroup: "true"}}}}.'
+)
+ANOTHER = "Set nvidia_containerd_executable and nvidia_containerd_config to that containerd's."
+
+
+def advice(kubelet: Kubelet | None, own_socket: str | None, root_text: str) -> list[Finding] | None:
+    """Return None if the containerd at `own_socket` is ours to configure; otherwise what is left for the user."""
+    socket = (
+        kubelet.socket
+        if kubelet
+        else K3S_SOCKET
+        if glob.glob("/var/lib/rancher/*/agent/etc/containerd")
+        else own_socket
+    )
+    if socket == own_socket:
+        if KUBESPRAY_SIGN in root_text and socket:
+            return _unless_present(socket, "Kubespray", KUBESPRAY)
+        return _advise("Docker", DOCKER) if not socket and commands.which("dockerd") else None
+    tool, remedy = next(
+        (entry for part, entry in BY_SOCKET.items() if part in str(socket)), (f"the daemon at {socket}", ANOTHER)
+    )
+    return _unless_present(str(socket), tool, remedy)
+
+
+def _unless_present(socket: str, tool: str, remedy: str) -> list[Finding]:
+    running = cri.running(socket)
+    return [] if running and running.nvidia else _advise(tool, remedy)
+
+
+def _advise(tool: str, remedy: str) -> list[Finding]:
+    return [finding("runtime_managed_elsewhere", f"The container runtime's settings belong to {tool}.", remedy=remedy)]
