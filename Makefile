@@ -10,12 +10,13 @@ export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
 .PHONY: demo test test-real lint sanity unit bench integration scenario scenarios docs clean
-.NOTPARALLEL:
 
 demo: $(READY)
 	@$(LAB) demo
 
-test: lint sanity unit scenarios integration
+# The two slow tiers spend much of their time waiting, so they run side by side on one engine.
+test: lint sanity unit
+	$(LAB) run $(MAKE) --jobs=2 --output-sync=target scenarios integration
 
 lint: $(READY)
 	ruff check .

@@ -27,19 +27,18 @@ def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
     if not record.PATH.exists():
         return outcome.result()
     manager = managers.for_system(host.system)
-    if Pinned("toolkit", manager, stored).remove(outcome, apply) and apply:
+    toolkit, driver = Pinned("toolkit", manager, stored), Pinned("driver", manager, stored)
+    # Both are tried first, so that a refusal of either finds the host whole.
+    toolkit.remove(Outcome(), apply=False)
+    if driver.remove(Outcome(), apply=False) and apply and not _unload():
+        evidence = "The driver's module is still in use, and stays loaded."
+        outcome.findings.append(finding("change_deferred", evidence, remedy="Reboot the host."))
+    if toolkit.remove(outcome, apply) and apply:
         files.replace(cdi.HOST_SPEC, None)
-    driver = Pinned("driver", manager, stored)
-    if driver.sets.active and not driver.sets.adopted and apply:
-        for service in daemons.every_one():
-            systemd.stop(service.unit)
-    removed = driver.remove(outcome, apply)
+    driver.remove(outcome, apply)
     for service in (refresh.service(), *daemons.every_one()):
         service.remove(outcome, apply)
     KernelSide(host, stored).configure(None, outcome, apply)
-    if removed and apply and host.loaded and not _unload():
-        evidence = "The driver's packages are gone, but its module is still in use."
-        outcome.findings.append(finding("change_deferred", evidence, remedy="Reboot the host."))
     outcome.changes.append("remove the host's record")
     if apply:
         refresh.bring_back_others()
@@ -50,5 +49,7 @@ def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
 
 
 def _unload() -> bool:
+    for service in daemons.every_one():
+        systemd.stop(service.unit)
     loaded = [name for name in MODULES if Path("/sys/module", name).is_dir()]
-    return all(commands.run(["modprobe", "--remove", name]).ok or commands.run(["rmmod", name]).ok for name in loaded)
+    return all(commands.run(["modprobe", "--remove", name]).ok for name in loaded)

@@ -61,7 +61,7 @@ def test_under_a_job_changes_are_staged_and_systemd_is_not_reloaded(new_host, co
 
     host.stop_job()
     run = ansible.playbook("site.yml", nvidia_toolkit_version="1.20.1")
-    assert (run.codes, run.row(host)[2:4]) == ({"branch_ended"}, ["570.172.08", "1.20.1"])
+    assert (run.codes, run.row(host)[2:4]) == (set(), ["570.172.08", "1.20.1"])
     assert record(host)["driver"]["staged"] is None
     assert host.succeeds("ls /etc/systemd/system/nvidia-persistenced.service.d/*")
 

@@ -161,7 +161,7 @@ def test_a_gpu_job_keeps_its_operands_when_its_node_falls_sick(fleet):
     run = fleet.controller.playbook("site.yml", gpu_operator_dcgm_exporter=False, nvidia_driver_version="570")
     host.set_faults()
 
-    assert run.codes == {"inforom_corrupt", "change_staged", "change_deferred", "branch_ended"}
+    assert run.codes == {"inforom_corrupt", "change_staged", "change_deferred"}
     assert OPERANDS not in node(fleet, host)["metadata"]["labels"]
     assert node(fleet, host)["metadata"]["labels"]["baremetal.gpu/driver-version"] == "580.173.02-1ubuntu1"
     assert operands_on(fleet, host) == operands != set()

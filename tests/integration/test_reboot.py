@@ -63,5 +63,5 @@ def test_rounds_go_on_until_a_slow_host_is_back_while_a_dead_one_times_out(new_h
     slow, dead = new_host("slow"), new_host("dead")
     slow.write({"/etc/systemd/system/ssh.service.d/slow.conf": "[Service]\nExecStartPre=/usr/bin/sleep 14\n"})
     dead.sh("systemctl disable ssh")
-    run = controller(slow, dead, gpu_maintenance_boot_timeout=35).playbook("site.yml", "--forks=1")
+    run = controller(slow, dead, gpu_maintenance_boot_timeout=50).playbook("site.yml", "--forks=1")
     assert (run.codes, run.row(slow)[5], run.row(dead)[5]) == ({"reboot_timed_out"}, "ready", "failed")

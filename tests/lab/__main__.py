@@ -7,13 +7,15 @@ import signal
 import subprocess
 import sys
 
-from . import demo, engine, image, scenario
+from . import demo, engine, image, scenario, tools
 from .shell import AS_ROOT, CACHE, LabError, run
 
 
 def with_engine(command: list[str]) -> int:
     with engine.running():
+        # Fetched here, so that commands which run side by side do not both try.
         image.host_image()
+        tools.kubernetes_programs()
         return subprocess.run(command, check=False).returncode
 
 

@@ -28,8 +28,11 @@ class Run:
 
     @property
     def codes(self) -> set[str]:
-        """The codes that the run printed, less the warning that depends on which containerd the lab was given."""
-        return set(re.findall(r"(\w+) \((?:configuration|hardware|reboot)\)", self.output)) - {"operator_unsupported"}
+        """The codes that the run printed, less the warnings that depend on today's date or the lab's containerd."""
+        return set(re.findall(r"(\w+) \((?:configuration|hardware|reboot)\)", self.output)) - {
+            "operator_unsupported",
+            "branch_ended",
+        }
 
     def row(self, host: Host) -> list[str]:
         """Return the cells of the host's line in the summary table."""

@@ -31,7 +31,10 @@ SYSTEMD_OPTIONS = [
     "--volume=/var/lib/kubelet",
 ]
 MODPROBE_RULES = f"install nvidia {GUEST}/run kernel load\nremove nvidia {GUEST}/run kernel unload\n"
-MODPROBE_RULES += "".join(f"install {name} {GUEST}/run kernel {name}\n" for name in kernel.OTHER_MODULES)
+MODPROBE_RULES += "".join(
+    f"install {name} {GUEST}/run kernel {name}\nremove {name} rmdir /sys/module/{name}\n"
+    for name in kernel.OTHER_MODULES
+)
 KERNEL_STAND_INS = {
     "/usr/lib/modprobe.d/lab.conf": MODPROBE_RULES,
     "/usr/sbin/update-initramfs": f"->{GUEST}/update-initramfs",

@@ -32,7 +32,7 @@ def test_install_prove_diagnose_and_uninstall(new_host, controller):
     ansible = controller(host, nvidia_driver_source="distribution", nvidia_driver_reboot=False)
 
     run = ansible.playbook("site.yml")
-    assert run.codes == {"reboot_required", "branch_ended"}
+    assert (run.codes, "branch_ended" in run.output) == ({"reboot_required"}, True)
     version = run.row(host)[2]
     assert f"{version}, {kernel}, x86_64: installed" in host.sh("dkms status")
     assert host.sh(f"modinfo -k {kernel} -F version nvidia-current") == version

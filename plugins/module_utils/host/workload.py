@@ -45,7 +45,7 @@ class Workload:
     schedulers: list[str] = field(default_factory=list)
     control_plane: list[str] = field(default_factory=list)
     services: dict[str, int] = field(default_factory=dict)
-    """The process ids of NVIDIA's services and of the schedulers' agents."""
+    """The process ids of the host's own NVIDIA services and scheduler agents."""
 
 
 def processes(proc: Path = PROC) -> Iterator[tuple[Path, str]]:
@@ -67,10 +67,15 @@ def observe(proc: Path = PROC) -> Workload:
         if name in CONTROL_PLANE:
             found.control_plane.append(name)
         if name in GPU_SERVICES or name in SCHEDULERS:
-            found.services[name] = int(folder.name)
+            found.services |= {} if _in_a_container(folder) else {name: int(folder.name)}
         elif _holds_gpu(folder):
             found.gpu_jobs.append(f"{name!r} (pid {folder.name})")
     return found
+
+
+def _in_a_container(folder: Path) -> bool:
+    # Such a process has one id for each PID namespace. A test cluster's kubelet is not the host's.
+    return bool(re.search(r"^NSpid:\s+\d+[ \t]+\d", read_value(folder / "status"), re.MULTILINE))
 
 
 def _holds_gpu(folder: Path) -> bool:

@@ -92,5 +92,5 @@ def _state(state: HostState, first: Finding | None, applied: bool) -> str:
     if first and first.code in STATES:
         return STATES[first.code]
     if state.fault:
-        return "failed" if state.stopped else "sick"
+        return "sick" if state.health and state.fault in state.health.findings else "failed"
     return "would change" if state.touched and not applied else "ready"

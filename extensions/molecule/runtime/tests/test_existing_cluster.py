@@ -114,8 +114,8 @@ def test_a_release_left_pending_is_recovered_and_an_upgrade_keeps_its_values(clu
     created = time.monotonic()
     assert "If no other run is at work" in ansible.playbook("site.yml").output
 
-    time.sleep(max(0, 21 - (time.monotonic() - created)))
-    assert ansible.playbook("site.yml", gpu_operator_version="26.7.0", gpu_operator_timeout=20).status == 0
+    time.sleep(max(0, 41 - (time.monotonic() - created)))
+    assert ansible.playbook("site.yml", gpu_operator_version="26.7.0", gpu_operator_timeout=40).status == 0
     assert (release(cluster), values(cluster)) == (("v26.7.0", number + 1), THEIR_VALUES)
     assert is_undisturbed(cluster, "gpu-job")
     cluster.kubectl("delete", "pod", "gpu-job")
