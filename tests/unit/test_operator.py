@@ -7,9 +7,9 @@ import yaml
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import VARIABLES
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import Node
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import support, values
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import readiness, support, values
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.chart import Contents
-from builders import observation
+from builders import T4, boot_id, gpus, observation
 from lab import tools
 from lab.guest.operator import controller
 from lab.shell import LAB, run
@@ -138,3 +138,41 @@ def test_the_stand_in_labels_and_reports_as_the_real_operator_does(shared_data, 
         daemon_sets = [{"status": {"numberReady": ready, "desiredNumberScheduled": 1}}]
         status = controller.status([{"metadata": {"labels": each}} for each in nodes], daemon_sets)
         assert essence(status) == essence(observed(f"status-{name}"))
+
+
+class StalledCluster:
+    """A Ready node whose validator fails its second stage."""
+
+    def items(self, path, **query):
+        if path.endswith("nodes"):
+            status = {
+                "nodeInfo": {"systemUUID": "uuid", "bootID": boot_id(1)},
+                "conditions": [{"type": "Ready", "status": "True"}],
+            }
+            return [{"metadata": {"name": "n1"}, "status": status}]
+        stages = [
+            {"name": "driver-validation", "ready": True},
+            {
+                "name": "toolkit-validation",
+                "ready": False,
+                "restartCount": 3,
+                "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+            },
+        ]
+        metadata = {
+            "name": "nvidia-operator-validator-x",
+            "namespace": "ns",
+            "creationTimestamp": "2026-01-01T00:00:00Z",
+        }
+        return [{"metadata": metadata, "status": {"initContainerStatuses": stages}}]
+
+    def log(self, pod_path, container):
+        return f"starting\n{container} cannot find nvidia-smi\n"
+
+
+def test_a_timeout_names_the_node_the_stage_and_its_last_words():
+    found = readiness.await_gpus(StalledCluster(), {"gpu-01": observation(gpus(T4, T4))}, "ns", timeout=0)
+    assert found["gpu-01"].evidence == (
+        "Node n1 offers 0 of 2 GPUs; ns/nvidia-operator-validator-x is at toolkit-validation (CrashLoopBackOff), "
+        'and logged "toolkit-validation cannot find nvidia-smi".'
+    )

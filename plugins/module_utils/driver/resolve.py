@@ -11,8 +11,8 @@ from ..basics.findings import Refusal, some
 from ..host import boot
 from ..host.kernel_module import OPEN
 from ..host.observation import Observation
-from ..packages.model import Catalogue, PackageSet
-from ..packages.pinned import PREBUILT_MODULES, Pinned
+from ..packages.model import PREBUILT_MODULES, Catalogue, PackageSet
+from ..packages.pinned import Pinned
 from . import choice, hardware
 from .adoption import is_driver_package
 from .choice import Needs, Offer
@@ -73,8 +73,7 @@ def _try_transaction(
     staying = ours - {*trial.installs, *trial.removals}
     if stragglers := sorted(name for name in staying if offer.family.get(name, installed[name]) != installed[name]):
         trial = catalogue.simulate([*wanted, *stragglers], offer.family, obsolete)
-    if unrelated := [name for name in trial.removals if name not in ours and not name.startswith(PREBUILT_MODULES)]:
-        raise Refusal("package_conflict", f"Installing driver {offer.version} would remove {some(unrelated)}.")
+    trial.refuse_removals_beyond(ours)
     strays = [
         f"{name} {version}"
         for name, version in trial.installs.items()

@@ -78,6 +78,9 @@ class Apt:
             _change(["dpkg", *KEEP_EDITED_FILES, "--configure", "--pending"])
         options = [f"-oDpkg::Options::={option}" for option in KEEP_EDITED_FILES]
         wanted = [*map(str, archives), *names, *(f"{name}-" for name in removing)]
+        # The host may have changed since the set was staged.
+        trial = commands.run(["apt-get", "--simulate", *INSTALL, *wanted], timeout=300)
+        apt_formats.transaction(trial.stdout).refuse_removals_beyond(removing)
         result = _change(["apt-get", *options, "-oDpkg::Use-Pty=0", *INSTALL, "--purge", *wanted])
         self.brought.update(re.findall(r"^Unpacking ([^\s:]+)", result.output, re.MULTILINE))
         _check(result)

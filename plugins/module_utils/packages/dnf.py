@@ -77,9 +77,17 @@ class Dnf:
     def install(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> None:
         # The files are exact and verified, and a lock could only hide them. dnf waits for its own lock by itself.
         if archives or names:
-            self._change(
-                *INSTALL, "--disableplugin=versionlock", "--setopt=localpkg_gpgcheck=0", *map(str, archives), *names
-            )
+            install = [
+                *INSTALL,
+                "--disableplugin=versionlock",
+                "--setopt=localpkg_gpgcheck=0",
+                *map(str, archives),
+                *names,
+            ]
+            # The host may have changed since the set was staged.
+            trial = commands.run(["dnf", "--assumeno", *install], timeout=900)
+            dnf_formats.transaction(trial.stdout).refuse_removals_beyond(removing)
+            self._change(*install)
         if leftovers := sorted(self.installed().keys() & removing):
             self._change(*REMOVE, *leftovers)
 

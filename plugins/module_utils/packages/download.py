@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 
-from ansible.module_utils.urls import open_url
-
 from ..basics.findings import Refusal, quote
 from .model import Access
 
@@ -13,6 +11,8 @@ LARGEST = 1 << 20
 
 
 def fetch_text(url: str, access: Access, host_proxy: str) -> str:
+    from ansible.module_utils.urls import open_url  # Slow to import, and most runs fetch nothing.
+
     if proxy := access.proxy or host_proxy:
         os.environ.update(http_proxy=proxy, https_proxy=proxy)  # The only way to give open_url one.
     try:

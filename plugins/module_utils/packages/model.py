@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
+
+from ..basics.findings import Refusal, some
+
+PREBUILT_MODULES = "linux-modules-nvidia"
+"""How the names of Ubuntu's signed modules start. They come and go with kernels, outside any set."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,13 @@ class Installed:
 class Transaction:
     installs: dict[str, str]
     removals: list[str]
+
+    def removals_beyond(self, ours: Collection[str]) -> list[str]:
+        return [name for name in self.removals if name not in ours and not name.startswith(PREBUILT_MODULES)]
+
+    def refuse_removals_beyond(self, ours: Collection[str]) -> None:
+        if others := self.removals_beyond(ours):
+            raise Refusal("package_conflict", f"The transaction would remove {some(others)}.")
 
 
 @dataclass(frozen=True)
@@ -120,4 +132,4 @@ class PackageManager(Protocol):
     def refresh(self) -> None: ...
 
     def install(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> None:
-        """Make one transaction, which goes on if the connection is lost."""
+        """Make one transaction, which goes on if the connection is lost. Refuse it if it would remove more."""

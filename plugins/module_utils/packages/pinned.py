@@ -11,12 +11,10 @@ from ..basics.findings import Refusal, some
 from ..basics.outcome import Outcome
 from ..basics.record import Record
 from .cache import Cache
-from .model import Catalogue, PackageManager, PackageSet
+from .model import Catalogue, PackageManager, PackageSet, Transaction
 from .moves import Move, Sets, is_intact
 
 NO_GUARD: AbstractContextManager[None] = nullcontext()
-PREBUILT_MODULES = "linux-modules-nvidia"
-"""How the names of Ubuntu's signed modules start. They come and go with kernels, outside any set."""
 KERNEL = re.compile(r"linux-(image|modules-(?!nvidia))|kernel(-64k)?($|-core|-modules)")
 
 
@@ -130,8 +128,8 @@ class Pinned:
         """Add what was installed for our packages, unless something else has come to need it. Kernels always stay."""
         extras = [name for name in self.sets.brought if name in self.installed and not KERNEL.match(name)]
         for names in (ours + extras, ours):
-            others = [name for name in (self.manager.would_remove(names) if names else []) if name not in names]
-            if not (others := [name for name in others if not name.startswith(PREBUILT_MODULES)]):
+            others = Transaction({}, list(self.manager.would_remove(names) if names else [])).removals_beyond(names)
+            if not others:
                 return names
         raise Refusal("package_conflict", f"Removing the {self.component} would also remove {some(others)}.")
 

@@ -115,6 +115,5 @@ def _resolve(wish: Wish, catalogue: Catalogue, helpers: list[str]) -> PackageSet
         listed = some((versions.upstream(each) for each in reversed(on_offer)), 10) or "none"
         raise Refusal("version_unknown", f"No container toolkit {wish.text}. Versions on offer: {listed}.")
     packages = dict.fromkeys(PACKAGES, admitted[-1])
-    if removals := catalogue.simulate(PACKAGES, packages, []).removals:
-        raise Refusal("package_conflict", f"Installing toolkit {wish.text} would remove {some(removals)}.")
+    catalogue.simulate(PACKAGES, packages, []).refuse_removals_beyond([])
     return PackageSet(admitted[-1], packages, packages, helpers)

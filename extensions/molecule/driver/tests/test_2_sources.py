@@ -58,6 +58,14 @@ def test_a_transaction_that_would_remove_another_package_is_refused(new_host, co
     result = install(controller, host)
     assert (result["codes"], "would remove theirs" in result["msg"]) == (["package_conflict"], True)
 
+    # The same holds for a package that arrives between staging and the window.
+    host.sh("dpkg --purge theirs")
+    assert [install(controller, host, version=version)["failed"] for version in (570, 580)] == [False, False]
+    host.write({"/root/theirs/DEBIAN/control": control.replace("Conflicts: dkms", "Depends: nvidia-utils-570")})
+    host.sh("cd /root; dpkg-deb --build theirs; dpkg --install theirs.deb")
+    assert "would remove theirs" in controller(host, nvidia_driver_version=580).playbook("rollout.yml").output
+    assert (host.packages("theirs"), host.succeeds("nvidia-smi")) == ({"theirs": "1"}, True)
+
 
 def test_an_entry_with_two_keys_is_named(lab, new_host, controller):
     host, url = new_host(), f"{lab.mirror_url}/cuda/ubuntu2404/x86_64/"
