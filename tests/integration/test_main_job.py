@@ -183,5 +183,5 @@ def test_the_operator_goes_with_the_last_node(fleet):
     labels = node(fleet, fleet.healthy[1])["metadata"]["labels"]
     assert (labels[OPERANDS], [name for name in labels if "baremetal" in name], release(fleet)[1]) == ("false", [], 2)
     assert fleet.controller.playbook("uninstall.yml").status == 0
-    assert fleet.cluster.helm("list", "--all-namespaces", "--quiet") == ""
+    assert json.loads(fleet.cluster.helm("list", "--all-namespaces", "--output=json")) == []
     assert "baremetal.gpu" not in fleet.cluster.kubectl("get", "nodes", "--output=yaml")

@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils.basics import versions
 from ...module_utils.basics.findings import Finding, finding, some
 from ...module_utils.basics.outcome import Outcome
+from ...module_utils.maintenance.operation import RECONFIGURE
 from ..cluster import helm as helm_module
 from ..cluster import nodes
 from ..cluster.api import Cluster
@@ -69,8 +70,9 @@ class OperatorStep:
 
     def _mark(self, name: str, node: Node, busy: bool) -> None:
         state, prefix = self.fleet[name], self.context.settings["baremetal_gpu_label_prefix"]
-        # A step that failed says nothing against a driver that is serving.
-        untouchable = busy or bool(state.stopped and state.host and state.host.loaded)
+        # A step that failed says nothing against a driver that is serving, and a rollout needs the operands to end.
+        in_rollout = state.operation is not None and state.operation.purpose == RECONFIGURE
+        untouchable = busy or in_rollout or bool(state.stopped and state.host and state.host.loaded)
         patch = node_marks.patch(
             node, prefix, _loaded_package(state), state.fault.code if state.fault else None, untouchable
         )
