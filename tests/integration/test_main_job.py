@@ -180,6 +180,7 @@ def test_a_repaired_node_joins_and_the_other_chart_works(fleet):
 
 def test_the_operator_goes_with_the_last_node(fleet):
     assert fleet.controller.playbook("uninstall.yml", "--limit=gpu-02").status == 0
+    assert not operands_on(fleet, fleet.healthy[1]), "they could not be stopped once the runtime is gone"
     labels = node(fleet, fleet.healthy[1])["metadata"]["labels"]
     assert (labels[OPERANDS], [name for name in labels if "baremetal" in name], release(fleet)[1]) == ("false", [], 2)
     assert fleet.controller.playbook("uninstall.yml").status == 0

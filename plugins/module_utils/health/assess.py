@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from ..basics import commands, versions
@@ -58,7 +59,10 @@ class Health:
 
 
 def assess(host: Observation, request: Request) -> Health:
-    calls, log = smi.call(request.timeout), kernel_log.read()
+    calls = smi.call(request.timeout)
+    with ThreadPoolExecutor(1) as pool:  # The stack's checks mostly wait for programs, while a large log is read.
+        of_stack = pool.submit(lambda: list(_guarded("the container stack", lambda: _stack(host))))
+        log = kernel_log.read()
     report, from_smi = read_smi(calls)
     readings = report.gpus if report else []
     from_gpus = [each for reading in readings for each in gpu_checks.findings(reading)]
@@ -68,7 +72,7 @@ def assess(host: Observation, request: Request) -> Health:
         *from_gpus,
         *xid_checks.findings(log),
         *_guarded("the fabric", lambda: fabric_checks.findings(host, from_gpus)),
-        *_guarded("the container stack", lambda: _stack(host)),
+        *of_stack.result(),
     ]
     if log.problem:
         found.append(finding("check_incomplete", f"The kernel log was not read to its end: {log.problem}."))

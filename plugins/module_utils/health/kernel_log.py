@@ -55,8 +55,8 @@ class Reader:
 
     def feed(self, pieces: Iterable[bytes]) -> None:
         for piece in pieces:
-            position = 0
-            while len(self._kinds) < MOST_KINDS and (found := self._new_xid.search(piece, position)):
+            position = piece.find(b"Xid (")  # Much faster than the pattern, and most pieces have none.
+            while position >= 0 and len(self._kinds) < MOST_KINDS and (found := self._new_xid.search(piece, position)):
                 self.log.xids.append(_line(piece, found.start()))
                 # Teaching the pattern to pass over repeats keeps a storm of them out of Python.
                 self._kinds.append(re.escape(found[1]))

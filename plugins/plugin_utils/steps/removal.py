@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
-from ...module_utils.basics.findings import finding, some
+from ...module_utils.basics.findings import Refusal, finding, some
 from ...module_utils.basics.outcome import Outcome
+from ...module_utils.containerd.cri import HANDLER
 from ...module_utils.maintenance.reboot import work_at_risk
 from ..cluster import cordon, nodes
 from ..cluster import helm as helm_module
+from ..cluster.api import Cluster
 from ..cluster.nodes import Nodes
 from ..containerd import runtime
 from ..operator import node_marks
+from ..operator.readiness import POLL_SECONDS
+from ..operator.release import POLICIES
 from . import preflight
 from .context import Context
 from .membership import match, shared_cluster
@@ -30,7 +35,7 @@ def leave_cluster(context: Context) -> dict[str, Any]:
         if (
             cluster
             and name in matched
-            and (pods := [nodes.pod_name(pod) for pod in nodes.pods_on(cluster, matched[name]) if nodes.uses_gpu(pod)])
+            and (pods := [nodes.pod_name(pod) for pod in nodes.pods_on(cluster, matched[name]) if _is_gpu_work(pod)])
         ):
             reasons.append(f"it runs GPU pod {some(pods)}")
         if cause := state.fault or (
@@ -42,18 +47,40 @@ def leave_cluster(context: Context) -> dict[str, Any]:
     prefix = context.settings["baremetal_gpu_label_prefix"]
     managed = {node.name for node in Nodes.of(cluster) if f"{prefix}/managed" in node.labels}
     last = not managed - {node.name for node in matched.values()}
+    operator_stays = not last or next(cluster.items(POLICIES), None) is not None
     if last and context.settings["gpu_operator_enabled"]:
         with helm_module.for_cluster(cluster) as helm:
             for release in [each for each in helm.releases() if each.ours]:
+                operator_stays = False
                 outcome.changes.append(f"uninstall Helm release {release.name}")
                 if context.apply:
                     helm.uninstall(release, context.settings["gpu_operator_timeout"])
     for node in matched.values():
-        if patch := node_marks.removal(node, prefix, keep_operator_off=not last):
+        if patch := node_marks.removal(node, prefix, keep_operator_off=operator_stays):
             outcome.changes.append(f"unlabel node {node.name}")
             if context.apply:
                 cordon.lift(cluster, nodes.Node(cluster.patch(node.path, patch)))
+    if context.apply:
+        _await_handler_unused(cluster, list(matched.values()), context.settings["gpu_operator_timeout"])
     return outcome.result()
+
+
+def _uses_handler(pod: dict[str, Any]) -> bool:
+    return str(pod["spec"].get("runtimeClassName", "")).startswith(HANDLER)
+
+
+def _is_gpu_work(pod: dict[str, Any]) -> bool:
+    return nodes.uses_gpu(pod) or (_uses_handler(pod) and not nodes.belongs_to_node(pod))
+
+
+def _await_handler_unused(cluster: Cluster, leaving: list[nodes.Node], timeout: int) -> None:
+    """A pod can be stopped only while its runtime is still installed."""
+    deadline = time.monotonic() + timeout
+    for node in leaving:
+        while pods := [nodes.pod_name(pod) for pod in nodes.pods_on(cluster, node) if _uses_handler(pod)]:
+            if time.monotonic() > deadline:
+                raise Refusal("uninstall_refused", f"Node {node.name} still runs {some(pods)} on the nvidia handler.")
+            time.sleep(POLL_SECONDS)
 
 
 def uninstall(context: Context, state: HostState) -> dict[str, Any]:
