@@ -38,6 +38,12 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", without_epoch(version))) or (0,)
 
 
+def release_in(version_output: str) -> str | None:
+    """Return the release that a program's `--version` names."""
+    found = re.search(r"\sv?(\d+\.\d+\.\d+)", version_output)
+    return found[1] if found else None
+
+
 def driver_version(name: str, value: object) -> str:
     """Normalise a driver version. A channel passes, to be refused where the branches on offer are known."""
     text = _text(name, value, example="R595.80")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import hashlib
 import os
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -106,7 +105,7 @@ def _find(service: daemon.Service) -> str | None:
 
 def _release(executable: str) -> str:
     output = commands.must([executable, "--version"])
-    found = re.search(r"\sv?(\d+\.\d+\.\d+)", output)
-    if not found:
+    release = versions.release_in(output)
+    if not release:
         raise Refusal("command_failed", f"`{executable} --version` names no release: {quote(output)}.")
-    return found[1]
+    return release

@@ -30,8 +30,8 @@ OLDER_SPEC = "Environment=NVIDIA_CTK_CDI_GENERATE_FEATURE_FLAGS=no-additional-gi
 
 
 def service() -> Service:
-    release = re.search(r"\sv?(\d+\.\d+\.\d+)", commands.run(["containerd", "--version"]).stdout)
-    readable = (cdi.newest_readable(release[1]) if release else None) or SPEC_VERSION
+    release = versions.release_in(commands.run(["containerd", "--version"]).stdout)
+    readable = (cdi.newest_readable(release) if release else None) or SPEC_VERSION
     return Service(UNIT, DROP_IN + (OLDER_SPEC if versions.numbers(readable) < versions.numbers(SPEC_VERSION) else ""))
 
 
