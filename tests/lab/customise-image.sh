@@ -11,7 +11,8 @@ rm -f "$root"/etc/apt/apt.conf.d/99mmdebstrap "$root"/etc/apt/sources.list "$roo
 # These would act on the machine's own kernel, or reach for the network.
 chroot "$root" systemctl mask systemd-udevd.service systemd-sysctl.service systemd-binfmt.service \
     systemd-modules-load.service console-getty.service getty-static.service apt-daily.timer apt-daily-upgrade.timer
-chroot "$root" systemctl disable etcd.service containerd.service unattended-upgrades.service
+chroot "$root" systemctl disable etcd.service containerd.service unattended-upgrades.service \
+    slurmctld.service slurmd.service munge.service
 rm -f "$root"/etc/systemd/system/timers.target.wants/*
 mkdir -p "$root/etc/systemd/system.conf.d"
 printf '[Manager]\nDefaultTimeoutStopSec=3s\n' >"$root/etc/systemd/system.conf.d/lab.conf"

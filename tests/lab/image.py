@@ -11,7 +11,8 @@ from .shell import CACHE, LAB, say
 PACKAGES = (
     "systemd systemd-sysv dbus openssh-server sudo python3 procps iproute2 kmod make patch lsb-release "
     "containerd runc containernetworking-plugins busybox-static python3-grpcio python3-yaml "
-    "etcd-server openssl apt-utils gpg gpg-agent unattended-upgrades dnf dnf-plugins-core rpm createrepo-c"
+    "etcd-server openssl apt-utils gpg gpg-agent unattended-upgrades dnf dnf-plugins-core rpm createrepo-c "
+    "slurmctld slurmd slurm-client munge"
 ).split()
 CUSTOMISE = LAB / "customise-image.sh"
 
