@@ -5,16 +5,19 @@ from __future__ import annotations
 import json
 import os
 import re
+import secrets
+import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .host import Host
 from .lab import Lab
-from .shell import CHECKOUT
+from .processes import Process, kill_trees
+from .shell import CHECKOUT, LabError, wait_for
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,55 @@ class Run:
         return f"exit status {self.status}"
 
 
+class Running:
+    """A playbook in the background. As a context manager, it leaves no process behind."""
+
+    def __init__(self, process: subprocess.Popen[bytes], log: Path) -> None:
+        self._process, self._log = process, log
+        self._main = Process.of(process.pid)
+        self._orphans: list[Process] = []
+
+    def __enter__(self) -> Running:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.kill()
+
+    @property
+    def output(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def wait_for(self, text: str, seconds: float = 120) -> None:
+        try:
+            wait_for(repr(text), lambda: self._process.poll() is not None or text in self.output, seconds)
+            if text not in self.output:
+                raise LabError(f"The playbook ended without printing {text!r}.")
+        except LabError:
+            print(self.output)
+            raise
+
+    def finish(self, seconds: float = 600) -> Run:
+        try:
+            status = self._process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            raise LabError(f"Waited {seconds} s for the playbook to end.") from None
+        finally:
+            print(self.output)  # pytest shows it when a test fails.
+        return Run(status, self.output)
+
+    def kill(self, workers: bool = True) -> None:
+        """Send SIGKILL. Workers that are spared go on with their task, until a later call kills them too."""
+        if workers:
+            # Not by process group: since ansible-core 2.19 each worker leaves it.
+            kill_trees([self._main, *self._orphans])
+        else:
+            self._main.send(signal.SIGSTOP)
+            self._orphans += self._main.children()
+            self._main.send(signal.SIGKILL)
+        self._process.wait()
+
+
 @dataclass
 class Controller:
     lab: Lab
@@ -50,6 +102,7 @@ class Controller:
     variables: dict[str, Any] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
     folder: Path = CHECKOUT
+    host_variables: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def inventory(self) -> Path:
         connection = {
@@ -60,21 +113,22 @@ class Controller:
             "ansible_control_path": f"%(directory)s/{self.lab.fingerprint[:8]}-%%h",  # Labs reuse addresses.
         }
         group = {
-            "hosts": {host.name: {"ansible_host": host.address} for host in self.hosts},
+            "hosts": {
+                host.name: {"ansible_host": host.address, **self.host_variables.get(host.name, {})}
+                for host in self.hosts
+            },
             "vars": {**connection, **self.lab.variables(), **self.variables},
         }
-        path = self.lab.folder / "inventory.json"
+        path = self._new_path("inventory.json")
         path.write_text(json.dumps({"gpu_nodes": group}))
         return path
 
     def run(self, program: str, *arguments: str, show: bool = False) -> subprocess.CompletedProcess[str]:
         """Run an Ansible program; unless it is shown, both of its streams come back as `stdout`."""
-        programs = Path(sys.executable).parent
-        environment: Mapping[str, str] = {**os.environ, "NO_PROXY": "*", **self.environment}
         return subprocess.run(
-            [programs / program, f"--inventory={self.inventory()}", *arguments],
+            self._command(program, *arguments),
             cwd=self.folder,
-            env=environment,
+            env=self._environment(),
             stdin=subprocess.DEVNULL,
             stdout=None if show else subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -87,12 +141,36 @@ class Controller:
         print(done.stdout)  # pytest shows it when a test fails.
         return Run(done.returncode, done.stdout)
 
+    def start(self, name: str, *arguments: str, **variables: Any) -> Running:
+        log = self._new_path("playbook.log")
+        with log.open("ab") as output:
+            process = subprocess.Popen(
+                self._command("ansible-playbook", name, f"--extra-vars={json.dumps(variables)}", *arguments),
+                cwd=self.folder,
+                env={**self._environment(), "PYTHONUNBUFFERED": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                process_group=0,
+            )
+        return Running(process, log)
+
     def module(self, host: Host, name: str, *arguments: str, **options: Any) -> dict[str, Any]:
         """Call one of the collection's modules ad hoc, and return its result."""
-        results = self.lab.folder / "results"
+        results = self._new_path("results")
         call = (host.name, f"--module-name=baremetal.gpu.{name}", f"--tree={results}")
         done = self.run("ansible", *call, *arguments, *([f"--args={json.dumps(options)}"] if options else []))
         result: dict[str, Any] = json.loads((results / host.name).read_text())
         (results / host.name).unlink()
         print(result.get("msg", ""))
         return {**result, "failed": done.returncode != 0}
+
+    def _command(self, program: str, *arguments: str) -> list[str]:
+        return [str(Path(sys.executable).parent / program), f"--inventory={self.inventory()}", *arguments]
+
+    def _environment(self) -> dict[str, str]:
+        return {**os.environ, "NO_PROXY": "*", **self.environment}
+
+    def _new_path(self, name: str) -> Path:
+        """Runs may be simultaneous, so they share no file."""
+        return self.lab.folder / f"{secrets.token_hex(4)}-{name}"

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from . import profiles
 from .engine import docker
-from .guest import kernel
+from .guest import boot, kernel
 from .guest.machine import DESCRIPTION, Machine
 from .shell import LabError, run, wait_for
 
@@ -60,7 +60,25 @@ class Host:
         self.wait_until_booted()
 
     def wait_until_booted(self) -> None:
-        wait_for(f"{self.name} to boot", lambda: self.succeeds("systemctl is-active multi-user.target"))
+        seconds = 120 + self.machine.boot_delay
+        wait_for(f"{self.name} to boot", lambda: self.succeeds("systemctl is-active multi-user.target"), seconds)
+
+    def cut_power(self) -> None:
+        """Stop at once, with no shutdown, and stay off: the engine does not restart what it was told to kill."""
+
+        def is_off() -> bool:
+            run("docker", "kill", self.container, check=False)  # Fails if it is off already.
+            return docker("inspect", "--format={{.State.Status}}", self.container) == "exited"
+
+        wait_for(f"{self.name} to lose power", is_off)
+
+    def restore_power(self) -> None:
+        docker("start", self.container)
+        self.wait_until_booted()
+
+    def boots(self) -> int:
+        """Count the boots that have begun, the first included. The host may be off."""
+        return int(wait_for(f"{self.name}'s boot count", lambda: copy_from(self.container, str(boot.COUNTER))))
 
     def sh(self, script: str) -> str:
         return docker("exec", self.container, "sh", "-ec", script)
@@ -119,6 +137,15 @@ class Host:
 
     def stop_job(self) -> None:
         self.sh("systemctl stop train")
+
+
+def copy_from(container: str, path: str) -> str | None:
+    done = subprocess.run(["docker", "cp", f"{container}:{path}", "-"], capture_output=True, check=False)
+    if done.returncode:
+        return None
+    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+        content = archive.extractfile(archive.getmembers()[0])
+        return content.read().decode() if content else None
 
 
 def copy_into(container: str, files: Mapping[str, str]) -> None:

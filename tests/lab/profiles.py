@@ -42,6 +42,7 @@ FAULTS = {
     "secure_boot": "the firmware wants signed modules",
     "key_enrolled": "the firmware trusts DKMS's key",
     "nouveau_forced": "nouveau loads although it is blocked (boot)",
+    "slow_boot": "each boot takes as many seconds as the value says before any service starts (boot)",
 }
 
 

@@ -14,6 +14,7 @@ from . import engine
 from .cluster import Cluster
 from .host import Host
 from .lab import Lab
+from .slurm import Slurm
 
 
 @dataclass
@@ -21,22 +22,30 @@ class Scenario:
     lab: Lab
     hosts: dict[str, Host]
     cluster: Cluster | None
+    slurm: Slurm | None
 
 
 def create() -> None:
     """Boot the scenario's platforms. Each is named SCENARIO-HOST, and `env` says what it is."""
     destroy()
     lab = Lab(_name(), _folder())
-    hosts, cluster = {}, None
-    for platform in yaml.safe_load(Path(os.environ["MOLECULE_FILE"]).read_text())["platforms"]:
-        name, wishes = platform["name"].removeprefix(f"{_name()}-"), platform["env"]
-        if wishes.get("KUBELET"):
+    listed = yaml.safe_load(Path(os.environ["MOLECULE_FILE"]).read_text())["platforms"]
+    platforms = {platform["name"].removeprefix(f"{_name()}-"): platform["env"] for platform in listed}
+    first = next((name for name, wishes in platforms.items() if wishes.get("CONTROL_PLANE")), None)
+    cluster = Cluster(lab, one_node=platforms[first]["GPUS"], name=first) if first else None
+    hosts = {}
+    for name, wishes in platforms.items():
+        if cluster and name == first:
+            hosts[name] = cluster.control_plane
+        elif wishes.get("KUBELET"):
             cluster = cluster or Cluster(lab)
             hosts[name] = cluster.add_node(name, wishes["GPUS"], nouveau=False)
         else:
             hosts[name] = lab.add_host(name, wishes["GPUS"], system=wishes.get("SYSTEM", "ubuntu-24.04"))
+    members = [host for name, host in hosts.items() if platforms[name].get("SLURM")]
+    slurm = Slurm(lab, members) if members else None
     (_folder() / "inventory/lab.json").write_text(json.dumps({"all": {"vars": lab.variables()}}))
-    (_folder() / "lab.pickle").write_bytes(pickle.dumps(Scenario(lab, hosts, cluster)))
+    (_folder() / "lab.pickle").write_bytes(pickle.dumps(Scenario(lab, hosts, cluster, slurm)))
 
 
 def attach() -> Scenario:

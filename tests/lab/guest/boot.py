@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import subprocess
+import time
 import uuid
 from pathlib import Path
 
 from . import kernel
 from .machine import Machine
 
+COUNTER = Path("/var/lib/lab/boots")
 # kubelet insists on these values. Files over them keep it away from the machine's own settings.
 KUBELET_SYSCTLS = {"vm/overcommit_memory": 1, "vm/panic_on_oom": 0, "kernel/panic": 10, "kernel/panic_on_oops": 1}
 CGROUP_V1_ARGUMENTS = ["SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1", "systemd.unified_cgroup_hierarchy=0"]
@@ -27,7 +29,15 @@ def cover(path: str, value: object) -> None:
         mount("--bind", source, path)
 
 
+def count_boot() -> None:
+    COUNTER.parent.mkdir(exist_ok=True)
+    draft = COUNTER.with_suffix(".new")  # The power may be cut at any moment.
+    draft.write_text(f"{int(COUNTER.read_text()) + 1 if COUNTER.exists() else 1}\n")
+    draft.replace(COUNTER)
+
+
 def main() -> None:
+    count_boot()
     for line in Path("/proc/mounts").read_text().splitlines():
         target = line.split()[1]
         if target.startswith("/sys/fs/cgroup"):
@@ -41,6 +51,7 @@ def main() -> None:
     Path("/dev/kmsg").unlink(missing_ok=True)
     Path("/dev/kmsg").symlink_to("/dev/console")
     kernel.provide_module_tree()
+    time.sleep(Machine.load().boot_delay)
     kernel.power_on(Machine.load())
     mount("--make-rshared", "/")
 

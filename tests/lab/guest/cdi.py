@@ -17,9 +17,9 @@ def spec(kind: str) -> dict[str, Any]:
     if status:
         reason = "Driver Not Loaded" if status == 9 else message
         raise SystemExit(f"failed to generate CDI spec: failed to initialize NVML: {reason}")
-    gpus = list(enumerate(Machine.load().gpus))
-    names = {str(minor): [minor] for minor, _gpu in gpus} | {gpu.uuid: [minor] for minor, gpu in gpus}
-    names["all"] = [minor for minor, _gpu in gpus]
+    gpus = kernel.offered_gpus(Machine.load())
+    names = {str(index): [minor] for index, minor in enumerate(gpus)}
+    names |= {gpu.uuid: [minor] for minor, gpu in gpus.items()} | {"all": list(gpus)}
     files = ("/usr/bin/nvidia-smi", str(nvidia_smi.library()), *SIMULATION)
     return {
         "cdiVersion": "0.7.0",

@@ -9,10 +9,11 @@ import stat
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from . import module_build
-from .machine import Machine
+from .machine import Gpu, Machine
 
 STATE = Path("/run/lab/kernel")
 VIEWS = {"pci": "/sys/bus/pci/devices", "module": "/sys/module", "driver": "/proc/driver"}
@@ -52,14 +53,14 @@ def power_on(machine: Machine) -> None:
     blocked = INITRD.exists() and re.search(r"^blacklist nouveau$", INITRD.read_text(), re.MULTILINE)
     if machine.nouveau and (not blocked or machine.has("nouveau_forced")):
         _bind("nouveau")
-    load()
+    load([INITRD] if INITRD.exists() else [])
     for name in OTHER_MODULES:  # What systemd-modules-load would do.
         if any(name in path.read_text().split() for path in Path("/etc/modules-load.d").glob("*.conf")):
             (STATE / "module" / name).mkdir()
 
 
-def load() -> str | None:
-    """Load the module that is on disk; return the kernel's error if it refuses."""
+def load(configuration: Iterable[Path]) -> str | None:
+    """Load the module that is on disk, with the options in these files; return the kernel's error if it refuses."""
     machine = Machine.load()
     version, licence = _modinfo("version"), _modinfo("license")
     if not version:
@@ -79,12 +80,16 @@ def load() -> str | None:
     kind = "Open Kernel Module for x86_64" if is_open else "x86_64 Kernel Module"
     (STATE / "driver/nvidia").mkdir(exist_ok=True)
     (STATE / "driver/nvidia/version").write_text(f"NVRM version: NVIDIA UNIX {kind}  {version}  Release Build\n")
-    nodes = {f"nvidia{minor}": (NVIDIA_MAJOR, minor) for minor in range(len(machine.gpus))}
+    rules = "\n".join(path.read_text() for path in configuration)
+    options = " ".join(re.findall(r"^options nvidia (.*)", rules, re.MULTILINE))
+    (STATE / "driver/nvidia/params").write_text(options)
+    for minor, gpu in enumerate(machine.gpus):
+        if not machine.has("gpu_off_pci", gpu):
+            _describe(gpu, minor, gpu.uuid in _exclusion_list(options))
+    nodes = {f"nvidia{minor}": (NVIDIA_MAJOR, minor) for minor in offered_gpus(machine)}
     for name, numbers in {**nodes, "nvidiactl": (NVIDIA_MAJOR, 255), "nvidia-uvm": (UVM_MAJOR, 0)}.items():
         Path("/dev", name).unlink(missing_ok=True)
         os.mknod(f"/dev/{name}", stat.S_IFCHR | 0o666, os.makedev(*numbers))
-    options = re.findall(r"^options nvidia (.*)", INITRD.read_text() if INITRD.exists() else "", re.MULTILINE)
-    (STATE / "driver/nvidia/params").write_text(" ".join(options))
     log(f"NVRM: loading NVIDIA UNIX {kind}  {version}")
     return None
 
@@ -101,9 +106,36 @@ def loaded_version() -> str | None:
     return path.read_text().strip() if path.exists() else None
 
 
+def offered_gpus(machine: Machine) -> dict[int, Gpu]:
+    """Return the GPUs that the loaded module has not excluded, by minor number. An excluded GPU keeps its number."""
+    return {minor: gpu for minor, gpu in enumerate(machine.gpus) if not _is_excluded(gpu)}
+
+
 def log(message: str) -> None:
     with LOG.open("a") as lines:
         lines.write(f"[{time.monotonic():12.6f}] {message}\n")
+
+
+def _exclusion_list(options: str) -> list[str]:
+    """The last value wins, spaces in it are dropped, and only a whole UUID matches."""
+    values = re.findall(r'(?<!\S)NVreg_ExcludedGpus=("[^"]*"|\S*)', options)
+    return re.sub(r'[" ]', "", values[-1]).split(",") if values else []
+
+
+def _information(gpu: Gpu) -> Path:
+    return STATE / "driver/nvidia/gpus" / gpu.address / "information"
+
+
+def _describe(gpu: Gpu, minor: int, excluded: bool) -> None:
+    _information(gpu).parent.mkdir(parents=True, exist_ok=True)
+    _information(gpu).write_text(
+        f"Model: \t\t {gpu.name}\nGPU UUID: \t {gpu.uuid}\nBus Type: \t PCIe\nBus Location: \t {gpu.address}\n"
+        f"Device Minor: \t {minor}\nGPU Excluded:\t {'Yes' if excluded else 'No'}\n"
+    )
+
+
+def _is_excluded(gpu: Gpu) -> bool:
+    return _information(gpu).exists() and "GPU Excluded:\t Yes" in _information(gpu).read_text()
 
 
 def _add_pci_device(address: str, vendor: int, device: int, pci_class: int) -> None:
@@ -133,5 +165,5 @@ if __name__ == "__main__":
         unload()
     elif sys.argv[1] in OTHER_MODULES:
         (STATE / "module" / sys.argv[1]).mkdir(exist_ok=True)
-    elif error := load():
+    elif error := load(sorted(Path("/etc/modprobe.d").glob("*.conf"))):
         sys.exit(f"modprobe: ERROR: could not insert 'nvidia': {error}")

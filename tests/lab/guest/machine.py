@@ -37,6 +37,10 @@ class Machine:
     faults: dict[str, str] = field(default_factory=dict)
     """Fault name to the PCI address or driver version that it affects, or to "" for the whole host."""
 
+    @property
+    def boot_delay(self) -> float:
+        return float(self.faults.get("slow_boot") or 0)
+
     def has(self, fault: str, gpu: Gpu | None = None) -> bool:
         return fault in self.faults and (gpu is None or self.faults[fault] in ("", gpu.address))
 

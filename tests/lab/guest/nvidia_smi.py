@@ -48,7 +48,7 @@ def main(arguments: list[str]) -> int:
     # In a container only the injected device nodes exist.
     gpus = {
         minor: gpu
-        for minor, gpu in enumerate(machine.gpus)
+        for minor, gpu in kernel.offered_gpus(machine).items()
         if os.path.exists(f"/dev/nvidia{minor}") and not machine.has("gpu_off_pci", gpu)
     }
     for minor, gpu in list(gpus.items()):

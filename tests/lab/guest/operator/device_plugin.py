@@ -11,7 +11,7 @@ from pathlib import Path
 
 import grpc
 
-from .. import cdi
+from .. import cdi, kernel
 from ..machine import Machine
 
 KIND = "k8s.device-plugin.nvidia.com/gpu"
@@ -27,7 +27,8 @@ def field(number: int, value: bytes | str) -> bytes:
 
 
 def list_and_watch(_request: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
-    yield b"".join(field(1, field(1, gpu.uuid) + field(2, "Healthy")) for gpu in Machine.load().gpus)
+    gpus = kernel.offered_gpus(Machine.load()).values()
+    yield b"".join(field(1, field(1, gpu.uuid) + field(2, "Healthy")) for gpu in gpus)
     while context.is_active():
         time.sleep(1)
 
