@@ -1,0 +1,91 @@
+"""Changing an empty node's packages, and rebooting it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...module_utils.basics.findings import Finding, Refusal, finding, some
+from ...module_utils.maintenance import operation as phases
+from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, Operation
+from ...module_utils.maintenance.reboot import Permission
+from . import gate, returning
+from .policy import PATCH
+from .situation import Progress, Situation, unless_interrupted
+
+# A host that still answers on its old boot after this long may never have got the command.
+SHUTDOWN_SECONDS = 120
+
+
+def change(step: Situation, operation: Operation) -> Progress:
+    if operation.refusal:
+        return _give_up(step, operation, operation.refusal)
+    if operation.phase == phases.CHANGING and step.node.host.standing.locked:
+        return Progress(operation, "the package manager")
+    if not (operation.changes_driver or operation.changes_toolkit):
+        return reboot(step, operation)
+    return _disrupt(step, operation, phases.CHANGING, step.node.host.change, "the package manager")
+
+
+def reboot(step: Situation, operation: Operation) -> Progress:
+    if operation.phase == phases.REBOOTING and step.now - operation.since < SHUTDOWN_SECONDS:
+        return Progress(operation, "the host to reboot")
+    unpatched = operation.patches and not operation.failure and PATCH not in operation.hooks
+    if unpatched or step.node.is_controller():
+        if waiting := _unless_empty(step, operation):
+            return waiting
+        changed = replace(operation, phase=phases.CHANGED)
+        if unpatched:
+            hooked = step.hook(PATCH, changed, lambda cause: _give_up(step, changed, cause))
+            return hooked or Progress(operation, "a run that sets gpu_maintenance_patch_tasks", patient=True)
+        evidence = "The node is cordoned and empty, but it is the machine that runs Ansible."
+        return Progress(changed, finding=finding("reboot_required", evidence, remedy="Reboot, then run again."))
+    return _disrupt(step, operation, phases.REBOOTING, step.node.host.reboot, "the host to reboot")
+
+
+def _disrupt(
+    step: Situation, operation: Operation, phase: str, action: Callable[[Operation, Permission], None], then: str
+) -> Progress:
+    if waiting := _unless_empty(step, operation):
+        return waiting
+    started = step.enter(phase, operation)
+    try:
+        action(started, step.node.permission(operation))
+    except Refusal as refusal:
+        cause = unless_interrupted(refusal)
+        if cause.code == "reboot_refused":  # A job has started since the look above.
+            return _held_up(step, operation, cause.evidence)
+        return _give_up(step, operation, cause)
+    step.node.announce(operation, started)
+    return Progress(started, then)
+
+
+def _unless_empty(step: Situation, operation: Operation) -> Progress | None:
+    # Someone may have reopened the node since it was emptied, so its state is established again.
+    step.node.close(operation)
+    found = step.node.occupancy(operation)
+    if operation.mode == IMMEDIATE or not (found.jobs or found.evictable):
+        return None
+    if operation.has_begun and not found.jobs:
+        refusals = step.node.evict()
+        return Progress(operation, some(refusals or found.evictable), patient=bool(refusals))
+    return _held_up(step, operation, some(found.jobs or found.evictable))
+
+
+def _held_up(step: Situation, operation: Operation, by: str) -> Progress:
+    if operation.has_begun:  # Its packages and its module may no longer match, so the node stays closed.
+        return Progress(operation, by, patient=True)
+    return Progress(step.enter(phases.CORDONED, operation), by)
+
+
+def _give_up(step: Situation, operation: Operation, cause: Finding) -> Progress:
+    """The host refused to go on. It returns only if it is as it was before."""
+    refused = replace(operation, refusal=cause)
+    untouched = operation.purpose != RECONFIGURE or (
+        operation.phase in (phases.EMPTIED, phases.CHANGING)
+        and not operation.failure
+        and not gate.new(operation, step.node.host.findings())
+    )
+    if untouched and not operation.parked_because:
+        return Progress(step.enter(phases.RETURNING, refused))
+    return returning.park(step, replace(refused, rebooted=False), f"{operation.failure} {gate.describe(cause)}".strip())

@@ -1,0 +1,118 @@
+"""Waiting for a node, and emptying it. Until its jobs are signalled, all of this can be taken back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...module_utils.basics.findings import Refusal, finding, some
+from ...module_utils.maintenance import operation as phases
+from ...module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, SAFE, Operation
+from . import calendar
+from .policy import NOTICE, PATCH
+from .situation import Progress, Situation, unless_interrupted
+
+SIGNAL = "signal"
+
+
+def wait(step: Situation, operation: Operation) -> Progress:
+    granted = step.slot is not None and step.slot.operation == operation.id and step.slot.turn > operation.turn
+    if granted and step.slot:  # Used or not, the turn is spent, so no stale worker can use it later.
+        operation = replace(operation, turn=step.slot.turn)
+    vetoes = step.node.vetoes(operation)
+    if operation.purpose == FIRST_INSTALL and (reasons := vetoes or _busy_with(step, operation)):
+        evidence = f"The host cannot be rebooted now: {'; '.join(reasons)}."
+        return Progress(None, finding=finding("reboot_required", evidence))
+    if vetoes:
+        return Progress(operation, finding=finding("request_ignored", f"No reboot, because {'; '.join(vetoes)}."))
+    if operation.purpose != FIRST_INSTALL:
+        if hooked := step.hook(NOTICE, operation, lambda cause: Progress(operation, finding=cause)):
+            return hooked
+        if obstacle := _obstacle(step, operation):
+            return Progress(operation, obstacle, patient=True)
+    if not granted:
+        return Progress(operation, "a free slot", patient=True, ready=True)
+    try:
+        step.node.host.prepare(operation)
+    except Refusal as refusal:
+        return Progress(operation, finding=unless_interrupted(refusal))
+    for scheduler in step.node.schedulers:
+        operation = scheduler.note_service(operation)
+    return Progress(step.enter(phases.SLOT_TAKEN, operation))
+
+
+def _obstacle(step: Situation, operation: Operation) -> str:
+    policy = step.node.policy
+    if operation.patches and PATCH not in policy.hooks:
+        return "a run that sets gpu_maintenance_patch_tasks"
+    if step.now < operation.hooks.get(NOTICE, operation.requested) + policy.notice_period:
+        return "the end of the notice period"
+    if not calendar.is_open(policy.windows, policy.timezone, step.now):
+        return f"a maintenance window ({'; '.join(policy.windows)}, {policy.timezone})"
+    if operation.mode != SAFE:
+        return ""
+    if step.now < operation.since:
+        return "its next attempt, since its pods did not leave in time"
+    return some(step.node.occupancy(operation).jobs) or some(step.node.evict(dry_run=True))
+
+
+def _busy_with(step: Situation, operation: Operation) -> list[str]:
+    jobs = step.node.occupancy(operation).jobs
+    return [f"it runs {some(jobs)}"] if jobs else []
+
+
+def cordon(step: Situation, operation: Operation) -> Progress:
+    step.node.close(operation)
+    return Progress(step.enter(phases.CORDONED, operation))
+
+
+def empty(step: Situation, operation: Operation) -> Progress:
+    step.node.close(operation)
+    found, drains = step.node.occupancy(operation), operation.mode == DRAIN
+    if found.jobs:
+        return Progress(operation, some(found.jobs), patient=True) if drains else _back_off(step, operation)
+    if waiting := _unless_allowed(step, operation):
+        return waiting
+    if not found.evictable:
+        return _emptied(step, operation)
+    holdouts = some(step.node.evict() or found.evictable)
+    if step.now - operation.since <= step.node.policy.eviction_timeout:
+        return Progress(operation, holdouts)
+    if drains:
+        return Progress(operation, holdouts, patient=True)
+    return _back_off(step, operation, for_seconds=step.node.policy.eviction_timeout)
+
+
+def end_jobs(step: Situation, operation: Operation) -> Progress:
+    # The look comes before the cordon is checked, so a stale worker knows no pod of a later turn.
+    found = step.node.occupancy(operation)
+    step.node.close(operation)
+    if not operation.signalled:
+        return _unless_allowed(step, operation) or Progress(replace(operation, signalled=step.now))
+    if SIGNAL not in operation.hooks:
+        step.node.terminate()
+        return Progress(replace(operation, hooks={**operation.hooks, SIGNAL: step.now}))
+    left = found.jobs + found.evictable
+    if left and step.now - operation.hooks[SIGNAL] <= step.node.policy.termination_timeout:
+        return Progress(operation, f"{some(left)} to end after SIGTERM")
+    return _emptied(step, operation)
+
+
+def _unless_allowed(step: Situation, operation: Operation) -> Progress | None:
+    """A node that was cordoned only to drain needs its slot widened, and the time to be right."""
+    policy = step.node.policy
+    if step.slot and step.slot.may_disrupt:
+        return None
+    if not calendar.is_open(policy.windows, policy.timezone, step.now):
+        return Progress(operation, "a maintenance window", patient=True)
+    return Progress(operation, "a free slot", patient=True, ready=True)
+
+
+def _emptied(step: Situation, operation: Operation) -> Progress:
+    known = (
+        [] if operation.purpose == FIRST_INSTALL else [each.code for each in step.node.host.findings() if each.fatal]
+    )
+    return Progress(step.enter(phases.EMPTIED, operation, known_faults=known))
+
+
+def _back_off(step: Situation, operation: Operation, for_seconds: int = 0) -> Progress:
+    return Progress(replace(operation, phase=phases.RETURNING, since=step.now + for_seconds))

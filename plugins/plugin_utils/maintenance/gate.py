@@ -1,0 +1,42 @@
+"""Judging a host after its reboot. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...module_utils.basics import versions
+from ...module_utils.basics.finding_table import DRIVER_HEALTH, HARDWARE_HEALTH
+from ...module_utils.basics.findings import Finding
+from ...module_utils.host.observation import Observation
+from ...module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
+
+SLOW_TO_CLEAR = ("fabric_not_ready",)
+
+
+def faults(operation: Operation, findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings that keep the node out of service."""
+    fatal = [each for each in findings if each.fatal]
+    if operation.purpose == FIRST_INSTALL:
+        return []  # The health gate judges it, once the toolkit is in place too.
+    if operation.purpose == RECONFIGURE and not operation.parked_because:
+        return new(operation, fatal)
+    of_the_driver = DRIVER_HEALTH.keys() | HARDWARE_HEALTH.keys()
+    return [each for each in fatal if each.code in of_the_driver or each.code not in operation.known_faults]
+
+
+def new(operation: Operation, findings: Sequence[Finding]) -> list[Finding]:
+    return [each for each in findings if each.fatal and each.code not in operation.known_faults]
+
+
+def wrong_module(operation: Operation, seen: Observation) -> str:
+    if not seen.loaded and seen.own_gpus:
+        owners = sorted({gpu.driver or "no driver" for gpu in seen.own_gpus})
+        return f"After the reboot the nvidia module is not loaded; the GPUs are bound to {', '.join(owners)}."
+    expected = "" if operation.failure or operation.parked_because else versions.upstream(operation.driver)
+    if seen.loaded and expected and seen.loaded.version != expected:
+        return f"After the reboot module {seen.loaded.version} is loaded."
+    return ""
+
+
+def describe(fault: Finding) -> str:
+    return f"{fault.code}{f' on GPU {fault.gpu}' if fault.gpu else ''}: {fault.evidence}"

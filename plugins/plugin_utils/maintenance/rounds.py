@@ -1,0 +1,191 @@
+"""Planning one round for the whole fleet: which slots change hands, and which hosts are worth a look. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ...module_utils.maintenance import operation as phases
+from ...module_utils.maintenance.operation import DRAIN, SAFE, Operation
+from . import slots as allotting
+from .policy import PATCH, POWER_CYCLE
+from .slots import Allotment, Member, Slot
+
+# Seconds between looks at a host: at first, at most while its window is open, and at most while it waits for jobs.
+SOONEST, IN_A_WINDOW, FOR_JOBS = 1, 5, 30
+
+
+@dataclass
+class Attendance:
+    """What a run's latest look at a host found."""
+
+    looked_at: float = 0
+    """0 asks for a look at once."""
+    waiting_for: str = ""
+    waiting_since: float = 0
+    patient: bool = False
+    ready: bool = False
+    offered: str = ""
+    """The slot that the look had in hand."""
+    answered: str = ""
+    """The latest slot that was in hand when the host answered."""
+    cue: str = ""
+    silent: bool = False
+    stopped: bool = False
+    watching_since: int = 0
+
+
+@dataclass(frozen=True)
+class Charge:
+    """A member that this run works on."""
+
+    member: Member
+    attendance: Attendance
+    cue: str = ""
+    """A digest of what the cluster says about it. A change calls for a look."""
+    has_pod_jobs: bool = False
+    node_boot_id: str = ""
+
+
+@dataclass(frozen=True)
+class Order:
+    slot: Slot | None = None
+    cue: str = ""
+    power_cycle: bool = False
+    overdue: bool = False
+
+
+@dataclass
+class Run:
+    holder: str
+    deadline: float
+    """Until when it waits for nodes that are busy."""
+    lease: int
+    first_seen: dict[str, int] = field(default_factory=dict)
+    """When other runs' slots were to expire at first sight. One that has not moved since may be a dead run's."""
+
+
+@dataclass
+class Round:
+    slots: dict[str, Slot]
+    orders: dict[str, Order] = field(default_factory=dict)
+    finished: list[str] = field(default_factory=list)
+    waiting: dict[str, str] = field(default_factory=dict)
+    """What each unfinished host waits for."""
+    done: bool = False
+
+
+@dataclass
+class Planner:
+    run: Run
+    now: float
+    may_grant: bool = True
+
+    def plan(
+        self, charges: Sequence[Charge], others: Sequence[Member], slots: Mapping[str, Slot], unproven: Sequence[str]
+    ) -> Round:
+        held = dict(slots)
+        for charge in charges:
+            self._keep_up(charge, held)
+        allotment = Allotment(held, [*(each.member for each in charges), *others], unproven)
+        candidates = [each.member for each in charges if self._wants_slot(each, held.get(each.member.key))]
+        obstacles = {each.host: allotment.grant(each) for each in allotting.in_order(candidates)}
+        plan, at_work, hopeful = Round(allotment.slots), False, False
+        for charge in charges:
+            host, attendance = charge.member.host, charge.attendance
+            slot = plan.slots.get(charge.member.key)
+            if slot and self._is_foreign(slot) and not attendance.stopped:
+                plan.waiting[host], hopeful = f"{slot.holder}, which is at work on it", True
+                at_work |= self.run.first_seen.setdefault(slot.name, slot.expires) == slot.expires
+            elif attendance.stopped or not (slot or charge.member.operation or self._has_news(charge, slot)):
+                plan.finished.append(host)
+            else:
+                self._attend(charge, plan)
+                plan.waiting[host] = obstacles.get(host) or attendance.waiting_for
+                at_work |= self._has_news(charge, slot) or not attendance.patient
+                hopeful |= not attendance.ready
+        # Nodes that are out with no run behind them will not come back by waiting.
+        hopeful |= any(self._is_foreign(each) for each in plan.slots.values())
+        plan.done = not at_work and (self.now >= self.run.deadline or not hopeful or not plan.waiting)
+        self._let_go(plan, charges)
+        return plan
+
+    def _is_foreign(self, slot: Slot) -> bool:
+        return slot.holder != self.run.holder and slot.expires > self.now
+
+    def _keep_up(self, charge: Charge, slots: dict[str, Slot]) -> None:
+        """Release a slot whose window has closed, and give one to a window that has none."""
+        member, operation = charge.member, charge.member.operation
+        slot, is_open = slots.get(member.key), bool(operation and operation.has_window)
+        if slot and not self._is_foreign(slot) and charge.attendance.answered == slot.name:
+            if operation and is_open and (operation.id, operation.turn) == (slot.operation, slot.turn):
+                return
+            del slots[member.key]
+        if operation and is_open and member.key not in slots:
+            only_drains = operation.mode == DRAIN and operation.phase in (phases.SLOT_TAKEN, phases.CORDONED)
+            slots[member.key] = allotting.slot_for(member, operation, operation.turn, not only_drains)
+
+    def _wants_slot(self, charge: Charge, slot: Slot | None) -> bool:
+        attendance, operation = charge.attendance, charge.member.operation
+        if not self.may_grant or not operation or not attendance.ready or attendance.stopped:
+            return False
+        if self._has_news(charge, slot) or (slot and (slot.may_disrupt or self._is_foreign(slot))):
+            return False
+        return not (charge.has_pod_jobs and operation.mode == SAFE)
+
+    def _has_news(self, charge: Charge, slot: Slot | None) -> bool:
+        attendance = charge.attendance
+        return (
+            not attendance.looked_at or attendance.cue != charge.cue or bool(slot and attendance.offered != slot.name)
+        )
+
+    def _attend(self, charge: Charge, plan: Round) -> None:
+        member = charge.member
+        order = Order(cue=charge.cue)
+        if slot := plan.slots.get(member.key):
+            order = self._watch_for_silence(charge, self._renewed(slot, member), order)
+            plan.slots[member.key] = order.slot or slot
+        if order.power_cycle or order.overdue or self._has_news(charge, slot) or self._is_time_to_look(charge):
+            plan.orders[member.host] = order
+
+    def _renewed(self, slot: Slot, member: Member) -> Slot:
+        # No round renews the lease while the user's patch tasks run.
+        patches = member.operation and member.operation.patches and PATCH not in member.operation.hooks
+        lease = max(self.run.lease, member.policy.boot_timeout if patches else 0)
+        if slot.holder == self.run.holder and lease / 2 < slot.expires - self.now <= lease + 1:
+            return slot
+        return replace(slot, holder=self.run.holder, expires=int(self.now) + lease + 1)
+
+    def _watch_for_silence(self, charge: Charge, slot: Slot, order: Order) -> Order:
+        operation, policy = charge.member.operation, charge.member.policy
+        rebooting = operation.phase == phases.REBOOTING if operation else slot.rebooting
+        if not rebooting and not charge.attendance.silent:
+            return replace(order, slot=replace(slot, silent_since=0, rebooting=False))
+        slot = replace(slot, silent_since=slot.silent_since or int(self.now), rebooting=rebooting)
+        if self.now - slot.silent_since <= policy.boot_timeout:
+            return replace(order, slot=slot)
+        if rebooting and POWER_CYCLE in policy.hooks and not slot.power_cycled:
+            return replace(order, slot=replace(slot, silent_since=int(self.now), power_cycled=True), power_cycle=True)
+        return replace(order, slot=slot, overdue=True)
+
+    def _is_time_to_look(self, charge: Charge) -> bool:
+        attendance, operation = charge.attendance, charge.member.operation
+        if attendance.ready or (attendance.patient and charge.has_pod_jobs and _waits_for_jobs(operation)):
+            return False
+        if operation and operation.phase == phases.REBOOTING and charge.node_boot_id == operation.boot_id:
+            return self.now - attendance.looked_at >= FOR_JOBS  # Its kubelet will tell when it is back.
+        longest = FOR_JOBS if attendance.patient else IN_A_WINDOW
+        return self.now - attendance.looked_at >= min(longest, max(SOONEST, (self.now - attendance.waiting_since) / 10))
+
+    def _let_go(self, plan: Round, charges: Sequence[Charge]) -> None:
+        """Let the next run take over at once whatever this one leaves."""
+        leaving = {each.member.host for each in charges} if plan.done else set(plan.finished)
+        for key, slot in plan.slots.items():
+            if slot.host in leaving and slot.holder == self.run.holder:
+                plan.slots[key] = replace(slot, holder="", expires=0)
+        if plan.done:
+            plan.orders = {}
+
+
+def _waits_for_jobs(operation: Operation | None) -> bool:
+    return bool(operation and (operation.mode == SAFE or operation.phase != phases.WAITING))

@@ -1,0 +1,71 @@
+"""What each phase of the state machine works with, and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...module_utils.basics.findings import Finding, Refusal, finding
+from ...module_utils.maintenance.operation import Operation
+from .intake import Wishes
+from .ports import INTERRUPTIONS
+from .slots import Slot
+from .subject import Subject
+
+
+@dataclass(frozen=True)
+class Progress:
+    operation: Operation | None
+    waiting_for: str = ""
+    patient: bool = False
+    """Whether the wait has no end in sight, so that a run may leave it to the next."""
+    ready: bool = False
+    """Whether only a slot is missing."""
+    hook: str = ""
+    finding: Finding | None = None
+    """Why this run can do no more."""
+    served: bool = False
+    """Whether the operation has just ended, after a reboot."""
+
+    @property
+    def rests(self) -> bool:
+        return bool(not self.operation or self.waiting_for or self.hook or self.finding)
+
+
+@dataclass(frozen=True)
+class HookResult:
+    name: str
+    error: str = ""
+
+
+@dataclass
+class Situation:
+    node: Subject
+    wishes: Wishes
+    slot: Slot | None
+    now: int
+    watching_since: int = 0
+    """Since when this run has been able to ask the schedulers. An outage must not use up a deadline."""
+    hook_result: HookResult | None = None
+
+    def hook(self, name: str, operation: Operation, failed: Callable[[Finding], Progress]) -> Progress | None:
+        """Return None once the hook has passed, or if the user has none."""
+        path = self.node.policy.hooks.get(name)
+        if not path or name in operation.hooks:
+            return None
+        result, self.hook_result = self.hook_result, None
+        if not result or result.name != name:
+            return Progress(operation, hook=name)
+        if result.error:
+            return failed(finding("hook_failed", f"{path} failed: {result.error}"))
+        return Progress(replace(operation, hooks={**operation.hooks, name: self.now}))
+
+    def enter(self, phase: str, operation: Operation, **changes: Any) -> Operation:
+        return replace(operation, phase=phase, since=self.now, **changes)
+
+
+def unless_interrupted(refusal: Refusal) -> Finding:
+    if refusal.finding.code in INTERRUPTIONS:
+        raise refusal
+    return refusal.finding

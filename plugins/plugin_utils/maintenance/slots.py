@@ -1,0 +1,134 @@
+"""Who may be out of service. A slot belongs to a node's operation; a run only holds the right to drive it. Pure."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ...module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, MODES, Operation
+from ..basics.parsers import share_of
+from .policy import Policy
+
+
+@dataclass(frozen=True)
+class Slot:
+    host: str
+    pool: str
+    operation: str
+    turn: int
+    may_disrupt: bool = True
+    """False while the node is only cordoned to drain."""
+    drains: bool = False
+    control_plane: bool = False
+    rollout: str = ""
+    holder: str = ""
+    expires: int = 0
+    """When another run may take the operation over. That never frees the slot."""
+    silent_since: int = 0
+    rebooting: bool = False
+    power_cycled: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.operation}/{self.turn}/{'disrupt' if self.may_disrupt else 'drain'}"
+
+
+@dataclass(frozen=True)
+class Member:
+    """A node that counts against its pool's limit, whether or not this run works on it."""
+
+    key: str
+    """Its Node's name, or else its host's."""
+    pool: str
+    host: str = ""
+    out: bool = False
+    control_plane: bool = False
+    last_turn: int = 0
+    operation: Operation | None = None
+    idle: bool = True
+    policy: Policy = field(default_factory=Policy)
+
+
+def limit(share: str, size: int) -> int:
+    return max(1, share_of(share, size))
+
+
+def slot_for(member: Member, operation: Operation, turn: int, may_disrupt: bool) -> Slot:
+    drains = operation.mode == DRAIN
+    return Slot(
+        member.host, member.pool, operation.id, turn, may_disrupt, drains, member.control_plane, operation.rollout
+    )
+
+
+def in_order(candidates: Iterable[Member]) -> list[Member]:
+    """Hurried requests come first, then idle nodes, then whoever has waited longest."""
+
+    def rank(member: Member) -> tuple[bool, bool, bool, int, str]:
+        operation = member.operation or Operation("", "", "", "")
+        return operation.mode != MODES[-1], not member.idle, member.control_plane, operation.requested, member.host
+
+    return sorted(candidates, key=rank)
+
+
+class Allotment:
+    def __init__(self, slots: Mapping[str, Slot], members: Sequence[Member], unproven: Iterable[str]) -> None:
+        """`unproven` names the rollouts whose canary has not come through."""
+        self.slots, self._unproven = dict(slots), set(unproven)
+        self._sizes = Counter(each.pool for each in members)
+        self._out: dict[str, set[str]] = {}
+        self._planes_out: set[str] = set()
+        for member in members:
+            if member.out and (member.key not in slots or slots[member.key].may_disrupt):
+                self._count_out(member.key, member.pool, member.control_plane)
+        for key, slot in slots.items():
+            if slot.may_disrupt:
+                self._count_out(key, slot.pool, slot.control_plane)
+        self._draining = Counter(each.pool for each in slots.values() if each.drains)
+        self._canaries = {each.rollout: key for key, each in slots.items()}
+
+    def grant(self, member: Member) -> str:
+        """Give the member a slot, or widen the one that it has. Return what is in the way, or ""."""
+        operation, held = member.operation, self.slots.get(member.key)
+        if not operation:
+            return ""
+        only_drains = operation.mode == DRAIN and not held
+        if operation.purpose != FIRST_INSTALL and (obstacle := self._obstacle(member, operation, only_drains)):
+            return obstacle
+        if held:
+            self.slots[member.key] = replace(held, may_disrupt=True)
+        else:
+            turn = max(operation.turn, member.last_turn) + 1
+            self.slots[member.key] = slot_for(member, operation, turn, member.out or not only_drains)
+            self._draining[member.pool] += only_drains
+            self._canaries[operation.rollout] = member.key
+        if self.slots[member.key].may_disrupt:
+            self._count_out(member.key, member.pool, member.control_plane)
+        return ""
+
+    def _obstacle(self, member: Member, operation: Operation, only_drains: bool) -> str:
+        out, size = self._out.get(member.pool, set()), self._sizes[member.pool]
+        canary = self._canaries.get(operation.rollout, member.key)
+        if operation.rollout in self._unproven and canary != member.key:
+            return f"the canary, {canary}"
+        if member.control_plane and (planes := self._planes_out - {member.key}):
+            return f"control-plane node {min(planes)}, which is out of service"
+        if member.key in out:
+            return ""  # It takes nothing more from its pool.
+        if only_drains:
+            most = limit(member.policy.max_cordoned, size)
+            return f"a place among the {most} that may drain at once" if self._draining[member.pool] >= most else ""
+        most = limit(member.policy.max_unavailable, size)
+        if len(out) < most:
+            return ""
+        return f"a free slot: {most} may be out of pool {member.pool}, and {self._described(out)}"
+
+    def _described(self, keys: set[str]) -> str:
+        first = min(keys)
+        holder = f" (held by {self.slots[first].holder})" if first in self.slots and self.slots[first].holder else ""
+        return f"{first}{holder} " + (f"and {len(keys) - 1} more are" if len(keys) > 1 else "is")
+
+    def _count_out(self, key: str, pool: str, control_plane: bool) -> None:
+        self._out.setdefault(pool, set()).add(key)
+        if control_plane:
+            self._planes_out.add(key)

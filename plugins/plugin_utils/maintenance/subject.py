@@ -1,0 +1,83 @@
+"""One node as the state machine works on it: its host, its schedulers and the user's rules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...module_utils.maintenance import reboot
+from ...module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, Operation
+from ...module_utils.maintenance.reboot import Permission
+from .policy import Policy
+from .ports import Host, Occupancy, Scheduler
+
+
+@dataclass
+class Subject:
+    host: Host
+    schedulers: Sequence[Scheduler]
+    policy: Policy
+    controller_boot_id: str
+    alone: bool = False
+    """Whether it is its cluster's only node."""
+    _excused: list[str] = field(default_factory=list)
+
+    def permission(self, operation: Operation) -> Permission:
+        return Permission(
+            self.controller_boot_id,
+            [each.name for each in self.schedulers],
+            self._excused,
+            control_plane=self.policy.control_plane and operation.purpose != FIRST_INSTALL,
+            ends_jobs=operation.mode == IMMEDIATE,
+        )
+
+    def is_controller(self) -> bool:
+        return reboot.is_controller(self.host.seen, Permission(self.controller_boot_id))
+
+    def vetoes(self, operation: Operation) -> list[str]:
+        own = ["it is the machine that runs Ansible"] if self.is_controller() else []
+        return [
+            *(own if operation.purpose == FIRST_INSTALL else []),
+            *reboot.vetoes(self.host.seen, self.permission(operation)),
+            *(reason for each in self.schedulers for reason in each.vetoes(operation)),
+        ]
+
+    def occupancy(self, operation: Operation) -> Occupancy:
+        """Take a fresh look. In immediate mode only what was signalled is worth waiting for."""
+        found = [each.occupancy() for each in self.schedulers]
+        self._excused = [uid for each in found for uid in each.excused_pods]
+        of_host = reboot.gpu_jobs if operation.mode == IMMEDIATE else reboot.jobs
+        jobs = [job for each in found for job in each.jobs] + of_host(self.host.seen, self.permission(operation))
+        evictable = [pod for each in found for pod in each.evictable]
+        # site.yml evicts nothing.
+        return Occupancy(jobs + evictable) if operation.purpose == FIRST_INSTALL else Occupancy(jobs, evictable)
+
+    def close(self, operation: Operation) -> None:
+        for each in self.schedulers:
+            each.close(operation)
+
+    def evict(self, dry_run: bool = False) -> list[str]:
+        return [refusal for each in self.schedulers for refusal in each.evict(dry_run)]
+
+    def terminate(self) -> None:
+        for each in self.schedulers:
+            each.terminate(self.policy.termination_timeout)
+        if self.host.seen.workload.loose_gpu_pids:
+            self.host.terminate()
+
+    def awaited(self, operation: Operation) -> str:
+        return next(filter(None, (each.awaited(operation) for each in self.schedulers)), "")
+
+    def reopen(self, operation: Operation) -> None:
+        for each in self.schedulers:
+            each.reopen(operation)
+
+    def store(self, operation: Operation | None) -> None:
+        before = self.host.standing.operation
+        if operation != before:
+            self.host.store(operation)
+            self.announce(before, operation)
+
+    def announce(self, before: Operation | None, after: Operation | None) -> None:
+        for each in self.schedulers:
+            each.announce(before, after)

@@ -1,0 +1,95 @@
+"""The life of a pool's rollout: its start, its canary, its failures and the user's controls. Pure."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ...module_utils.basics.findings import Finding, finding
+from ...module_utils.maintenance.agenda import Result
+from ...module_utils.maintenance.standing import Standing
+from ...module_utils.pools.status import ABORTED, FINISHED, PAUSED, RUNNING, STOPPED, PoolStatus, Rollout
+from . import revisions
+
+
+def start(status: PoolStatus, holder: str, now: int) -> PoolStatus:
+    """Start a rollout of the active revision, or join the one under way."""
+    old = status.rollout if status.rollout and status.rollout.revision == status.active else None
+    if status.revision(status.active).bad or (old and old.state in (RUNNING, PAUSED)):
+        return status
+    # Under the same id, the tickets of hosts outside this run stay valid.
+    same = old.id if old and old.state != ABORTED else uuid.uuid4().hex[:12]
+    return replace(status, rollout=Rollout(same, status.active, holder, now))
+
+
+def result_of(standing: Standing) -> Result | None:
+    """A node that is being restored has failed already, and the rollout must not wait to hear it."""
+    operation = standing.operation
+    if operation and operation.ticket and operation.failure:
+        return Result(
+            operation.rollout, operation.ticket, operation.since, operation.failure, operation.changes_revision
+        )
+    return standing.agenda.result
+
+
+def observe(status: PoolStatus, results: Mapping[str, Result], tolerated: int) -> PoolStatus:
+    rollout = status.rollout
+    if not rollout or rollout.state in (STOPPED, ABORTED):
+        return status
+    counted = {host: each for host, each in results.items() if each.rollout == rollout.id and each.at >= rollout.since}
+    failures = {host: each.failure for host, each in counted.items() if each.failure} | rollout.failures
+    canary = rollout.canary or next((host for host in counted if host not in failures), "")
+    rollout = replace(rollout, failures=failures, canary=canary)
+    if len(failures) <= tolerated:
+        return replace(status, rollout=rollout)
+    blamed = [f"{host}: {each.failure}" for host, each in counted.items() if each.blames_revision]
+    because = blamed[0] if blamed else "{}: {}".format(*next(iter(failures.items())))
+    stopped = replace(rollout, state=STOPPED, because=because)
+    return replace(_mark_bad(status, rollout.revision, because) if blamed else status, rollout=stopped)
+
+
+def finish(status: PoolStatus) -> PoolStatus:
+    return _enter(status, FINISHED, "", unless_in=(PAUSED, STOPPED, ABORTED))
+
+
+def pause(status: PoolStatus, because: str) -> PoolStatus:
+    return _enter(status, PAUSED, because, unless_in=(STOPPED, ABORTED))
+
+
+def abort(status: PoolStatus, because: str) -> PoolStatus:
+    return _enter(status, ABORTED, because, unless_in=())
+
+
+def resume(status: PoolStatus, now: int) -> PoolStatus:
+    """After a stop this forgives the failures, takes the bad mark back, and starts again with a canary."""
+    rollout = status.rollout
+    if not rollout or rollout.state != STOPPED:
+        return _enter(status, RUNNING, "", unless_in=(FINISHED, ABORTED))
+    was_bad = bool(status.revision(rollout.revision).bad)
+    again = Rollout(rollout.id, rollout.revision, rollout.started_by, now)
+    return replace(revisions.activate(status, rollout.revision), rollout=again, held=status.held and not was_bad)
+
+
+def halt_note(status: PoolStatus) -> Finding | None:
+    rollout = status.rollout
+    if not rollout or rollout.state not in (PAUSED, STOPPED):
+        return None
+    return finding(
+        "rollout_stopped", f"The rollout of pool {status.name} is {rollout.state}. {rollout.because}".strip()
+    )
+
+
+def _enter(status: PoolStatus, state: str, because: str, unless_in: tuple[str, ...]) -> PoolStatus:
+    if not status.rollout or status.rollout.state in (state, *unless_in):
+        return status
+    return replace(status, rollout=replace(status.rollout, state=state, because=because))
+
+
+def _mark_bad(status: PoolStatus, number: int, because: str) -> PoolStatus:
+    can_go_back = status.active == number and status.previous and not status.revision(status.previous).bad
+    if can_go_back:
+        pending = 0 if status.pending == status.previous else status.pending
+        status = replace(revisions.activate(status, status.previous), held=True, pending=pending)
+    marked = [replace(each, bad=because) if each.number == number else each for each in status.revisions]
+    return replace(status, revisions=marked)

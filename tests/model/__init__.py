@@ -1,0 +1,1 @@
+"""A model of a fleet, against which the collection's real steps run in simulated time."""

@@ -1,0 +1,130 @@
+"""The collection's modules on a model host. `host_operation` is the real one, with the model as its system."""
+
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from types import SimpleNamespace
+from unittest import mock
+
+from ansible_collections.baremetal.gpu.plugins.module_utils.basics import serial
+from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
+from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import Health
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import agenda, reboot, serve
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.standing import Standing, Versions
+from ansible_collections.baremetal.gpu.plugins.module_utils.pools.offers import Offers
+from ansible_collections.baremetal.gpu.plugins.modules.host_operation import ARGUMENTS
+
+from model.host import NEW, OLD, PowerCut, packages
+
+TOOLKIT = "1.18.0"
+DEFAULTS = {name: each.get("default") for name, each in ARGUMENTS.items()}
+
+
+@contextmanager
+def system_of(world):
+    """Put the host that is being called behind all that the host's half of maintenance asks of its system."""
+
+    class Tasks(serve.Tasks):
+        def terminate(self):
+            for job in world.called.jobs:
+                if job.pid in self.host.workload.loose_gpu_pids:
+                    job.terminate()
+
+        def _driver(self, _host):
+            return None
+
+    stand_ins = {
+        (serve, "records"): {"require_root": lambda: None, "opened": lambda **_: nullcontext(world.called.record)},
+        (serve, "observation"): {"observe": lambda: world.called.observe()},
+        (serve, "standing"): {"read": lambda *_: standing(world.called)},
+        (serve, "change"): {"start": lambda started, *_: world.called.change_packages(started)},
+        (serve, "window"): {"check_way_back": lambda _driver: None},
+        (serve, "reboot_request"): {"withdraw": lambda: None},
+        (reboot, "boot_proof"): {"prove": lambda *_: None},
+        (reboot, "commands"): {"must": lambda _argv: world.called.reboot()},
+    }
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.object(serve, "Tasks", Tasks))
+        for (module, name), functions in stand_ins.items():
+            stack.enter_context(mock.patch.object(module, name, SimpleNamespace(**functions)))
+        yield
+
+
+class Remote:
+    def __init__(self, host):
+        self.host, self.world = host, host.world
+
+    def call(self, module, arguments):
+        host, world = self.host, self.world
+        world.in_transit(0.3)
+        if arguments.get("task") or module == "nvidia_driver":
+            self._await_lock(arguments.get("patience", DEFAULTS["patience"]))
+        epoch, world.called = host.epoch, host
+        try:
+            answer = MODULES[module](host, arguments) if host.up else None
+        except PowerCut:
+            answer = None
+        world.in_transit(0.3)
+        if answer is None or epoch != host.epoch:
+            world.sleep(10)
+            raise Refusal("host_unreachable", "Connection timed out.")
+        return answer
+
+    def disconnect(self):
+        pass
+
+    def _await_lock(self, patience):
+        deadline = self.world.now + patience
+        while self.host.locked:
+            if self.world.now > deadline:
+                raise Refusal("host_locked", "The package manager holds the lock.")
+            self.world.sleep(1)
+
+
+def standing(host):
+    sets = host.record.get("driver")
+    return Standing(
+        host.operation,
+        agenda.current(host.record),
+        Versions(sets.active.version, sets.staged.version if sets.staged else "", "open", "open" * bool(sets.staged)),
+        Versions(TOOLKIT),
+        host.record.get("pool"),
+        host.booting,
+        host.locked,
+    )
+
+
+def health(host, _options):
+    return serial.dump(Health(not host.findings(), findings=host.findings()))
+
+
+def driver(host, options, apply=True):
+    """A driver other than the installed one is only ever staged."""
+    sets, wanted = host.record.get("driver"), packages(options["version"])
+    staged = None if wanted == sets.active else wanted
+    if apply:
+        host.record.put("driver", replace(sets, staged=staged))
+    versions = {"version": sets.active.version, "staged": staged and staged.version}
+    return {"changed": staged != sets.staged, **versions, "module_flavour": "open", "reboot_required": False}
+
+
+def toolkit(_host, _options):
+    return {"changed": False, "version": TOOLKIT, "staged": None}
+
+
+def survey(host, options):
+    answer = serial.dump({"host": host.observe(), "standing": standing(host)})
+    if options["pool"]:
+        drivers = {"open": [packages(each).version for each in (OLD, NEW)]}
+        offers = Offers(drivers, [TOOLKIT], packages(host.installed).version, "open", TOOLKIT)
+        return answer | {"offers": serial.dump(offers)}
+    plans = {"health": health, "driver": lambda *given: driver(*given, apply=False), "toolkit": toolkit}
+    return answer | {name: plan(host, options[name]) for name, plan in plans.items() if name in options}
+
+
+MODULES = {
+    "host_operation": lambda _host, options: serve.work(DEFAULTS | options, apply=True),
+    "host_survey": survey,
+    "gpu_health_info": health,
+    "nvidia_driver": driver,
+    "nvidia_toolkit": toolkit,
+}
