@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 READY := $(VENV)/.installed
 NAME ?= default
+QUICK_SCENARIOS := default doctor driver runtime
+SLOW_SCENARIOS := reboot slurm rollout
 LAB := python -m lab
 OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-assert no-get-exception \
 	no-illegal-filenames no-smart-quotes replace-urlopen shebang symlinks use-argspec-type-path use-compat-six
@@ -9,7 +11,7 @@ OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: demo test test-real lint sanity unit bench integration scenario scenarios docs clean
+.PHONY: demo test test-real lint sanity unit bench integration scenario scenarios slow-scenarios slow-tests docs clean
 
 demo: $(READY)
 	@$(LAB) demo
@@ -44,13 +46,19 @@ scenario: $(READY)
 	$(LAB) run molecule test --scenario-name $(NAME)
 
 scenarios: $(READY)
-	$(LAB) run molecule test --all
+	$(LAB) run molecule test $(QUICK_SCENARIOS:%=--scenario-name %)
 
 test-real: $(READY)
+	$(LAB) run $(MAKE) --jobs=2 --output-sync=target slow-scenarios slow-tests
+
+slow-scenarios: $(READY)
+	$(LAB) run molecule test $(SLOW_SCENARIOS:%=--scenario-name %)
+
+slow-tests: $(READY)
 	pytest tests/real
 
 bench: $(READY)
-	PYTHONPATH=collections:tests python -m bench
+	PYTHONPATH=collections:tests python -m bench $(PARTS)
 
 docs: $(READY)
 	PYTHONPATH=collections python -m ansible_collections.baremetal.gpu.tools.generate_docs
@@ -64,4 +72,6 @@ $(READY): requirements.txt requirements-dev.txt
 	test -x $(VENV)/bin/python || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet uv
 	$(VENV)/bin/uv pip install --quiet --python $(VENV) --requirement requirements-dev.txt
+	@# uv compiles nothing, and under PYTHONDONTWRITEBYTECODE every Ansible worker would do it again.
+	$(VENV)/bin/python -m compileall -qq -j0 -x ansible_collections $(VENV)/lib || true
 	touch $@

@@ -27,10 +27,16 @@ build_ignore:
   - Makefile
   - pyproject.toml
   - requirements-dev.txt
+  - execution-environment.yml
+  - control.yml
   - doctor.yml
+  - plan.yml
+  - reboot.yml
+  - reconcile.yml
+  - rollback.yml
   - rollout.yml
-  - uninstall.yml
   - site.yml
+  - uninstall.yml
   - tests/bench
   - tests/integration
   - tests/lab

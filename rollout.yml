@@ -1,3 +1,3 @@
 ---
-- name: Change the GPU hosts' driver
+- name: Bring each pool's nodes to its active configuration
   ansible.builtin.import_playbook: baremetal.gpu.rollout

@@ -1,3 +1,3 @@
 ---
-- name: Set up the GPU hosts
+- name: Bring GPU hosts from bare to serving, without disturbing a job
   ansible.builtin.import_playbook: baremetal.gpu.site

@@ -1,3 +1,3 @@
 ---
-- name: Remove the collection's work from the GPU hosts
+- name: Remove what the collection added, from idle hosts
   ansible.builtin.import_playbook: baremetal.gpu.uninstall

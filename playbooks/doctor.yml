@@ -6,7 +6,8 @@
   tasks:
     - name: Examine each host
       baremetal.gpu.role_step:
-        step: diagnose
+        step: start
+        argument: doctor
       register: baremetal_gpu_host
 
     - name: Summary

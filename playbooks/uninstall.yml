@@ -6,12 +6,14 @@
   tasks:
     - name: Observe each host
       baremetal.gpu.role_step:
-        step: identify
+        step: start
+        argument: uninstall
       register: baremetal_gpu_host
 
     - name: Check that every host is idle, and take the Operator off them
       baremetal.gpu.role_step:
         step: leave_cluster
+      register: baremetal_gpu_fleet
       run_once: true  # noqa: run-once[task]
 
     - name: Restore containerd, and remove the toolkit and the driver

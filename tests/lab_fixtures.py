@@ -1,7 +1,14 @@
-"""pytest fixtures for any test that has a fixture named `lab`."""
+"""pytest fixtures for the tests that use a lab. A Molecule scenario brings its own `lab`."""
 
 import pytest
+from lab import lab as lab_module
 from lab.controller import Controller
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with lab_module.running() as running:
+        yield running
 
 
 @pytest.fixture

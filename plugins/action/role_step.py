@@ -16,16 +16,25 @@ from ..plugin_utils.steps.context import Context
 
 class ActionModule(Action):
     ARGUMENTS: ClassVar[dict[str, Any]] = {
-        "step": {"required": True, "choices": [*dispatch.HOST_STEPS, *dispatch.FLEET_STEPS]}
+        "step": {"required": True, "choices": [*dispatch.HOST_STEPS, *dispatch.FLEET_STEPS]},
+        "argument": {"type": "str"},
     }
 
     def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:
         playbook = self._task.get_play().get_path().rpartition(":")[0]
         context = Context(
-            remote, task_vars, load_extra_vars(self._loader), self._templar, playbook, not self._task.check_mode
+            remote,
+            task_vars,
+            load_extra_vars(self._loader),
+            self._templar,
+            playbook,
+            not self._task.check_mode,
+            self._loader,
+            self._task.get_variable_manager()._inventory,
+            options["argument"],
         )
         result = dispatch.run(options["step"], context)
-        if "report" in result:
+        for text in filter(None, map(result.get, ("progress", "report"))):
             # Printed as it is, because callbacks would escape its line breaks. JSON on stdout must stay JSON.
-            Display().display(f"\n{result['report']}\n", stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
+            Display().display(f"\n{text}\n", stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
         return result

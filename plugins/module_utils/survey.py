@@ -13,26 +13,56 @@ from .driver.request import Request as DriverRequest
 from .health.assess import assess
 from .health.request import Request as HealthRequest
 from .host import observation
-from .maintenance import operation
-from .packages.moves import Sets
+from .maintenance import standing
+from .pools import offers
+from .pools.status import Configuration, PoolStatus, Spec
+from .slurm import install as slurm
 from .toolkit import ensure as toolkit
+
+SUBJECTS = ("driver", "toolkit", "containerd", "slurm", "health")
 
 
 def survey(options: dict[str, Any]) -> dict[str, Any]:
     """Return the observation, and a result for each subject that has options."""
     record.require_root()
     host, stored = observation.observe(), record.Record()
+    stands = standing.read(host, ask_slurm=options["ask_slurm"])
+    result = {"changed": False, "host": serial.dump(host), "standing": serial.dump(stands)}
+    given = {name: options[name] | options["secrets"].get(name, {}) for name in SUBJECTS if options[name] is not None}
+    if pool := options["pool"]:
+        known = _known_configuration(stands.pool, pool)
+        if not known or (
+            stands.pool and pool["host"] in stands.pool.scouts.values() and "." not in stands.pool.spec.version
+        ):
+            requests = DriverRequest.from_options(given["driver"]), toolkit.Request.from_options(given["toolkit"])
+            result["offers"] = attempt(lambda: dict(serial.dump(offers.gather(*requests, host, stored))))
+        # Until the controller has chosen the pool's configuration, there is nothing exact to plan for.
+        packages = {name: given.pop(name) for name in ("driver", "toolkit")}
+        if known:
+            given |= {name: packages[name] | exact for name, exact in options_for(known).items()}
+            result["planned_for"] = serial.dump(known)
+    look = inspection.inspector(host.workload)
     parts = {
-        "driver": lambda given: driver.ensure(DriverRequest.from_options(given), host, stored, apply=False),
-        "toolkit": lambda given: toolkit.ensure(toolkit.Request.from_options(given), host, stored, apply=False),
-        "containerd": lambda given: inspection.answer(given["executable"], given["config"], host.workload),
-        "health": lambda given: serial.dump(assess(host, HealthRequest.from_options(given))),
+        "driver": lambda each: driver.ensure(DriverRequest.from_options(each), host, stored, apply=False),
+        "toolkit": lambda each: toolkit.ensure(toolkit.Request.from_options(each), host, stored, apply=False),
+        "containerd": lambda each: inspection.answer(each["executable"], each["config"], host.workload, look),
+        "slurm": lambda each: slurm.inspect(each["digest"], host.workload),
+        "health": lambda each: serial.dump(assess(host, HealthRequest.from_options(each), look)),
     }
-    result = {"changed": False, "host": serial.dump(host), "operation": serial.dump(operation.current(stored))}
-    active = (stored.get("driver", Sets) or Sets()).active
-    result["driver_package"] = active.version if active else ""
-    for name, part in parts.items():
-        if options[name] is not None:
-            result[name] = attempt(partial(part, options[name] | (options["secrets"] or {}).get(name, {})))
-            result[name].pop("diff", None)
+    for name, each in given.items():
+        result[name] = attempt(partial(parts[name], each))
+        result[name].pop("diff", None)
     return result
+
+
+def options_for(configuration: Configuration) -> dict[str, dict[str, str]]:
+    """Return the options of the driver and the toolkit that a pool's configuration decides."""
+    return {
+        "driver": {"version": configuration.driver, "module_flavour": configuration.flavour},
+        "toolkit": {"version": configuration.toolkit},
+    }
+
+
+def _known_configuration(status: PoolStatus | None, pool: dict[str, Any]) -> Configuration | None:
+    unchanged = status and (status.name, status.spec) == (pool["name"], serial.load(Spec, pool["spec"]))
+    return status.configuration if status and unchanged else None

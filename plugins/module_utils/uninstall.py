@@ -15,6 +15,7 @@ from .driver.kernel_side import KernelSide
 from .host.observation import Observation
 from .packages import cache, managers, transaction_log
 from .packages.pinned import Pinned
+from .slurm import install as slurm
 from .toolkit import cdi, refresh
 
 MODULES = ("nvidia_peermem", "nvidia_uvm", "nvidia_drm", "nvidia_modeset", "nvidia")
@@ -38,6 +39,7 @@ def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
     driver.remove(outcome, apply)
     for service in (refresh.service(), *daemons.every_one()):
         service.remove(outcome, apply)
+    slurm.remove(outcome, apply)
     KernelSide(host, stored).configure(None, outcome, apply)
     outcome.changes.append("remove the host's record")
     if apply:

@@ -15,29 +15,33 @@ description:
 extends_documentation_fragment:
   - baremetal.gpu.common.no_diff
 options:
-  store:
-    description: The operation to store.
-    type: dict
-  replacing:
-    description: The operation that must be stored now.
-    type: dict
-  reboot:
-    description: The reboot to start.
-    type: dict
-  driver_task:
-    description: What to do to the driver before the operation is stored.
+  task:
+    description: What to do. Without it the host is only observed, and its lock is not needed.
     type: str
-    choices: [prepare, apply_staged, restore]
+    choices:
+      [store, check_way_back, prove, change, reboot, confirm, terminate, slurm, amend, cancel, park, join, leave,
+       accept_hardware]
+  arguments:
+    description: The task's arguments.
+    type: dict
+    default: {}
+  expect:
+    description: The operation that must be stored now; an empty mapping for none.
+    type: dict
+  expect_boot:
+    description: The boot ID that the host must have now.
+    type: str
+  patience:
+    description: Seconds to wait for the host's lock.
+    type: float
+    default: 1800
   driver:
     description: The options of M(baremetal.gpu.nvidia_driver), without its secrets.
     type: dict
   secrets:
     description: Those secrets.
     type: dict
-  confirm:
-    description: Whether to note that the latest reboot was seen to finish.
-    type: bool
-    default: false
+    default: {}
 """
 
 EXAMPLES = r"""
@@ -49,22 +53,23 @@ RETURN = r""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.host.converge import serve
-from ..module_utils.maintenance.serve import DRIVER_TASKS, work
+from ..module_utils.basics import entry
+from ..module_utils.maintenance.serve import TASKS, work
 
 ARGUMENTS = {
-    "store": {"type": "dict"},
-    "replacing": {"type": "dict"},
-    "reboot": {"type": "dict"},
-    "driver_task": {"type": "str", "choices": list(DRIVER_TASKS)},
+    "task": {"type": "str", "choices": TASKS},
+    "arguments": {"type": "dict", "default": {}},
+    "expect": {"type": "dict"},
+    "expect_boot": {"type": "str"},
+    "patience": {"type": "float", "default": 1800},
     "driver": {"type": "dict"},
-    "secrets": {"type": "dict", "no_log": True},
-    "confirm": {"type": "bool", "default": False},
+    "secrets": {"type": "dict", "default": {}, "no_log": True},
 }
 
 
 def main() -> None:
-    serve(AnsibleModule(ARGUMENTS, supports_check_mode=True), dict, work)
+    module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
+    entry.serve(module, lambda: work(module.params, not module.check_mode))
 
 
 if __name__ == "__main__":

@@ -24,9 +24,20 @@ options:
   containerd:
     description: The executable and the root file to inspect.
     type: dict
+  slurm:
+    description: The digest of Slurm's programs.
+    type: dict
+  pool:
+    description: The pool as it is declared. With it, the driver and the toolkit follow the host's copy of that pool.
+    type: dict
+  ask_slurm:
+    description: Whether to ask Slurm about the host's node.
+    type: bool
+    default: false
   secrets:
     description: The secret options of the driver and the toolkit, kept apart so that only they are hidden.
     type: dict
+    default: {}
   health:
     description: Every option of M(baremetal.gpu.gpu_health_info).
     type: dict
@@ -44,12 +55,16 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.basics import entry
-from ..module_utils.survey import survey
+from ..module_utils.survey import SUBJECTS, survey
 
 
 def main() -> None:
-    subjects: dict[str, Any] = {name: {"type": "dict"} for name in ("driver", "toolkit", "containerd", "health")}
-    module = AnsibleModule(subjects | {"secrets": {"type": "dict", "no_log": True}}, supports_check_mode=True)
+    arguments: dict[str, Any] = {
+        **{name: {"type": "dict"} for name in (*SUBJECTS, "pool")},
+        "ask_slurm": {"type": "bool", "default": False},
+        "secrets": {"type": "dict", "default": {}, "no_log": True},
+    }
+    module = AnsibleModule(arguments, supports_check_mode=True)
     entry.serve(module, lambda: survey(module.params))
 
 

@@ -42,6 +42,11 @@ options:
     description: Parameters of the nvidia module. A change is staged on a host whose module is loaded.
     type: dict
     default: {}
+  excluded_gpus:
+    description: The UUIDs of GPUs that the driver must leave alone. It is a module option, and untried on hardware.
+    type: list
+    elements: str
+    default: []
   peermem:
     description: Whether to load C(nvidia-peermem), for GPUDirect RDMA.
     type: bool

@@ -19,6 +19,10 @@ options:
   version:
     description: The toolkit's version, 1.18.0 or later. If unset, a new host gets 1.20.0 and others keep theirs.
     type: raw
+  stage:
+    description: Whether to stage another version even if no GPU job runs. C(rollout.yml) then installs it.
+    type: bool
+    default: false
   settings:
     description: Keys of C(/etc/nvidia-container-runtime/config.toml), with dots, and their values. Other keys stay.
     type: dict

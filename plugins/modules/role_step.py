@@ -19,6 +19,9 @@ options:
     description: The step.
     type: str
     required: true
+  argument:
+    description: What the step needs to know besides the variables.
+    type: str
 """
 
 EXAMPLES = r"""

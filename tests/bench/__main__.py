@@ -1,15 +1,20 @@
-"""Measures what the docs claim, and writes build/bench.json."""
+"""Measures what the docs claim, into build/bench.json. Name some parts to measure only those again."""
 
 import json
+import sys
 
 from lab import lab
 from lab.shell import CHECKOUT
 
-from . import health
+from . import converged, growth, health, sliding, window
 
-with lab.running() as running:
-    figures = health.measure(running)
-text = json.dumps(figures, indent=2)
-(CHECKOUT / "build").mkdir(exist_ok=True)
-(CHECKOUT / "build/bench.json").write_text(text + "\n")
-print(text)
+PARTS = {each.__name__.rpartition(".")[2]: each for each in (health, converged, window, growth, sliding)}
+RESULT = CHECKOUT / "build/bench.json"
+
+for name in sys.argv[1:] or PARTS:
+    with lab.running() as running:
+        figures = PARTS[name].measure(running)
+    RESULT.parent.mkdir(exist_ok=True)
+    earlier = json.loads(RESULT.read_text()) if RESULT.exists() else {}
+    RESULT.write_text(json.dumps(earlier | figures, indent=2) + "\n")
+    print(json.dumps(figures, indent=2))

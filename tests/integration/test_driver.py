@@ -28,18 +28,20 @@ def test_an_exact_version_pins_every_package_despite_loose_dependencies(new_host
     assert packages(host) == before
 
 
-def test_with_no_version_each_host_gets_the_newest_it_can_use_and_stays(lab, new_host, controller):
+def test_with_no_version_a_pool_gets_the_newest_that_all_its_hosts_can_use(new_host, controller):
     old, new = new_host("old", "m60", nouveau=False), new_host("new", "t4", nouveau=False)
     debian = new_host("debian", "h100", nouveau=False, system="debian-13")
     ansible = controller(old, new, debian)
     run = ansible.playbook("site.yml")
-    assert [run.row(host)[2] for host in (old, new, debian)] == ["580.173.02", "595.91.07", "595.91.07"]
-    assert "nvidia-dkms-580" in packages(old)
-    assert "nvidia-dkms-open" in packages(new)
+    assert (run.codes, "debian can have 590" in run.output or "debian can have 595" in run.output) == (
+        {"driver_unsupported"},
+        True,
+    )
+    ansible.host_variables = {"debian": {"gpu_node_pool_name": "hopper"}}
+    run = ansible.playbook("site.yml")
+    assert [run.row(host)[2] for host in (old, new, debian)] == ["580.173.02", "580.173.02", "595.91.07"]
+    assert "nvidia-dkms-580" in packages(old).keys() & packages(new).keys()
     assert "nvidia-kernel-open-dkms" in packages(debian)
-    lab.change_mirror("release", "ubuntu2404", "595.112.07-1ubuntu1")
-    again = ansible.playbook("site.yml")
-    assert (again.status, again.changes) == (0, 0)
 
 
 def test_under_a_job_changes_are_staged_and_systemd_is_not_reloaded(new_host, controller):

@@ -38,10 +38,11 @@ def test_a_job_is_killed_only_on_request(new_host, controller):
 
 def test_a_host_whose_scheduler_cannot_be_asked_is_not_rebooted(new_host, controller):
     host = new_host()
-    host.sh("cp /usr/bin/sleep /usr/local/bin/slurmd; systemd-run /usr/local/bin/slurmd infinity")
+    host.sh("cp /usr/bin/sleep /tmp/kubelet; systemd-run /tmp/kubelet infinity")
     boot = host.boot_id()
     run = controller(host).playbook("site.yml")
     assert (run.status, run.codes, host.boot_id()) == (2, {"reboot_required"}, boot)
+    assert (controller(host).playbook("reboot.yml").codes, host.boot_id()) == ({"reboot_refused"}, boot)
     host.reboot()
     boot = host.boot_id()
     run = controller(host).playbook("site.yml")

@@ -34,11 +34,11 @@ def run(
 
 
 def wait_for(what: str, probe: Callable[[], T | None], seconds: float = 120) -> T:
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (answer := probe()):
-        if time.monotonic() > deadline:
+        if time.monotonic() > began + seconds:
             raise LabError(f"Waited {seconds} s for {what}.")
-        time.sleep(0.5)
+        time.sleep(min(2, 0.5 + (time.monotonic() - began) / 20))  # Most probes start a program, on few cores.
     return answer
 
 

@@ -20,13 +20,13 @@ def test_label_values(package, label):
 def test_boards_that_share_a_uuid_are_told_apart_by_their_boot():
     infos = [{"systemUUID": "UUID", "bootID": boot_id(number)} for number in (1, 2)]
     nodes = Nodes({"metadata": {"name": f"n{at}"}, "status": {"nodeInfo": info}} for at, info in enumerate(infos, 1))
-    assert nodes.find(observation(boot=2).system).name == "n2"
-    assert nodes.find(observation(boot=3).system) is None
-    assert nodes.find(observation(boot=3).system, boot_id(1)).name == "n1"
+    assert nodes.find("a", observation(boot=2).system).name == "n2"
+    assert nodes.find("a", observation(boot=3).system) is None
+    assert nodes.find("a", observation(boot=3).system, boot_id(1)).name == "n1"
 
 
 @pytest.mark.parametrize("fault", ["inforom_corrupt", None])
 def test_operands_that_a_user_switched_off_are_left_alone(fault):
     node = Node({"metadata": {"labels": {OPERANDS: "false"}}})
-    change = node_marks.patch(node, "example.com", None, fault, busy=False)["metadata"]
+    change = node_marks.patch(node, "example.com", node_marks.Facts("a", None, fault=fault), claim=True)["metadata"]
     assert (change["labels"], KEPT_OFF in change["annotations"]) == ({"example.com/managed": "true"}, False)

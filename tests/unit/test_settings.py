@@ -28,6 +28,18 @@ def read(name, value):
         ("nvidia_toolkit_version", "v1.19.1", "1.19.1"),
         ("gpu_operator_version", "26.3.3", "v26.3.3"),
         ("gpu_health_timeout", " 30 ", 30),
+        ("gpu_maintenance_mode", "Drain\r", "drain"),
+        ("gpu_maintenance_reason", " Lüfter\r\n getauscht ", "Lüfter getauscht"),
+        ("gpu_maintenance_wait", "0", 0),
+        ("gpu_maintenance_wait", 0, 0),
+        ("gpu_maintenance_windows", "Sat,Sun; 22:00-04:00", ["sat,sun", "22:00-04:00"]),
+        ("gpu_node_pool_update_strategy", "onspecupdate", "OnSpecUpdate"),
+        ("gpu_node_pool_promote", "yes", True),
+        (
+            "nvidia_driver_excluded_gpus",
+            "0A1B2C3D-0000-0000-0000-000000000001",
+            ["GPU-0a1b2c3d-0000-0000-0000-000000000001"],
+        ),
     ],
 )
 def test_values_as_people_write_them(name, written, meant):
@@ -45,6 +57,13 @@ def test_values_as_people_write_them(name, written, meant):
         ("nvidia_toolkit_version", "1.17.8", "1.18.0 or later"),
         ("gpu_operator_chart", "--post-renderer=x", "dash"),
         ("gpu_health_timeout", 0, "1 or more"),
+        ("gpu_maintenance_max_unavailable", "0%", "1 or more"),
+        ("gpu_maintenance_windows", [1320], "22:00-04:00"),
+        ("gpu_maintenance_timezone", "Mars/Olympus", "time zone"),
+        ("gpu_maintenance_reason", "x" * 501, "at most 500"),
+        ("gpu_maintenance_interruptible", "tier: spot", "label selector"),
+        ("gpu_maintenance_check_tasks", "/no/such.yml", "there is none"),
+        ("nvidia_driver_excluded_gpus", ["0000:07:00.0"], "UUID"),
     ],
 )
 def test_bad_values_name_the_variable_and_the_cure(name, written, words):

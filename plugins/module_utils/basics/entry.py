@@ -25,6 +25,14 @@ def attempt(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         return failure(finding("internal_error", f"{error!r} at {os.path.basename(place.filename)}:{place.lineno}."))
 
 
+def cause_of_failure(work: Callable[[], None]) -> Finding | None:
+    def without_result() -> dict[str, Any]:
+        work()
+        return {}
+
+    return next((serial.load(Finding, each) for each in attempt(without_result).get("findings", [])), None)
+
+
 def failure(cause: Finding) -> dict[str, Any]:
     return {"failed": True, "msg": cause.note(), "findings": [serial.dump(cause)]}
 

@@ -48,6 +48,10 @@ REQUEST = {
         "The host's record is damaged, or was written by a newer release of this collection.",
         "Upgrade the collection, or restore the file from a backup.",
     ),
+    "variable_misspelt": _warning("No role of this collection reads that variable.", "Correct its name."),
+    "variable_ignored": _warning(
+        "That variable belongs to NVIDIA's own driver role, and has no effect here.", "Use its equivalent."
+    ),
     "host_locked": _fatal("Another run is changing this host.", "Let it finish, then run again."),
     "internal_error": _fatal("The collection met a case that it does not handle.", "Please report it, with this text."),
     "command_failed": _fatal("A command or file operation failed.", "Fix the cause that is quoted, then run again."),
@@ -101,7 +105,7 @@ PACKAGES = {
     ),
     "driver_update_available": _warning(
         "The repository has a later release of the host's branch. It is never taken unasked.",
-        "To take it, set nvidia_driver_version to it and run rollout.yml.",
+        "To take it, run rollout.yml with -e gpu_node_pool_promote=true, or ask for that version.",
     ),
     "change_staged": _warning(
         "The change is ready for a maintenance window. What is installed and running has not changed.",
@@ -144,24 +148,82 @@ MAINTENANCE = {
         "The host did not come back from its reboot in time. It will not be rebooted again.",
         "Look at its console, then run again.",
     ),
-    "host_busy": _warning("The host is at work, so it keeps its present driver.", "Run again when it is idle."),
-    "in_maintenance": _fatal("A rollout has not finished with this host.", "Run rollout.yml again."),
+    "host_busy": _warning(
+        "The host is at work, so its reboot has to wait. The request stands.",
+        "Let reconcile.yml serve it, or run again with a longer gpu_maintenance_wait.",
+    ),
+    "maintenance_queued": _warning(
+        "The host's turn has not come. The request stands.",
+        "Let reconcile.yml serve it; if other nodes are out of service, bring them back first.",
+    ),
+    "request_ignored": _warning(
+        "A reboot was asked for, and will not be made as things stand.", "Change what is named, or clear the request."
+    ),
+    "request_served": _warning(
+        "Running a request again finishes it, and repeats no reboot.", "For another reboot, give another reason."
+    ),
+    "in_maintenance": _warning(
+        "The host is in a maintenance window, so nothing else was done to it.", "Let reconcile.yml finish that."
+    ),
+    "hook_failed": _fatal("A file of your own tasks failed.", "Fix the cause that is quoted, then run again."),
     "driver_restored": _fatal(
         "The new driver did not work, so the host has its previous one again.", "Fix the cause that is quoted."
     ),
-    "rollout_stopped": _warning(
-        "The host was not changed, because another is out of service or has failed.",
-        "Deal with that host, or leave it out with --limit, then run again.",
-    ),
     "uninstall_refused": _fatal("The host is at work, or may be.", "Drain it, then run again."),
     "node_parked": _fatal(
-        "The host is not fit for work, and stays out of service.", "Fix the cause and reboot the host, then run again."
+        "The host is not fit for work, and stays out of service.",
+        "Fix the cause, then run reconcile.yml; or reboot.yml, if the cure needs a reboot.",
+    ),
+    "parked_by_user": _warning(
+        "The host stays out of service, and rollouts pass it over.",
+        "Release it with control.yml and baremetal_gpu_action=release.",
+    ),
+}
+
+SLURM = {
+    "slurm_unreachable": _fatal("The host cannot ask Slurm about its node.", "Check slurmctld, munge and slurm.conf."),
+    "slurm_not_configured": _warning(
+        "`scontrol reboot` needs a RebootProgram, and only a health check keeps a sick node from resuming.",
+        "Add the lines from docs/reboots.md to slurm.conf.",
+    ),
+    "slurm_resume_timeout_short": _warning(
+        "Slurm marks a node DOWN that takes longer to reboot, and GPU servers take ten minutes or more.",
+        "Set ResumeTimeout=1800 in slurm.conf.",
+    ),
+}
+
+POOLS = {
+    "pool_conflict": _fatal(
+        "A pool is declared in ways that disagree, or a host is in two pools.",
+        "Keep one declaration; give hosts that must differ a gpu_node_pool_name of their own.",
+    ),
+    "pool_unknown": _fatal("The pool has not been created yet.", "Run site.yml."),
+    "pool_field_ignored": _warning("Only a cloud can serve these fields of a NodePool.", "Remove them, if you like."),
+    "pool_edited": _warning(
+        "The NodePool in the cluster is output, so its spec is put back.", "Edit the inventory or the manifest."
+    ),
+    "pool_pending": _warning(
+        "A configuration is on offer to the pool. Rollouts ignore it until it is promoted.",
+        "To take it, run rollout.yml with -e gpu_node_pool_promote=true.",
+    ),
+    "pool_held": _warning(
+        "A rollback or a bad mark outranks the pool's unchanged declaration.",
+        "Declare another version; or try again with gpu_node_pool_promote=true, or control.yml's resume.",
+    ),
+    "rollout_stopped": _warning(
+        "The rollout takes no further node.", "Deal with the cause, then use control.yml to resume or abort it."
+    ),
+    "selector_stranded": _warning(
+        "These workloads select a driver that no node will have after the rollout.", "Change their selectors first."
     ),
 }
 
 CLUSTER = {
     "cluster_unreachable": _fatal(
         "The Kubernetes API cannot be used.", "Check baremetal_gpu_kubeconfig, its context and its credentials."
+    ),
+    "cluster_refused": _fatal(
+        "The Kubernetes API refuses the request.", "Grant the rights in examples/rbac.yml; site.yml also needs Helm's."
     ),
     "node_not_found": _fatal(
         "The host runs a kubelet, but no Node in this cluster has its system UUID and boot ID.",
@@ -360,6 +422,8 @@ SECTIONS = {
     "Changing containerd": CONTAINERS,
     "Container stack health": STACK_HEALTH,
     "Reboots": MAINTENANCE,
+    "Slurm": SLURM,
+    "Node pools": POOLS,
     "Cluster": CLUSTER,
 }
 TABLE = {code: entry for section in SECTIONS.values() for code, entry in section.items()}

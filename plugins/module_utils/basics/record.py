@@ -7,7 +7,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -44,26 +44,29 @@ class Record:
             raise Refusal("record_unreadable", f"Section {name} of {self._path} is damaged: {error}.") from error
 
     def put(self, name: str, section: object | None) -> None:
-        data = {key: value for key, value in {**self._data, name: serial.dump(section)}.items() if value is not None}
+        self.put_all({name: section})
+
+    def put_all(self, sections: dict[str, object | None]) -> None:
+        data = {key: value for key, value in {**self._data, **serial.dump(sections)}.items() if value is not None}
         if data != self._data:
             files.replace(self._path, json.dumps(data, indent=2) + "\n", self._mode)
             self._data = data
 
 
 @contextmanager
-def opened(writable: bool) -> Iterator[Record]:
+def opened(writable: bool, patience: float = LOCK_PATIENCE) -> Iterator[Record]:
     """Read the record, under the host's lock if the caller will change anything."""
     if writable:
         require_root()
         LOCK.mkdir(mode=0o700, exist_ok=True)
-    with locked(LOCK) if writable else nullcontext():
+    with locked(LOCK, patience) if writable else nullcontext():
         yield Record()
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, patience: float = LOCK_PATIENCE) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
-    deadline = time.monotonic() + LOCK_PATIENCE
+    deadline = time.monotonic() + patience
     try:
         while True:
             try:
@@ -71,11 +74,34 @@ def locked(folder: Path) -> Iterator[None]:
                 break
             except BlockingIOError:
                 if time.monotonic() > deadline:
-                    raise Refusal("host_locked", f"{folder} stayed locked for {LOCK_PATIENCE} s.") from None
+                    evidence = f"{_holder(folder)} has held {folder} for more than {patience:g} s."
+                    raise Refusal("host_locked", evidence) from None
                 time.sleep(0.2)
         yield
     finally:
         os.close(descriptor)
+
+
+def is_locked() -> bool:
+    if not LOCK.exists():
+        return False
+    descriptor = os.open(LOCK, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def _holder(folder: Path) -> str:
+    # /proc/locks names the process that took the lock, which may have left it to a child.
+    for link in Path("/proc").glob("[0-9]*/fd/*"):
+        with suppress(OSError):
+            if os.readlink(link) == str(folder) and "FLOCK" in files.read_value(link.parents[1] / "fdinfo" / link.name):
+                return f"Process {link.parts[2]} ({files.read_value(link.parents[1] / 'comm')})"
+    return "Another process"
 
 
 def require_root() -> None:

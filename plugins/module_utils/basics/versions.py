@@ -16,6 +16,10 @@ class Wish:
 
     text: str
 
+    @property
+    def exact(self) -> bool:
+        return "." in self.text
+
     def admits(self, package_version: str) -> bool:
         forms = ("", str(branch(package_version)), upstream(package_version), without_epoch(package_version))
         return self.text in forms

@@ -5,8 +5,10 @@ from __future__ import annotations
 import glob
 import hashlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache, partial
+from typing import Any, Optional
 
 from ..basics import commands, files, serial, versions
 from ..basics.findings import Refusal, quote
@@ -42,6 +44,9 @@ class Inspection:
     @property
     def root(self) -> ConfigFile:
         return self.tree[0]
+
+
+Inspector = Callable[[Optional[str], Optional[str]], Optional[Inspection]]
 
 
 def newest_config_version(release: str) -> int:
@@ -84,9 +89,16 @@ def inspect(executable: str | None, config: str | None, workload: Workload) -> I
     )
 
 
-def answer(executable: str | None, config: str | None, workload: Workload) -> dict[str, Any]:
+def inspector(workload: Workload) -> Inspector:
+    """Return `inspect` for callers that change nothing, and so can share one look."""
+    return cache(partial(inspect, workload=workload))
+
+
+def answer(
+    executable: str | None, config: str | None, workload: Workload, look: Inspector | None = None
+) -> dict[str, Any]:
     """Return the inspection for the controller or, where another tool owns the runtime, what to set there."""
-    found = inspect(executable, config, workload)
+    found = (look or inspector(workload))(executable, config)
     named_by_user = executable or config
     advice = (
         None

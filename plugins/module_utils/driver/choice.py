@@ -49,13 +49,16 @@ def offers(source: Source, builds: Sequence[Build], needs: Needs) -> list[Offer]
     ]
 
 
+def usable(on_offer: Sequence[Offer], gpus: Sequence[PciGpu], flavour: str) -> list[Offer]:
+    return [each for each in _suitable(on_offer, gpus, flavour) if not each.flaw]
+
+
 def choose(on_offer: Sequence[Offer], wish: Wish, gpus: Sequence[PciGpu], flavour: str) -> Offer:
     """Take the newest driver that the wish admits and the GPUs can use."""
-    suitable = [each for each in on_offer if not hardware.objection(gpus, versions.branch(each.version), flavour)]
-    usable = [each for each in suitable if not each.flaw]
-    if chosen := [each for each in usable if wish.admits(each.version)]:
+    suitable, sound = _suitable(on_offer, gpus, flavour), usable(on_offer, gpus, flavour)
+    if chosen := [each for each in sound if wish.admits(each.version)]:
         return chosen[-1]
-    branches = ", ".join(dict.fromkeys(str(versions.branch(each.version)) for each in usable)) or "none"
+    branches = ", ".join(dict.fromkeys(str(versions.branch(each.version)) for each in sound)) or "none"
     choices = f"Branches on offer for these GPUs: {branches}."
     if wish.text in versions.CHANNELS:
         raise Refusal("version_unknown", f"{wish.text!r} is not a version: it would change by itself. {choices}")
@@ -66,10 +69,14 @@ def choose(on_offer: Sequence[Offer], wish: Wish, gpus: Sequence[PciGpu], flavou
         subject = f"Driver {wish.text} was asked for" if wish.text else f"The oldest driver on offer is {asked}"
         raise Refusal("driver_unsupported", f"{subject}, but {reason}. {choices}")
     siblings = [
-        versions.upstream(each.version) for each in usable if versions.branch(each.version) == versions.branch(asked)
+        versions.upstream(each.version) for each in sound if versions.branch(each.version) == versions.branch(asked)
     ]
     nearest = f" Versions of that branch: {', '.join(dict.fromkeys(siblings))}." if siblings else ""
     raise Refusal("version_unknown", f"No driver {wish.text} with the {flavour} module.{nearest} {choices}")
+
+
+def _suitable(on_offer: Sequence[Offer], gpus: Sequence[PciGpu], flavour: str) -> list[Offer]:
+    return [each for each in on_offer if not hardware.objection(gpus, versions.branch(each.version), flavour)]
 
 
 def _offer(source: Source, module: Build, siblings: list[Build], builds: list[Build], needs: Needs) -> Offer:

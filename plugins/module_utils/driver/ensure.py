@@ -20,6 +20,7 @@ from ..packages.model import Catalogue, PackageSet
 from ..packages.moves import Move
 from ..packages.pinned import Pinned
 from . import adoption, branches, daemons, kernel_side, resolve, sources
+from .choice import Offer
 from .kernel_side import KernelSide
 from .request import Request
 
@@ -39,7 +40,7 @@ class Driver:
         self.outcome = Outcome()
 
     def ensure(self) -> dict[str, Any]:
-        self._take_over()
+        self.take_over()
         move, target = self._converge_packages()
         active = self.pinned.sets.active if move is Move.STAGE else target
         if move is Move.STAGE:
@@ -71,6 +72,12 @@ class Driver:
         )
         return self.pinned.manager.catalogue("driver", repository, self.request.mirror.access)
 
+    def on_offer(self, flavours: list[str]) -> dict[str, list[Offer]]:
+        source = self._source(self.pinned.sets.active)
+        with self.catalogue(source) as catalogue:
+            named = sources.named(self.host.system, source)
+            return resolve.on_offer(self.request, named, self.host, catalogue.builds(), flavours)
+
     def bring_up(self, driver: PackageSet, loadable: bool) -> None:
         services = daemons.needed_by(driver)
         for service in services:
@@ -81,7 +88,7 @@ class Driver:
             for service in [each for each in services if daemons.can_start(each) and not each.is_active()]:
                 service.start(self.outcome, self.apply)
 
-    def _take_over(self) -> None:
+    def take_over(self) -> None:
         """Bring the record up to date with driver packages that others installed."""
         sets, installed = self.pinned.sets, self.pinned.installed
         if sets.active:
@@ -108,10 +115,13 @@ class Driver:
     def _converge_packages(self) -> tuple[Move, PackageSet]:
         request, pinned, fabric = self.request, self.pinned, self.request.fabric_of(self.host)
         decision = moves.decide(
-            pinned.sets, pinned.installed, lambda each: request.is_met_by(each, fabric), self._harmless
+            pinned.sets,
+            pinned.installed,
+            lambda each: request.is_met_by(each, fabric),
+            self._harmless,
+            request.version.exact,
         )
-        current = decision.known or pinned.sets.active
-        source = request.source if request.source != "auto" else current.source if current else sources.NVIDIA
+        source = self._source(decision.known or pinned.sets.active)
         with self.catalogue(source) as catalogue:
             found = decision.known or resolve.package_set(
                 request, sources.named(self.host.system, source), self.host, pinned, catalogue
@@ -133,6 +143,11 @@ class Driver:
                 raise
         return move, target
 
+    def _source(self, current: PackageSet | None) -> str:
+        if self.request.source != "auto":
+            return self.request.source
+        return current.source if current else sources.NVIDIA
+
     def _harmless(self, known: PackageSet | None) -> bool:
         """With no module loaded there is no GPU job. Otherwise only the loaded driver's own packages may go back in."""
         loaded, active = self.host.loaded, self.pinned.sets.active
@@ -151,7 +166,7 @@ class Driver:
                 self.record.put("gpus", now)
 
     def _news(self, move: Move, driver: PackageSet) -> Iterator[Finding]:
-        if move is not Move.KEEP or "." in self.request.version.text:
+        if move is not Move.KEEP or self.request.version.exact:
             return
         main = next(name for name, version in driver.packages.items() if version == driver.version)
         known = [versions.upstream(each) for each in self.pinned.manager.known_versions(main)]

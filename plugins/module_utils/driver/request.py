@@ -18,6 +18,7 @@ from ..packages.options import Mirror
 from . import sources
 
 FLAVOURS = ("auto", "open", "proprietary")
+EXCLUSION = "NVreg_ExcludedGpus"
 SOURCES = ("auto", *sources.NAMES)
 FABRICS = ("auto", "none", topology.NVSWITCH, topology.NVLINK_5, topology.MULTI_NODE)
 ARGUMENTS: dict[str, Any] = {
@@ -25,6 +26,7 @@ ARGUMENTS: dict[str, Any] = {
     "source": {"type": "str", "default": "auto", "choices": list(SOURCES)},
     "module_flavour": {"type": "str", "default": "auto", "choices": list(FLAVOURS)},
     "module_options": {"type": "dict", "default": {}},
+    "excluded_gpus": {"type": "list", "elements": "str", "default": []},
     "peermem": {"type": "bool", "default": False},
     "fabric": {"type": "str", "default": "auto", "choices": list(FABRICS)},
     "replace_runfile": {"type": "bool", "default": False},
@@ -47,12 +49,16 @@ class Request:
 
     @classmethod
     def from_options(cls, given: dict[str, Any]) -> Request:
-        pairs = module_options("module_options", given["module_options"]).items()
+        pairs = module_options("module_options", given["module_options"])
+        if excluded := gpu_uuids("excluded_gpus", given["excluded_gpus"]):
+            pairs[EXCLUSION] = ",".join(excluded)
         return cls(
             Wish(versions.driver_version("version", given["version"])),
             given["source"],
             given["module_flavour"],
-            " ".join(f'{name}="{value}"' if ";" in value else f"{name}={value}" for name, value in sorted(pairs)),
+            " ".join(
+                f'{name}="{value}"' if ";" in value else f"{name}={value}" for name, value in sorted(pairs.items())
+            ),
             given["peermem"],
             given["fabric"],
             given["replace_runfile"],
@@ -68,6 +74,16 @@ class Request:
         fabric_fits = driver.fabric == fabric or (self.fabric == "auto" and not fabric)
         wishes_fit = self.flavour in ("auto", driver.flavour) and self.source in ("auto", driver.source)
         return self.version.admits(driver.version) and wishes_fit and fabric_fits
+
+
+def gpu_uuids(name: str, value: object) -> list[str]:
+    words = value if isinstance(value, (list, tuple)) else str(value).replace(",", " ").split()
+    uuids = sorted({"GPU-" + str(each).strip().lower().removeprefix("gpu-") for each in words})
+    for each in uuids:
+        if not re.fullmatch(r"GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", each):
+            remedy = "Write whole GPU UUIDs, as `nvidia-smi -L` and doctor.yml's reports give them."
+            raise Refusal("invalid_setting", f"{name} has {each[4:104]!r}.", remedy=remedy)
+    return uuids
 
 
 def module_options(name: str, value: object) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ..basics import versions
@@ -11,7 +11,7 @@ from ..basics.findings import Refusal, some
 from ..host import boot
 from ..host.kernel_module import OPEN
 from ..host.observation import Observation
-from ..packages.model import PREBUILT_MODULES, Catalogue, PackageSet
+from ..packages.model import PREBUILT_MODULES, Build, Catalogue, PackageSet
 from ..packages.pinned import Pinned
 from . import choice, hardware
 from .adoption import is_driver_package
@@ -24,14 +24,10 @@ def package_set(
     request: Request, source: Source, host: Observation, pinned: Pinned, catalogue: Catalogue
 ) -> PackageSet:
     flavour = hardware.module_flavour(host.gpus, request.flavour)
-    needs = Needs(flavour, request.fabric_of(host), boot.next_kernel(host.system.kernel))
-    builds = catalogue.builds()
-    on_offer = choice.offers(source, builds, needs)
-    if not on_offer and source.if_empty:
-        raise Refusal(
-            "version_unknown", f"The host's sources have no driver with the {flavour} module.", remedy=source.if_empty
-        )
-    offer = choice.choose(on_offer, request.version, host.gpus, flavour)
+    needs, builds = _needs(request, host, flavour), catalogue.builds()
+    offer = choice.choose(
+        on_offer(request, source, host, builds, [flavour])[flavour], request.version, host.gpus, flavour
+    )
     helpers = [*pinned.manager.helpers, *_kernel_helpers(source, offer, needs, host.system.kernel, pinned, catalogue)]
     members = _try_transaction(source, offer, helpers, pinned, catalogue)
     available = {(each.name, each.version) for each in builds}
@@ -49,6 +45,20 @@ def package_set(
         stream,
         needs.fabric,
     )
+
+
+def on_offer(
+    request: Request, source: Source, host: Observation, builds: Sequence[Build], flavours: Sequence[str]
+) -> dict[str, list[Offer]]:
+    found = {flavour: choice.offers(source, builds, _needs(request, host, flavour)) for flavour in flavours}
+    if not any(found.values()) and source.if_empty:
+        evidence = f"The host's sources have no driver with the {flavours[0]} module."
+        raise Refusal("version_unknown", evidence, remedy=source.if_empty)
+    return found
+
+
+def _needs(request: Request, host: Observation, flavour: str) -> Needs:
+    return Needs(flavour, request.fabric_of(host), boot.next_kernel(host.system.kernel))
 
 
 def _try_transaction(

@@ -30,10 +30,6 @@ def check_way_back(driver: Driver) -> None:
 def switch_to(driver: Driver, target: PackageSet, restoring: bool = False) -> None:
     """Install a set from the host's cache and prove the next boot, or put the present one back."""
     pinned = driver.pinned
-    if driver.host.workload.gpu_jobs:
-        raise Refusal(
-            "reboot_refused", f"The driver was not changed: the host runs {some(driver.host.workload.gpu_jobs)}."
-        )
     check_space({"/usr": ensure.SPACE["/usr"], "/boot": kernel_side.boot_space_needed()})
     pending = pinned.pending_files(target, None)
     with suppress(Refusal), driver.catalogue(target.source) as catalogue:  # A rollback must work without a repository.

@@ -13,8 +13,7 @@ from ..containerd import inspection
 from ..host import kubelet
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
-from ..packages import managers
-from ..packages.moves import Sets
+from ..packages import managers, moves
 from ..toolkit import cdi
 from . import (
     causes,
@@ -58,10 +57,11 @@ class Health:
         return next((stage for stage in self.validator if stage.outcome == validator.FAILS), None)
 
 
-def assess(host: Observation, request: Request) -> Health:
+def assess(host: Observation, request: Request, look: inspection.Inspector | None = None) -> Health:
+    containerd = look or inspection.inspector(host.workload)
     calls = smi.call(request.timeout)
     with ThreadPoolExecutor(1) as pool:  # The stack's checks mostly wait for programs, while a large log is read.
-        of_stack = pool.submit(lambda: list(_guarded("the container stack", lambda: _stack(host))))
+        of_stack = pool.submit(lambda: list(_guarded("the container stack", lambda: _stack(host, containerd))))
         log = kernel_log.read()
     report, from_smi = read_smi(calls)
     readings = report.gpus if report else []
@@ -104,16 +104,16 @@ def _guarded(subject: str, check: Callable[[], Iterable[Finding]]) -> Iterator[F
 
 def _driver(host: Observation, request: Request, log: kernel_log.Log, readings: list[Reading]) -> Iterator[Finding]:
     record = Record()
-    active = (record.get("driver", Sets) or Sets()).active
+    active = moves.recorded(record, "driver").active
     pin = request.expected_version or (versions.upstream(active.version) if active else "")
     known = record.get("gpus", KnownGpus) or KnownGpus([])
     yield from gpu_checks.census(host.gpus, [each.address for each in readings], known.addresses, request.expected_gpus)
     yield from driver_checks.findings(host, driver_checks.read_disk(host.system.kernel), log, pin)
 
 
-def _stack(host: Observation) -> Iterator[Finding]:
+def _stack(host: Observation, look: inspection.Inspector) -> Iterator[Finding]:
     node = kubelet.observe(host.workload)
-    containerd = inspection.inspect(None, None, host.workload)
+    containerd = look(None, None)
     if containerd:
         yield from stack_checks.configuration(
             containerd, serves_kubelet=bool(node and node.socket == containerd.socket)

@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..basics import versions
+from ..basics import commands, versions
 from ..basics.finding_table import CONFIGURATION
-from ..basics.findings import Finding, finding, quote
+from ..basics.findings import Finding, Refusal, finding, quote
 from ..basics.versions import Wish
 from ..driver import hardware
 from ..host import boot, kernel_module
@@ -29,6 +29,8 @@ class Disk:
 
 
 def read_disk(kernel: str) -> Disk:
+    if not commands.which("modinfo"):  # Not knowing of a module is no evidence that there is none.
+        raise Refusal("command_failed", "The host has no modinfo.")
     module, next_kernel = kernel_module.on_disk(kernel), boot.next_kernel(kernel)
     return Disk(
         module,

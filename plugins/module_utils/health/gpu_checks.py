@@ -54,7 +54,7 @@ def census(
 ) -> Iterator[Finding]:
     """Compare the GPUs on PCI with those that the driver lists, and with those that the host should have."""
     for gpu in on_pci:
-        if listed and not gpu.passed_through and gpu.address not in listed:
+        if listed and not gpu.set_aside and gpu.address not in listed:
             yield finding("gpu_missing", "It is on the PCI bus, but nvidia-smi does not list it.", gpu=gpu.address)
     # Counts decide, since a firmware update can renumber the bus.
     present, wanted = max(len(on_pci), len(listed)), len(known) if expected is None else expected

@@ -17,7 +17,7 @@ ARGUMENTS = {
     # The plain command is what the GPU Operator's validator runs; the queries can exit 0 where it fails.
     "plain": [],
     "query": ["-q", "-x"],
-    # Drivers before 590 may reject this one.
+    # Older drivers reject this one.
     "checksums": ["--query-gpu=pci.bus_id,inforom.checksum_validation", "--format=csv,noheader"],
 }
 

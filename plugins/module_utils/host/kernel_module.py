@@ -58,6 +58,9 @@ def build_error(version: str = "*") -> str | None:
 
 
 def library_version() -> str | None:
+    # The loader's own choice comes first: images keep the driver in folders of their own, such as /usr/local/nvidia.
+    cache = commands.run(["ldconfig", "-p"]).stdout
+    known = re.findall(r"libnvidia-ml\.so\.1 \(.*(?:x86-64|AArch64).*\) => (.+)", cache)
     folders = (f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64", "/usr/lib")
-    targets = (os.path.realpath(f"{folder}/libnvidia-ml.so.1") for folder in folders)
+    targets = map(os.path.realpath, [*known, *(f"{folder}/libnvidia-ml.so.1" for folder in folders)])
     return next((found[1] for each in targets if (found := re.search(r"\.so\.(\d{3}\.[\d.]+)$", each))), None)

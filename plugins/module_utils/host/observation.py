@@ -20,8 +20,8 @@ class Observation:
 
     @property
     def own_gpus(self) -> list[PciGpu]:
-        """The GPUs that are not set aside for virtual machines."""
-        return [gpu for gpu in self.gpus if not gpu.passed_through]
+        """The GPUs that are not set aside for virtual machines, or excluded."""
+        return [gpu for gpu in self.gpus if not gpu.set_aside]
 
 
 def observe() -> Observation:

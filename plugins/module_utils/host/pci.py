@@ -10,6 +10,7 @@ from pathlib import Path
 from ..basics.files import read_value
 
 DEVICES = Path("/sys/bus/pci/devices")
+DRIVER_VIEWS = Path("/proc/driver/nvidia/gpus")
 NVIDIA = "0x10de"
 # Audio functions and bridges share the GPUs' id ranges, so the class decides.
 GPU_CLASSES = ("0x0300", "0x0302")
@@ -23,10 +24,16 @@ class PciGpu:
     address: str
     device_id: int
     driver: str | None = None
+    excluded: bool = False
+    """Whether the driver was told to leave it alone, and does."""
 
     @property
     def passed_through(self) -> bool:
         return self.driver in PASSTHROUGH_DRIVERS
+
+    @property
+    def set_aside(self) -> bool:
+        return self.passed_through or self.excluded
 
 
 @dataclass(frozen=True)
@@ -36,9 +43,14 @@ class KnownGpus:
     addresses: list[str]
 
 
-def gpus(devices: Path = DEVICES) -> list[PciGpu]:
+def gpus(devices: Path = DEVICES, driver_views: Path = DRIVER_VIEWS) -> list[PciGpu]:
     return [
-        PciGpu(device.name, int(read_value(device / "device") or "0", 16), _driver(device))
+        PciGpu(
+            device.name,
+            int(read_value(device / "device") or "0", 16),
+            _driver(device),
+            _is_excluded(driver_views / device.name),
+        )
         for device in sorted(devices.glob("*"))
         if read_value(device / "vendor") == NVIDIA
         and read_value(device / "class").startswith(GPU_CLASSES)
@@ -55,6 +67,10 @@ def address_in(text: str) -> str | None:
     """Find a bus id in any of NVIDIA's spellings, and spell it as sysfs does."""
     found = re.search(r"([0-9a-f]{4,8}):([0-9a-f]{2}):([0-9a-f]{2})(?:\.([0-7]))?", text.lower())
     return f"{int(found[1], 16):04x}:{found[2]}:{found[3]}.{found[4] or 0}" if found else None
+
+
+def _is_excluded(view: Path) -> bool:
+    return bool(re.search(r"GPU Excluded:\s+Yes", read_value(view / "information")))
 
 
 def _driver(device: Path) -> str | None:

@@ -12,12 +12,14 @@ from ..basics.files import read_value
 
 PROC = Path("/proc")
 GPU_DEVICE = re.compile(r"/dev/nvidia(\d+|-uvm)( \(deleted\))?")
+# systemd's cgroup driver writes "_" for "-", and a static pod's uid is a bare hash.
+POD_CGROUP = re.compile(r"[/-]pod([0-9a-f_-]{32,36})\b")
 # The kernel cuts process names at 15 characters.
 GPU_SERVICES = {
     name[:15]
     for name in (
         "nvidia-persistenced nv-fabricmanager nvidia-imex nvlsm nvidia-powerd nvidia-gridd nvidia-smi nvidia-ctk "
-        "nv-hostengine dcgm-exporter nvidia-device-plugin gpu-feature-discovery nvidia-mig-manager"
+        "nv-hostengine dcgm-exporter nvidia-device-plugin gpu-feature-discovery nvidia-mig-manager nvidia-cuda-mps"
     ).split()
 }
 SCHEDULERS = {
@@ -39,6 +41,10 @@ JOB_HOLDERS = {
 @dataclass
 class Workload:
     gpu_jobs: list[str] = field(default_factory=list)
+    gpu_job_pods: dict[str, str] = field(default_factory=dict)
+    """The pod's uid, for each GPU job that is in one."""
+    loose_gpu_pids: list[int] = field(default_factory=list)
+    """The process ids of the others."""
     other_jobs: list[str] = field(default_factory=list)
     """Containers outside Kubernetes, Slurm steps and virtual machines."""
     pod_sandboxes: int = 0
@@ -70,6 +76,10 @@ def observe(proc: Path = PROC) -> Workload:
             found.services |= {} if _in_a_container(folder) else {name: int(folder.name)}
         elif _holds_gpu(folder):
             found.gpu_jobs.append(f"{name!r} (pid {folder.name})")
+            if pod := POD_CGROUP.search(read_value(folder / "cgroup")):
+                found.gpu_job_pods[found.gpu_jobs[-1]] = pod[1].replace("_", "-")
+            else:
+                found.loose_gpu_pids.append(int(folder.name))
     return found
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..basics.findings import Refusal
+from ..basics.findings import Finding, Refusal
 from ..basics.record import Record
 
-REQUESTED, WAITING, SLOT_TAKEN, CORDONED, EMPTIED = "requested", "waiting", "slot_taken", "cordoned", "emptied"
-CHANGED, REBOOTING, VALIDATING, RETURNED, PARKED = "changed", "rebooting", "validating", "returned", "parked"
-FIRST_INSTALL, RECONFIGURE = "first_install", "reconfigure"
-BEFORE_THE_CHANGE = (REQUESTED, WAITING, SLOT_TAKEN, CORDONED, EMPTIED)
+WAITING, SLOT_TAKEN, CORDONED, EMPTIED = "waiting", "slot_taken", "cordoned", "emptied"
+CHANGING, CHANGED, REBOOTING, VALIDATING = "changing", "changed", "rebooting", "validating"
+RETURNING, PARKED = "returning", "parked"
+BEFORE_THE_CHANGE = (WAITING, SLOT_TAKEN, CORDONED, EMPTIED)
+FIRST_INSTALL, REBOOT, RECONFIGURE = "first_install", "reboot", "reconfigure"
+SAFE, DRAIN, IMMEDIATE = MODES = ("safe", "drain", "immediate")
 
 
 @dataclass(frozen=True)
@@ -20,19 +22,63 @@ class Operation:
     reason: str
     boot_id: str
     """The boot that the operation is to end."""
-    phase: str = REQUESTED
+    phase: str = WAITING
+    mode: str = SAFE
+    turn: int = 0
+    """Counts the slots that the node has had, so that a killed run's workers cannot act on a later one."""
+    requested: int = 0
+    since: int = 0
+    """When the phase began or, while waiting, the earliest time for the next attempt."""
+    requests: list[str] = field(default_factory=list)
+    """The ids of the requests that its reboot serves."""
+    ticket: str = ""
+    """The id of the request that put the host into a rollout."""
+    rollout: str = ""
     driver: str = ""
     """The package version that must be loaded afterwards."""
-    changes_driver: bool = True
+    changes_driver: bool = False
+    changes_toolkit: bool = False
+    changes_revision: bool = False
+    """Whether the change is to what a pool's revision names, so that a failure can be held against it."""
+    patches: bool = False
     mig_config: str = ""
     """The MIG layout to ask the Operator for, before the node returns."""
+    hooks: dict[str, int] = field(default_factory=dict)
+    """When each of the user's hooks passed."""
+    signalled: int = 0
+    """When the jobs were told to end."""
     known_faults: list[str] = field(default_factory=list)
     """Codes found before the window, which are not held against the new driver."""
-    served_gpus: bool = False
-    """Whether the scheduler offered the node's GPUs before, and so must again."""
+    served_gpus: int = 0
+    """How many GPUs Kubernetes offered on the node before, and so must again."""
+    served_slurm: bool = False
+    rebooted: bool = False
+    sound_since: int = 0
+    lingering: list[str] = field(default_factory=list)
+    """Codes that ask for a reboot and have outlived this one."""
+    refusal: Finding | None = None
+    """Why the change could not be made."""
     failure: str = ""
-    """Why the previous driver is being restored."""
+    """Why the previous configuration is being restored."""
     parked_because: str = ""
+
+    @property
+    def has_window(self) -> bool:
+        return self.phase not in (WAITING, PARKED)
+
+    @property
+    def is_out(self) -> bool:
+        return self.phase != WAITING or bool(self.parked_because)
+
+    @property
+    def serving(self) -> list[str]:
+        """The ids that its open window is for. The agenda strikes them off a step before the window closes."""
+        return [*self.requests, *filter(None, [self.ticket])] if self.has_window else []
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether it has done something that cancelling cannot take back."""
+        return self.phase not in BEFORE_THE_CHANGE or bool(self.signalled or self.failure)
 
 
 def current(record: Record) -> Operation | None:
@@ -45,7 +91,3 @@ def expect(record: Record, expected: Operation | None) -> None:
     if stored != expected:
         state = f"operation {stored.id} is {stored.phase}" if stored else "its operation has ended"
         raise Refusal("host_locked", f"The host's record changed during this run: {state}.")
-
-
-def store(record: Record, operation: Operation) -> None:
-    record.put("operation", None if operation.phase == RETURNED else operation)

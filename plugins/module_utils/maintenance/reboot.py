@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..basics import commands
 from ..basics.findings import Refusal, some
 from ..basics.record import Record
 from ..driver import boot_proof
 from ..host.observation import Observation
-from ..packages.moves import Sets
+from ..packages import moves
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,12 @@ class Reboot:
 @dataclass(frozen=True)
 class Permission:
     controller_boot_id: str
-    scheduler_asked: bool = False
+    asked: list[str] = field(default_factory=list)
+    """The schedulers that the controller has asked about their jobs."""
+    excused_pods: list[str] = field(default_factory=list)
+    """The uids of the pods whose GPU processes are no jobs."""
+    control_plane: bool = False
+    ends_jobs: bool = False
     force: bool = False
 
 
@@ -35,26 +40,49 @@ def latest(record: Record) -> Reboot | None:
     return record.get("reboot", Reboot)
 
 
-def objections(host: Observation, permission: Permission) -> list[str]:
-    """List what a reboot would stop, as far as the host itself can tell."""
-    if host.system.boot_id == permission.controller_boot_id:
-        return ["it is the machine that runs Ansible"]
-    if permission.force:
-        return []
-    planes = host.workload.control_plane
-    return ([f"it is a control-plane host ({some(planes)})"] if planes else []) + work_at_risk(
-        host, permission.scheduler_asked
-    )
+def is_controller(host: Observation, permission: Permission) -> bool:
+    # A container on the host shares its boot ID, so an AWX job on a GPU node is recognised too.
+    return host.system.boot_id == permission.controller_boot_id
 
 
-def work_at_risk(host: Observation, scheduler_asked: bool) -> list[str]:
+def vetoes(host: Observation, permission: Permission) -> list[str]:
+    """List what speaks against a reboot and that no waiting will change."""
     work = host.workload
-    unasked = [name for name in work.schedulers if not (name == "kubernetes" and scheduler_asked)]
-    reasons = [f"it runs {some(work.gpu_jobs + work.other_jobs)}"] if work.gpu_jobs or work.other_jobs else []
-    reasons += [f"it takes jobs from {name}, which cannot be asked whether it is idle" for name in unasked]
-    if work.pod_sandboxes and "kubernetes" not in work.schedulers:
-        reasons.append("it runs pods whose kubelet is down")
+    reasons = [
+        f"it takes jobs from {name}, which cannot be asked whether it is idle"
+        for name in work.schedulers
+        if name not in permission.asked and not permission.ends_jobs
+    ]
+    if work.control_plane and not permission.control_plane:
+        reasons.append(f"it is a control-plane host ({some(work.control_plane)})")
     return reasons
+
+
+def gpu_jobs(host: Observation, permission: Permission) -> list[str]:
+    work = host.workload
+    return [each for each in work.gpu_jobs if work.gpu_job_pods.get(each) not in permission.excused_pods]
+
+
+def jobs(host: Observation, permission: Permission) -> list[str]:
+    """List the work that a reboot would stop, as far as the host itself can tell."""
+    work = host.workload
+    orphans = ["pods whose kubelet is down"] if work.pod_sandboxes and "kubernetes" not in work.schedulers else []
+    return gpu_jobs(host, permission) + work.other_jobs + orphans
+
+
+def objections(host: Observation, permission: Permission) -> list[str]:
+    running = [] if permission.ends_jobs else jobs(host, permission)
+    return [] if permission.force else vetoes(host, permission) + ([f"it runs {some(running)}"] if running else [])
+
+
+def refuse_unless_idle(host: Observation, permission: Permission) -> None:
+    if reasons := objections(host, permission):
+        raise Refusal("reboot_refused", f"The host was not rebooted: {'; '.join(reasons)}.")
+
+
+def prove_next_boot(record: Record, host: Observation) -> None:
+    if driver := moves.recorded(record, "driver").active:
+        boot_proof.prove(driver, host.system.kernel)
 
 
 def start(
@@ -68,10 +96,11 @@ def start(
     )
     if last and same_request and last.old_boot_id != host.system.boot_id:
         return last
-    if reasons := objections(host, permission):
-        raise Refusal("reboot_refused", f"The host was not rebooted: {'; '.join(reasons)}.")
-    if not permission.force and (driver := (record.get("driver", Sets) or Sets()).active):
-        boot_proof.prove(driver, host.system.kernel)
+    if is_controller(host, permission):
+        raise Refusal("reboot_refused", "The host was not rebooted: it is the machine that runs Ansible.")
+    refuse_unless_idle(host, permission)
+    if not permission.force:
+        prove_next_boot(record, host)
     reboot = Reboot(request_id, host.system.boot_id, reason, int(time.time()))
     if apply:
         record.put("reboot", reboot)

@@ -1,49 +1,130 @@
-"""What the controller's state machine asks of a host, done under the host's lock."""
+"""What the controller asks of a host during maintenance. Every task but a look runs under the host's lock."""
 
 from __future__ import annotations
 
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..basics import serial, systemd
+from ..basics import record as records
+from ..basics import serial
+from ..basics.files import read_value
 from ..basics.findings import Refusal
 from ..basics.record import Record
 from ..driver import window
 from ..driver.ensure import Driver
-from ..driver.request import Request
+from ..driver.request import Request as DriverRequest
+from ..host import observation
 from ..host.observation import Observation
-from . import operation, reboot
+from ..host.pci import KnownGpus
+from ..pools.status import PoolStatus
+from ..slurm import node as slurm
+from ..slurm import reboot_request
+from . import agenda, change, operation, reboot, standing
+from .agenda import Request
 from .operation import Operation
-
-PREPARE, APPLY_STAGED, RESTORE = DRIVER_TASKS = ("prepare", "apply_staged", "restore")
-
-
-def work(options: dict[str, Any], host: Observation, record: Record, apply: bool) -> dict[str, Any]:
-    started = None
-    new = serial.load(Operation, options["store"]) if options["store"] else None
-    if new:
-        operation.expect(record, options["replacing"] and serial.load(Operation, options["replacing"]))
-    if options["driver_task"] and apply:
-        driver = Driver(Request.from_options(options["driver"] | options["secrets"]), host, record, apply)
-        _driver_task(options["driver_task"], driver)
-    if request := options["reboot"]:
-        permission = serial.load(reboot.Permission, request["permission"])
-        started = reboot.start(record, host, request["request_id"], request["reason"], permission, apply)
-    if new and apply:
-        operation.store(record, new)
-    if options["confirm"] and apply:
-        reboot.confirm(record, host.system.boot_id)
-    answer = {"host": host, "booting": systemd.is_booting(), "operation": operation.current(record), "reboot": started}
-    return dict(serial.dump(answer))
+from .reboot import Permission, Reboot
 
 
-def _driver_task(task: str, driver: Driver) -> None:
-    """Each task may be repeated after a killed run, and then finds its work done."""
-    sets = driver.pinned.sets
-    if task == PREPARE:
-        window.check_way_back(driver)
-    elif task == APPLY_STAGED and (target := sets.installing or sets.staged):
-        window.switch_to(driver, target)
-    elif task == RESTORE and not sets.restored:
-        if not sets.previous or driver.pinned.cache.lacks(sets.previous):
-            raise Refusal("rollback_unavailable", "The host has no earlier driver to go back to.")
-        window.switch_to(driver, sets.previous, restoring=True)
+@dataclass
+class Tasks:
+    """Each public method is a task, and takes the arguments that the controller sends."""
+
+    host: Observation
+    record: Record
+    apply: bool
+    driver_options: dict[str, Any] | None
+    started: Reboot | None = None
+
+    def store(self, new: dict[str, Any] | None) -> None:
+        agenda.store(self.record, serial.load(Operation, new) if new else None)
+
+    def check_way_back(self) -> None:
+        window.check_way_back(self._driver(self.host))
+
+    def prove(self) -> None:
+        reboot.prove_next_boot(self.record, self.host)
+
+    def change(self, new: dict[str, Any], permission: dict[str, Any]) -> None:
+        allowed = serial.load(Permission, permission)
+        reboot.refuse_unless_idle(self.host, allowed)
+        driver = self._driver(replace(self.host, workload=replace(self.host.workload, gpu_jobs=[])))
+        self.store(new)
+        change.start(serial.load(Operation, new), driver, self.record)
+
+    def reboot(self, request_id: str, reason: str, permission: dict[str, Any], new: Any = None) -> None:
+        allowed = serial.load(Permission, permission)
+        self.started = reboot.start(self.record, self.host, request_id, reason, allowed, self.apply)
+        if new:
+            self.store(new)
+
+    def confirm(self) -> None:
+        reboot.confirm(self.record, self.host.system.boot_id)
+
+    def terminate(self) -> None:
+        """Signal the GPU processes that no scheduler will signal."""
+        for pid in self.host.workload.loose_gpu_pids:
+            if "SLURM_JOB_ID=" not in read_value(f"/proc/{pid}/environ"):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGTERM)
+
+    def slurm(self, action: str, reason: str = "") -> None:
+        node = slurm.observe(self.host.workload)
+        if not node or node.problem:
+            raise Refusal("slurm_unreachable", node.problem if node else "slurmd has stopped.")
+        actions: dict[str, Callable[[], None]] = {
+            "close": lambda: slurm.close(node, reason),
+            "reopen": lambda: slurm.reopen(node),
+            "terminate": lambda: slurm.terminate(node),
+            "park": lambda: slurm.park(node, reason),
+        }
+        actions[action]()
+
+    def amend(self, add: list[dict[str, Any]], drop: list[str]) -> None:
+        added = [serial.load(Request, each) for each in add]
+        self.record.put("agenda", agenda.current(self.record).amended(added, drop))
+
+    def cancel(self) -> None:
+        reboot_request.withdraw()
+        self.record.put("agenda", replace(agenda.current(self.record), requests=[]))
+
+    def park(self, reason: str) -> None:
+        self.record.put("agenda", replace(agenda.current(self.record), parked=reason))
+
+    def join(self, pool: dict[str, Any]) -> None:
+        new, old = serial.load(PoolStatus, pool), self.record.get("pool", PoolStatus)
+        if not old or old.uid != new.uid or old.rank < new.rank:
+            self.record.put("pool", new)
+
+    def leave(self) -> None:
+        self.record.put_all({"pool": None, "agenda": None, "operation": None})
+
+    def accept_hardware(self) -> None:
+        self.record.put("gpus", KnownGpus([gpu.address for gpu in self.host.gpus]))
+
+    def _driver(self, host: Observation) -> Driver:
+        return Driver(DriverRequest.from_options(self.driver_options or {}), host, self.record, self.apply)
+
+
+TASKS = [name for name, member in vars(Tasks).items() if callable(member) and not name.startswith("_")]
+
+
+def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
+    if not options["task"]:
+        records.require_root()
+        host = observation.observe()
+        return dict(serial.dump({"host": host, "standing": standing.read(host)}))
+    with records.opened(writable=apply, patience=options["patience"]) as record:
+        if options["expect"] is not None:
+            operation.expect(record, serial.load(Operation, options["expect"]) if options["expect"] else None)
+        driver_options = options["driver"] and options["driver"] | options["secrets"]
+        tasks = Tasks(observation.observe(), record, apply, driver_options)
+        if options["expect_boot"] not in (None, tasks.host.system.boot_id):
+            raise Refusal("host_locked", "The host has booted since this run looked at it.")
+        if apply or options["task"] == "reboot":
+            getattr(tasks, options["task"])(**options["arguments"])
+        now = replace(standing.read(tasks.host, record), locked=options["task"] == "change")
+        return dict(serial.dump({"host": tasks.host, "standing": now, "reboot": tasks.started}))

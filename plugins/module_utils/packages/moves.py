@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
+from ..basics.record import Record
 from .model import Installed, PackageSet
 
 
@@ -24,6 +25,17 @@ class Sets:
     """Whether the host had these packages before the collection came, so that uninstalling leaves them."""
     brought: list[str] = field(default_factory=list)
     """Packages outside the sets that were installed for them."""
+    earlier: list[PackageSet] = field(default_factory=list)
+    """The sets before `previous`, newest first, whose files are kept for a rollback."""
+
+    @property
+    def held(self) -> list[PackageSet]:
+        """Every set whose files the host keeps."""
+        return [each for each in (self.active, self.installing, self.staged, self.previous, *self.earlier) if each]
+
+
+def recorded(record: Record, component: str) -> Sets:
+    return record.get(component, Sets) or Sets()
 
 
 class Move(Enum):
@@ -51,9 +63,12 @@ def decide(
     installed: Mapping[str, Installed],
     meets_request: Callable[[PackageSet], bool],
     harmless: Callable[[PackageSet | None], bool],
+    exact: bool = False,
 ) -> Decision:
     """Prefer what the host already has, and install only what can hurt no job."""
-    known = next((each for each in (sets.active, sets.installing, sets.staged) if each and meets_request(each)), None)
+    # A branch means its newest build, so only an exact version brings an earlier set back.
+    candidates = sets.held if exact else filter(None, (sets.active, sets.installing, sets.staged))
+    known = next(filter(meets_request, candidates), None)
     if known and known is sets.active and is_intact(known, installed):
         return Decision(Move.KEEP, known)
     return Decision(Move.INSTALL if harmless(known) else Move.STAGE, known)

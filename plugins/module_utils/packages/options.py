@@ -31,13 +31,15 @@ class Mirror:
 
     @classmethod
     def from_options(cls, options: dict[str, object]) -> Mirror:
+        # Credentials are for a mirror, and must never be sent to NVIDIA.
+        login = options if options.get("repository") or options.get("key_url") else {}
         return cls(
             url("repository", options.get("repository")).rstrip("/"),
             url("key_url", options.get("key_url")),
             fingerprint("key_fingerprint", options.get("key_fingerprint")),
             Access(
-                word("username", options.get("username")),
-                word("password", options.get("password")),
+                word("username", login.get("username")),
+                word("password", login.get("password")),
                 proxy("proxy", options.get("proxy")),
             ),
         )

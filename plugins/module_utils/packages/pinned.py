@@ -12,9 +12,10 @@ from ..basics.outcome import Outcome
 from ..basics.record import Record
 from .cache import Cache
 from .model import Catalogue, PackageManager, PackageSet, Transaction
-from .moves import Move, Sets, is_intact
+from .moves import Move, Sets, is_intact, recorded
 
 NO_GUARD: AbstractContextManager[None] = nullcontext()
+EARLIER_SETS_KEPT = 2
 KERNEL = re.compile(r"linux-(image|modules-(?!nvidia))|kernel(-64k)?($|-core|-modules)")
 
 
@@ -24,7 +25,7 @@ class Pinned:
         self.manager = manager
         self.cache = Cache(component, manager.suffix)
         self.installed = manager.installed()
-        self.sets = record.get(component, Sets) or Sets()
+        self.sets = recorded(record, component)
         self._record = record
 
     def carry_out(
@@ -99,8 +100,22 @@ class Pinned:
         active = self.sets.active
         previous = self.sets.previous if active == target else active
         brought = sorted({*self.sets.brought, *(self.manager.brought - before - target.packages.keys())})
-        self.sets = Sets(target, previous=previous, restored=restoring, adopted=self.sets.adopted, brought=brought)
+        earlier = [each for each in (self.sets.previous, *self.sets.earlier) if each and each not in (target, previous)]
+        self.sets = Sets(
+            target, None, previous, None, restoring, self.sets.adopted, brought, earlier[:EARLIER_SETS_KEPT]
+        )
         self.save()
+
+    def next_set(self, restoring: bool) -> PackageSet | None:
+        """Return what a window still has to install: the staged set or, after a failure, the previous one."""
+        sets = self.sets
+        if not restoring:
+            return sets.installing or sets.staged
+        if sets.restored:
+            return None
+        if not sets.previous or self.cache.lacks(sets.previous):
+            raise Refusal("rollback_unavailable", f"The host has no earlier {self.component} to go back to.")
+        return sets.previous
 
     def remove(self, outcome: Outcome, apply: bool) -> bool:
         """Take away what the collection added, and tell whether that included the packages."""
@@ -122,7 +137,7 @@ class Pinned:
     def save(self) -> None:
         sets = self.sets
         self._record.put(self.component, sets if sets != Sets() else None)
-        self.cache.keep_only(filter(None, (sets.active, sets.staged, sets.previous, sets.installing)))
+        self.cache.keep_only(sets.held)
 
     def _removable(self, ours: list[str]) -> list[str]:
         """Add what was installed for our packages, unless something else has come to need it. Kernels always stay."""

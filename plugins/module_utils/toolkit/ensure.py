@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,7 @@ ARGUMENTS: dict[str, Any] = {
     "version": {"type": "raw"},
     "settings": {"type": "dict", "default": {}},
     "trust_visible_devices": {"type": "bool"},
+    "stage": {"type": "bool", "default": False},
     **options.ARGUMENTS,
 }
 
@@ -43,6 +45,7 @@ class Request:
     version: Wish
     mirror: Mirror
     settings: dict[str, str]
+    stage: bool = False
 
     @classmethod
     def from_options(cls, given: dict[str, Any]) -> Request:
@@ -52,6 +55,7 @@ class Request:
             Wish(toolkit_version("version", given["version"])),
             Mirror.from_options(given),
             runtime_settings.parse("settings", settings),
+            given["stage"],
         )
 
 
@@ -71,20 +75,24 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
     outcome = Outcome()
     # The packages' own scripts reload systemd.
     jobs = host.workload.gpu_jobs
-    decision = moves.decide(
-        pinned.sets, pinned.installed, lambda each: request.version.admits(each.version), lambda _known: not jobs
-    )
-    with pinned.manager.catalogue(
-        "toolkit", _repository(host.system, request.mirror), request.mirror.access
-    ) as catalogue:
+    wish = request.version
+
+    def harmless(known: PackageSet | None) -> bool:
+        is_a_change = pinned.sets.active is not None and known is not pinned.sets.active
+        return not jobs and not (request.stage and is_a_change)
+
+    decision = moves.decide(pinned.sets, pinned.installed, lambda each: wish.admits(each.version), harmless, wish.exact)
+    with _catalogue(request, host, pinned) as catalogue:
         target = decision.known or _resolve(
             Wish(request.version.text or DEFAULT_VERSION), catalogue, list(pinned.manager.helpers)
         )
         pinned.carry_out(decision.move, target, catalogue, outcome, apply)
     active = pinned.sets.active if decision.move is Move.STAGE else target
     if decision.move is Move.STAGE:
-        evidence = f"Toolkit {target.version} is staged; GPU jobs: {some(jobs)}."
-        outcome.findings.append(finding("change_staged", evidence, remedy="Run again when the jobs have ended."))
+        evidence = f"Toolkit {target.version} is staged" + (f"; GPU jobs: {some(jobs)}." if jobs else ".")
+        outcome.findings.append(
+            finding("change_staged", evidence, remedy="Run rollout.yml, or run again when the jobs have ended.")
+        )
     if active:
         runtime_settings.ensure(request.settings, outcome, apply)
         refresh.ensure(host, outcome, apply)
@@ -93,6 +101,22 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
         packages=active.packages if active else {},
         staged=target.version if decision.move is Move.STAGE else None,
     )
+
+
+def on_offer(request: Request, host: Observation, record: Record) -> tuple[list[str], str]:
+    """Return the versions that the host can get or has kept, and the one that it has."""
+    pinned = Pinned("toolkit", managers.for_system(host.system), record)
+    with _catalogue(request, host, pinned) as catalogue:
+        found = sorted(
+            {*_complete_versions(catalogue), *(each.version for each in pinned.sets.held)}, key=versions.numbers
+        )
+    if request.version.text:
+        _newest(request.version, found)
+    return found, pinned.sets.active.version if pinned.sets.active else ""
+
+
+def _catalogue(request: Request, host: Observation, pinned: Pinned) -> AbstractContextManager[Catalogue]:
+    return pinned.manager.catalogue("toolkit", _repository(host.system, request.mirror), request.mirror.access)
 
 
 def _repository(system: System, mirror: Mirror) -> Repository:
@@ -105,15 +129,21 @@ def _repository(system: System, mirror: Mirror) -> Repository:
 
 
 def _resolve(wish: Wish, catalogue: Catalogue, helpers: list[str]) -> PackageSet:
+    version = _newest(wish, _complete_versions(catalogue))
+    packages = dict.fromkeys(PACKAGES, version)
+    catalogue.simulate(PACKAGES, packages, []).refuse_removals_beyond([])
+    return PackageSet(version, packages, packages, helpers)
+
+
+def _complete_versions(catalogue: Catalogue) -> list[str]:
     builds = catalogue.builds()
     complete = set.intersection(*({each.version for each in builds if each.name == name} for name in PACKAGES))
-    on_offer = [
-        each for each in sorted(complete, key=versions.numbers) if versions.numbers(each) >= FIRST_WITH_CDI_REFRESH
-    ]
-    admitted = [each for each in on_offer if wish.admits(each)]
+    return [each for each in sorted(complete, key=versions.numbers) if versions.numbers(each) >= FIRST_WITH_CDI_REFRESH]
+
+
+def _newest(wish: Wish, offered: list[str]) -> str:
+    admitted = [each for each in offered if wish.admits(each)]
     if not admitted:
-        listed = some((versions.upstream(each) for each in reversed(on_offer)), 10) or "none"
+        listed = some((versions.upstream(each) for each in reversed(offered)), 10) or "none"
         raise Refusal("version_unknown", f"No container toolkit {wish.text}. Versions on offer: {listed}.")
-    packages = dict.fromkeys(PACKAGES, admitted[-1])
-    catalogue.simulate(PACKAGES, packages, []).refuse_removals_beyond([])
-    return PackageSet(admitted[-1], packages, packages, helpers)
+    return admitted[-1]

@@ -20,7 +20,7 @@ SPEC_VERSION = "0.7.0"
 DROP_IN = """\
 [Unit]
 After=systemd-modules-load.service nvidia-persistenced.service nvidia-fabricmanager.service
-Before=kubelet.service
+Before=kubelet.service slurmd.service
 
 [Service]
 TimeoutStartSec=120

@@ -13,6 +13,7 @@ from ...module_utils.basics.findings import Refusal
 
 Parser = Callable[[str, Any], Any]
 TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+LONGEST_SENTENCE = 500
 DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?"
 
 
@@ -37,6 +38,10 @@ def count(name: str, value: Any) -> int:
     return int(matching(r"[0-9]{1,7}", "Write a whole number.")(name, value))
 
 
+def delay(name: str, value: Any) -> int:
+    return int(matching(r"[0-9]{1,8}", "Write a whole number of seconds.")(name, value))
+
+
 def share_of(limit: str, total: int) -> int:
     """Turn what `share` read into a number of hosts. A percentage rounds down."""
     return total * int(limit[:-1]) // 100 if limit.endswith("%") else int(limit)
@@ -50,6 +55,23 @@ def text(name: str, value: Any) -> str:
 
 def controller_path(name: str, value: Any) -> str:
     return os.path.abspath(os.path.expanduser(text(name, value)))
+
+
+def controller_file(name: str, value: Any) -> str:
+    if not os.path.isfile(path := controller_path(name, value)):
+        raise invalid(name, value, f"Name a file on the controller; there is none at {path}.")
+    return path
+
+
+def controller_paths(name: str, value: Any) -> list[str]:
+    return [controller_path(name, each) for each in (value if isinstance(value, (list, tuple)) else [value])]
+
+
+def sentence(name: str, value: Any) -> str:
+    words = " ".join(str(value).split())
+    if isinstance(value, (Mapping, list)) or len(words) > LONGEST_SENTENCE or not words.isprintable():
+        raise invalid(name, value, f"Write plain text of at most {LONGEST_SENTENCE} characters.")
+    return words
 
 
 def host_path(name: str, value: Any) -> str:
@@ -68,8 +90,9 @@ def matching(pattern: str, advice: str) -> Parser:
 
 
 def one_of(*choices: str) -> Parser:
-    exact = matching("|".join(choices), f"Write one of: {', '.join(choices)}.")
-    return lambda name, value: exact(name, str(value).lower())
+    spelt = {each.lower(): each for each in choices}
+    known = matching("|".join(spelt), f"Write one of: {', '.join(choices)}.")
+    return lambda name, value: spelt[known(name, str(value).lower())]
 
 
 def chart_version(name: str, value: Any) -> str:
@@ -85,6 +108,8 @@ def mapping(name: str, value: Any) -> dict[str, Any]:
 
 
 share = matching(r"[0-9]{1,7}|(100|[0-9]{1,2})%", 'Write a number of hosts, or a percentage such as "5%".')
+positive_share = matching(r"0*[1-9][0-9]{0,6}|(100|[1-9][0-9]?)%", 'Write 1 or more, or a percentage such as "10%".')
+request_id = matching(r"(?a)[\w.-]{1,63}", "Write up to 63 letters, digits, dots and dashes.")
 kubernetes_name = matching(DNS_LABEL, "Write up to 53 lower-case letters, digits and dashes.")
 dns_name = matching(rf"{DNS_LABEL}(\.{DNS_LABEL})*", "Write a lower-case DNS name, such as gpu.example.com.")
 label_value = matching(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", "Write a label value, such as all-1g.10gb.")

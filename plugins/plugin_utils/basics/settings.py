@@ -12,10 +12,18 @@ from ...module_utils.basics.versions import driver_version
 from ...module_utils.driver import request as driver
 from ...module_utils.health import waivers
 from ...module_utils.health.smi import DEFAULT_TIMEOUT
+from ...module_utils.maintenance.operation import IMMEDIATE, MODES, SAFE
 from ...module_utils.packages.options import fingerprint, proxy, url, word
+from ...module_utils.pools.status import STRATEGIES
 from ...module_utils.toolkit import runtime_settings
 from ...module_utils.toolkit.ensure import toolkit_version
+from ..cluster import selectors
+from ..maintenance import calendar
 from . import parsers
+
+POOL_ACTIONS = ("pause", "resume", "abort", "delete_pool")
+HOST_ACTIONS = ("cancel", "park", "release", "accept_hardware", "retire")
+ACTIONS = (*POOL_ACTIONS, *HOST_ACTIONS)
 
 
 class Variable(NamedTuple):
@@ -27,10 +35,12 @@ VARIABLES = {
     "baremetal_gpu_kubeconfig": Variable(parsers.controller_path),
     "baremetal_gpu_kube_context": Variable(parsers.text),
     "baremetal_gpu_label_prefix": Variable(parsers.dns_name, "baremetal.gpu"),
+    "baremetal_gpu_action": Variable(parsers.one_of(*ACTIONS)),
     "nvidia_driver_version": Variable(driver_version),
     "nvidia_driver_source": Variable(parsers.one_of(*driver.SOURCES), "auto"),
     "nvidia_driver_module_flavour": Variable(parsers.one_of(*driver.FLAVOURS), "auto"),
     "nvidia_driver_module_options": Variable(driver.module_options, {}),
+    "nvidia_driver_excluded_gpus": Variable(driver.gpu_uuids, []),
     "nvidia_driver_peermem": Variable(parsers.boolean, False),
     "nvidia_driver_fabric": Variable(parsers.one_of(*driver.FABRICS), "auto"),
     "nvidia_driver_replace_runfile": Variable(parsers.boolean, False),
@@ -63,7 +73,36 @@ VARIABLES = {
     "gpu_health_fail_on": Variable(parsers.one_of("fatal", "warning", "never"), "fatal"),
     "gpu_health_tolerated_hosts": Variable(parsers.share, "0"),
     "gpu_health_report_dir": Variable(parsers.controller_path),
+    "gpu_maintenance_mode": Variable(parsers.one_of(*MODES), SAFE),
+    "gpu_maintenance_reason": Variable(parsers.sentence),
+    "gpu_maintenance_request_id": Variable(parsers.request_id),
+    "gpu_maintenance_wait": Variable(parsers.delay, None),
+    "gpu_maintenance_max_unavailable": Variable(parsers.positive_share, "1"),
+    "gpu_maintenance_max_cordoned": Variable(parsers.positive_share, "1"),
+    "gpu_maintenance_windows": Variable(calendar.windows, []),
+    "gpu_maintenance_timezone": Variable(calendar.timezone, "UTC"),
+    "gpu_maintenance_interruptible": Variable(selectors.parse),
+    "gpu_maintenance_ownership_label": Variable(selectors.parse),
+    "gpu_maintenance_control_plane": Variable(parsers.boolean, False),
+    "gpu_maintenance_on_reboot_required": Variable(parsers.boolean, False),
+    "gpu_maintenance_on_findings": Variable(parsers.boolean, False),
+    "gpu_maintenance_slurm_mode": Variable(parsers.one_of(SAFE, IMMEDIATE), SAFE),
+    "gpu_maintenance_notice_tasks": Variable(parsers.controller_file),
+    "gpu_maintenance_notice_period": Variable(parsers.delay, 0),
+    "gpu_maintenance_patch_tasks": Variable(parsers.controller_file),
+    "gpu_maintenance_check_tasks": Variable(parsers.controller_file),
+    "gpu_maintenance_power_cycle_tasks": Variable(parsers.controller_file),
+    "gpu_maintenance_soak": Variable(parsers.delay, 0),
     "gpu_maintenance_boot_timeout": Variable(parsers.seconds, 1800),
+    "gpu_maintenance_termination_timeout": Variable(parsers.seconds, 600),
+    "gpu_maintenance_eviction_timeout": Variable(parsers.seconds, 300),
+    "gpu_maintenance_takeover_after": Variable(parsers.seconds, 120),
+    "gpu_node_pool_name": Variable(parsers.kubernetes_name, "default"),
+    "gpu_node_pool_manifests": Variable(parsers.controller_paths, []),
+    "gpu_node_pool_update_strategy": Variable(parsers.one_of(*STRATEGIES)),
+    "gpu_node_pool_promote": Variable(parsers.boolean, False),
+    "gpu_node_pool_revision": Variable(parsers.count, None),
+    "gpu_node_pool_tolerated_failures": Variable(parsers.share, "0"),
     "gpu_operator_enabled": Variable(parsers.boolean, True),
     "gpu_operator_version": Variable(parsers.chart_version),
     "gpu_operator_repository": Variable(url, "https://helm.ngc.nvidia.com/nvidia"),
@@ -82,26 +121,34 @@ VARIABLES = {
 
 
 class Settings:
-    """One host's variables, normalised. An unset or blank variable has its default."""
+    """One host's variables, normalised. An unset or blank variable has its default.
+
+    Another host's variables are evaluated already, and need no templar.
+    """
 
     def __init__(self, variables: Mapping[str, Any], templar: Any) -> None:
-        self._values = {name: _read(name, variables, templar) for name in VARIABLES}
+        self._variables, self._templar = variables, templar
+        self._values: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
+        if name not in self._values:
+            self._values[name] = _read(name, self._variables, self._templar)
         return self._values[name]
+
+    def check(self) -> None:
+        """Refuse any bad value now, before a later step meets it."""
+        for name in VARIABLES:
+            self.__getitem__(name)
 
     def of(self, prefix: str) -> dict[str, Any]:
         """Return the variables that have this prefix, without it."""
-        return {
-            name.removeprefix(f"{prefix}_"): value
-            for name, value in self._values.items()
-            if name.startswith(f"{prefix}_")
-        }
+        return {name.removeprefix(f"{prefix}_"): self[name] for name in VARIABLES if name.startswith(f"{prefix}_")}
 
 
 def _read(name: str, variables: Mapping[str, Any], templar: Any) -> Any:
     try:
-        value = templar.template(variables[name]) if name in variables else None
+        value = variables.get(name)
+        value = templar.template(value) if templar and value else value
     except AnsibleError as error:
         raise Refusal("invalid_setting", f"{name} cannot be evaluated: {quote(str(error))}.") from error
     if value is None or (isinstance(value, str) and not value.strip()):

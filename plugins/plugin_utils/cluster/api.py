@@ -4,44 +4,52 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from collections.abc import Iterator
 from typing import Any
 
 from ...module_utils.basics.findings import Refusal, quote
 from ..basics.libraries import require
-from ..basics.settings import Settings
+from .credentials import Credentials
 
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 PAGE_SIZE = 500
 TIMEOUTS = (10, 60)
 
 
-class Conflict(Refusal):
+class ApiError(Refusal):
+    def __init__(self, server: str, status: int, said: str) -> None:
+        self.status, self.said = status, said
+        # Trying again cannot mend these.
+        lasting = 400 <= status < 500 and status not in (401, 408, 409, 429)
+        super().__init__(
+            "cluster_refused" if lasting else "cluster_unreachable", f"{server} answers {status}: {quote(said)}."
+        )
+
+
+class Conflict(ApiError):
     """The object changed since it was read."""
 
 
 class Cluster:
-    def __init__(self, kubeconfig: str, context: str) -> None:
-        self.kubeconfig, self.context = kubeconfig, context
+    def __init__(self, credentials: Credentials) -> None:
+        self.credentials = credentials
         kubernetes = require("kubernetes")
-        if not os.path.isfile(kubeconfig):
-            raise Refusal("cluster_unreachable", f"The controller has no file {kubeconfig}.")
-        configuration = kubernetes.client.Configuration()
+        if not credentials.inline and not os.path.isfile(credentials.kubeconfig):
+            raise Refusal("cluster_unreachable", f"The controller has no file {credentials}.")
+        configuration, config = kubernetes.client.Configuration(), kubernetes.config
+        load = config.load_kube_config_from_dict if credentials.inline else config.load_kube_config
         try:
-            kubernetes.config.load_kube_config(kubeconfig, context or None, configuration, persist_config=False)
+            load(credentials.inline or credentials.kubeconfig, credentials.context or None, configuration, False)
         except Exception as error:  # The client lets YAML, type and key errors through. Only its own are safe to quote.
-            reason = quote(str(error)) if isinstance(error, kubernetes.config.ConfigException) else type(error).__name__
-            raise Refusal("cluster_unreachable", f"{kubeconfig} is not a usable kubeconfig: {reason}.") from None
+            reason = quote(str(error)) if isinstance(error, config.ConfigException) else type(error).__name__
+            raise Refusal("cluster_unreachable", f"{credentials} is not a usable kubeconfig: {reason}.") from None
         configuration.retries = 1
         self._server = configuration.host
         # No discovery: it costs dozens of requests, and every path here is known.
         self._client = kubernetes.dynamic.DynamicClient(
             kubernetes.client.ApiClient(configuration), discoverer=lambda *_args: None
         )
-
-    @classmethod
-    def named_by(cls, settings: Settings) -> Cluster | None:
-        kubeconfig = settings["baremetal_gpu_kubeconfig"]
-        return cls(kubeconfig, settings["baremetal_gpu_kube_context"]) if kubeconfig else None
 
     def get(self, path: str, **query: Any) -> Any:
         """Return the object, or None if there is none."""
@@ -62,14 +70,18 @@ class Cluster:
         except Refusal:
             return ""
 
-    def patch(self, path: str, change: dict[str, Any]) -> Any:
-        return self._request("patch", path, body=change, content_type="application/merge-patch+json")
+    def patch(self, path: str, change: dict[str, Any], strategic: bool = False) -> Any:
+        kind = "strategic-merge-patch" if strategic else "merge-patch"
+        return self._request("patch", path, body=change, content_type=f"application/{kind}+json")
 
-    def create(self, path: str, new: dict[str, Any]) -> None:
-        self._request("post", path, body=new)
+    def put(self, path: str, new: dict[str, Any]) -> Any:
+        return self._request("put", path, body=new)
 
-    def delete(self, path: str) -> None:
-        self._request("delete", path)
+    def create(self, path: str, new: dict[str, Any]) -> Any:
+        return self._request("post", path, body=new)
+
+    def delete(self, path: str, options: dict[str, Any] | None = None) -> None:
+        self._request("delete", path, body=options)
 
     def _request(self, method: str, path: str, **options: Any) -> Any:
         text = self._send(method, path, **options)
@@ -85,17 +97,22 @@ class Cluster:
         except require("kubernetes.client").ApiException as error:
             if error.status == 404 and method in ("get", "delete"):
                 return None
-            kind = Conflict if error.status == 409 else Refusal
-            raise kind(
-                "cluster_unreachable", f"{self._server} answers {error.status}: {quote(_message(error))}."
-            ) from None
+            kind = Conflict if error.status == 409 else ApiError
+            raise kind(self._server, error.status or 0, _message(error)) from None
         except (require("urllib3").exceptions.HTTPError, OSError, ValueError) as error:
             reason = str(getattr(error, "reason", error)).rpartition(">: ")[2]
             raise Refusal("cluster_unreachable", f"{self._server} does not answer: {quote(reason)}.") from None
 
 
+def timestamp(seconds: float | None = None) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
 def _message(error: Any) -> str:
     try:
-        return str(json.loads(error.body)["message"])
-    except (TypeError, ValueError, KeyError):
+        status = json.loads(error.body)
+        # Only a cause names the disruption budget that refused an eviction.
+        budgets = [each for each in status.get("details", {}).get("causes", []) if each["reason"] == "DisruptionBudget"]
+        return " ".join(each["message"] for each in (status, *budgets))
+    except (TypeError, ValueError, KeyError, AttributeError):
         return str(error.reason)

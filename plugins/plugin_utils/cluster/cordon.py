@@ -5,26 +5,63 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from ...module_utils.basics.findings import Refusal
 from ...module_utils.maintenance.operation import Operation
 from .api import Cluster
 from .nodes import PREFIX, Node
 
 ANNOTATION = f"{PREFIX}/cordon"
+LAST_WINDOW = f"{PREFIX}/last-window"
 FORMAT = 1
 
 
 def place(cluster: Cluster, node: Node, operation: Operation) -> None:
-    if not node.cordoned:
-        note = json.dumps({"format": FORMAT, "operation": operation.id, "reason": operation.reason})
-        cluster.patch(node.path, _change(node, True, note))
+    if operation.turn and operation.turn <= _closed_turn(node) and operation.has_window and not operation.rebooted:
+        raise Refusal("host_locked", f"Another run has already closed this window of Node {node.name}.")
+    note = node.note(ANNOTATION)
+    if not node.cordoned or (is_for_a_window(node) and note.get("turn", 0) < operation.turn):
+        note = {"operation": operation.id, "turn": operation.turn, "reason": operation.reason}
+        _change(cluster, node, True, {ANNOTATION: note})
 
 
-def lift(cluster: Cluster, node: Node) -> None:
+def lift(cluster: Cluster, node: Node, turn: int) -> None:
+    """Lift the cordon of this turn or an earlier one, and keep stale workers from placing it again."""
+    closed = {LAST_WINDOW: {"turn": turn}} if turn > _closed_turn(node) else {}
+    if is_for_a_window(node) and node.note(ANNOTATION).get("turn", 0) <= turn:
+        _change(cluster, node, False, {ANNOTATION: None, **closed})
+    elif closed:
+        _change(cluster, node, node.cordoned, closed)
+
+
+def forget(cluster: Cluster, node: Node) -> None:
     if ANNOTATION in node.annotations:
-        cluster.patch(node.path, _change(node, None, None))
+        _change(cluster, node, False, {ANNOTATION: None})
 
 
-def _change(node: Node, unschedulable: bool | None, note: str | None) -> dict[str, Any]:
-    # With the version, the patch fails if someone else cordoned the node in between.
-    metadata = {"resourceVersion": node.raw["metadata"]["resourceVersion"], "annotations": {ANNOTATION: note}}
-    return {"metadata": metadata, "spec": {"unschedulable": unschedulable}}
+def park(cluster: Cluster, node: Node, reason: str) -> None:
+    """Park the node or, with no reason, release it. Someone else's cordon stays as it is."""
+    if reason and (ANNOTATION in node.annotations or not node.cordoned):
+        _change(cluster, node, True, {ANNOTATION: {"parked": True, "reason": reason}})
+    elif node.note(ANNOTATION).get("parked"):
+        _change(cluster, node, False, {ANNOTATION: None})
+
+
+def is_for_a_window(node: Node) -> bool:
+    return "operation" in node.note(ANNOTATION)
+
+
+def last_turn(node: Node) -> int:
+    return max(_closed_turn(node), int(node.note(ANNOTATION).get("turn", 0)))
+
+
+def _closed_turn(node: Node) -> int:
+    return int(node.note(LAST_WINDOW).get("turn", 0))
+
+
+def _change(cluster: Cluster, node: Node, cordoned: bool, notes: dict[str, Any]) -> None:
+    annotations = {
+        name: note and json.dumps({"format": FORMAT, **note}, ensure_ascii=False) for name, note in notes.items()
+    }
+    # With the version, the patch fails if anyone changed the node in between.
+    metadata = {"resourceVersion": node.version, "annotations": annotations}
+    cluster.patch(node.path, {"metadata": metadata, "spec": {"unschedulable": cordoned or None}})

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.basics import commands, versions
+from ...module_utils.basics import commands, files, versions
 from ...module_utils.basics.findings import Refusal, quote
 from .api import Cluster
 from .nodes import PREFIX
@@ -41,7 +41,10 @@ class Chart:
 
 class Helm:
     def __init__(self, cluster: Cluster, scratch: Path) -> None:
-        self._cluster, self._scratch = cluster, scratch
+        self._scratch, self._context = scratch, cluster.credentials.context
+        self._kubeconfig = cluster.credentials.kubeconfig or str(scratch / "kubeconfig")
+        if cluster.credentials.inline:  # On a command line, the token would show in the process list.
+            files.replace(self._kubeconfig, files.Secret(json.dumps(cluster.credentials.inline)))
         if not commands.which("helm"):
             raise Refusal("controller_incomplete", "No helm is on the controller's PATH.")
         version = self._run("controller_incomplete", "version", "--short").strip()
@@ -119,7 +122,7 @@ class Helm:
         )
 
     def _run(self, code: str, *arguments: str, timeout: int = 300) -> str:
-        cluster = [f"--kubeconfig={self._cluster.kubeconfig}", f"--kube-context={self._cluster.context}"]
+        cluster = [f"--kubeconfig={self._kubeconfig}", f"--kube-context={self._context}"]
         caches = {"HELM_CACHE_HOME": f"{self._scratch}/helm", "KUBECACHEDIR": f"{self._scratch}/kube"}
         result = commands.run(["helm", *arguments, *cluster], timeout, caches)
         if not result.ok:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils.basics import versions
+from ...module_utils.basics.findings import Refusal
 from ...module_utils.host.system import System
 from .api import Cluster
 
 PREFIX = "baremetal.gpu"
 CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 GPU_RESOURCE = re.compile(r"nvidia\.com/(gpu|mig-)")
+HOST = f"{PREFIX}/host"
+MIRROR = "kubernetes.io/config.mirror"
+NOTE_FORMAT = 1
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
@@ -30,6 +35,27 @@ class Node:
         return f"/api/v1/nodes/{self.name}"
 
     @property
+    def version(self) -> str:
+        return str(self.raw["metadata"]["resourceVersion"])
+
+    @property
+    def host_name(self) -> str:
+        """The name that its host has in the inventory."""
+        return str(self.note(HOST).get("name", ""))
+
+    def note(self, annotation: str) -> dict[str, Any]:
+        """Read one of the collection's annotations."""
+        text = self.raw["metadata"].get("annotations", {}).get(annotation)
+        try:
+            note = dict(json.loads(text)) if text else {"format": NOTE_FORMAT}
+        except (ValueError, TypeError):
+            note = {}
+        if note.pop("format", None) != NOTE_FORMAT:
+            evidence = f"Annotation {annotation} of Node {self.name} is not of format {NOTE_FORMAT}."
+            raise Refusal("record_unreadable", evidence, remedy="Upgrade the collection, or remove the annotation.")
+        return note
+
+    @property
     def labels(self) -> dict[str, str]:
         return dict(self.raw["metadata"].get("labels", {}))
 
@@ -40,6 +66,10 @@ class Node:
     @property
     def cordoned(self) -> bool:
         return bool(self.raw["spec"].get("unschedulable"))
+
+    @property
+    def is_out(self) -> bool:
+        return self.cordoned or not self.ready
 
     @property
     def is_control_plane(self) -> bool:
@@ -63,22 +93,31 @@ class Node:
 
 
 class Nodes:
-    """The cluster's Nodes, found by what a host is and never by its name."""
+    """The cluster's Nodes, found by what a host is and never by its name alone."""
 
     def __init__(self, nodes: Iterable[dict[str, Any]]) -> None:
-        self._by_identity = {node.identity: node for node in map(Node, nodes)}
+        self._all = [Node(each) for each in nodes]
+        self._by_identity = {node.identity: node for node in self._all}
+        self._by_host = {node.host_name: node for node in self._all if node.host_name}
 
     @classmethod
     def of(cls, cluster: Cluster) -> Nodes:
         return cls(cluster.items("/api/v1/nodes"))
 
     def __iter__(self) -> Iterator[Node]:
-        return iter(self._by_identity.values())
+        return iter(self._all)
 
-    def find(self, system: System, *earlier_boots: str) -> Node | None:
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def find(self, host_name: str, system: System | None, *earlier_boots: str) -> Node | None:
+        """A host that is silent, or whose kubelet has not reported this boot, is found by an earlier match."""
+        earlier = self._by_host.get(host_name)
+        if not system:
+            return earlier
         # Some vendors give every board the same UUID, so the boot must match too.
         found = (self._by_identity.get((system.uuid, boot)) for boot in (system.boot_id, *earlier_boots))
-        return next(filter(None, found), None)
+        return next(filter(None, found), earlier if earlier and earlier.identity[0] == system.uuid else None)
 
 
 def pods_on(cluster: Cluster, node: Node) -> list[dict[str, Any]]:
@@ -96,13 +135,14 @@ def pod_path(pod: Mapping[str, Any]) -> str:
 def belongs_to_node(pod: Mapping[str, Any]) -> bool:
     """DaemonSet and static pods are part of a node, not work on it."""
     owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}
-    return "DaemonSet" in owners or "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {})
+    return "DaemonSet" in owners or MIRROR in pod["metadata"].get("annotations", {})
 
 
 def uses_gpu(pod: Mapping[str, Any]) -> bool:
     containers = pod["spec"]["containers"] + pod["spec"].get("initContainers", [])
     limits = [each.get("resources", {}).get("limits", {}) for each in containers]
-    return any(GPU_RESOURCE.match(name) and count != "0" for each in limits for name, count in each.items())
+    asked = any(GPU_RESOURCE.match(name) and count != "0" for each in limits for name, count in each.items())
+    return asked or bool(pod["spec"].get("resourceClaims"))  # A claim on a GPU node is most likely for a GPU.
 
 
 def label_value(package_version: str) -> str:

@@ -1,129 +1,78 @@
-"""The real host and the real schedulers behind the state machine."""
+"""What the state machine needs of a host and of its schedulers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Protocol
 
-from ...module_utils.basics import serial, versions
-from ...module_utils.basics.findings import Finding, Refusal, some
-from ...module_utils.health.assess import Health
-from ...module_utils.host import system
+from ...module_utils.basics.findings import Finding
 from ...module_utils.host.observation import Observation
-from ...module_utils.maintenance import reboot
-from ...module_utils.maintenance.operation import RETURNED, Operation
+from ...module_utils.maintenance.operation import Operation
 from ...module_utils.maintenance.reboot import Permission
-from ...module_utils.maintenance.serve import APPLY_STAGED, RESTORE
-from ..basics.remote import Remote
-from ..cluster import cordon, nodes
-from ..cluster.api import Cluster, Conflict
-from ..cluster.nodes import Node
-from ..operator import node_marks
+from ...module_utils.maintenance.standing import Standing
+
+# These say nothing about the driver, so they pause an operation and never trigger a rollback.
+INTERRUPTIONS = ("host_unreachable", "host_locked", "connection_failed", "cluster_unreachable", "slurm_unreachable")
 
 
-class RemoteHost:
-    def __init__(
-        self,
-        remote: Remote,
-        scheduler_asked: bool,
-        driver: tuple[dict[str, Any], dict[str, str]],
-        health: dict[str, Any],
-    ) -> None:
-        self._remote, self._health = remote, health
-        self._driver = dict(zip(("driver", "secrets"), driver, strict=True))
-        # A container on the host shares its boot ID, so an AWX job on a GPU node is recognised too.
-        self._permission = Permission(system.boot_id(), scheduler_asked)
-        self.stored: Operation | None = None
-        self.booting = self.changed = False
+class Host(Protocol):
+    """Each call that changes anything is refused unless the stored operation is still the one in `standing`."""
 
-    def observe(self) -> Observation:
-        answer = self._remote.call("host_operation", {})
-        self.stored = serial.load(Operation, answer["operation"]) if answer["operation"] else None
-        self.booting = answer["booting"]
-        return serial.load(Observation, answer["host"])
+    seen: Observation
+    standing: Standing
 
-    def objections(self, seen: Observation) -> list[str]:
-        return reboot.objections(seen, self._permission)
+    def store(self, operation: Operation | None) -> None: ...
 
-    def faults(self) -> list[Finding]:
-        health = serial.load(Health, self._remote.call("gpu_health_info", self._health))
-        return [each for each in health.findings if each.fatal]
+    def prepare(self, operation: Operation) -> None:
+        """Refuse whatever can be known to fail before the node is cordoned."""
 
-    def store(self, operation: Operation) -> None:
-        if operation != self.stored and (self.stored or operation.phase != RETURNED):
-            self._store(operation, {})
+    def change(self, operation: Operation, permission: Permission) -> None:
+        """Store the operation, and start installing the staged packages or, after a failure, the previous ones."""
 
-    def change(self, operation: Operation) -> None:
-        self._store(operation, {"driver_task": RESTORE if operation.failure else APPLY_STAGED, **self._driver})
+    def reboot(self, operation: Operation, permission: Permission) -> None:
+        """Prove the next boot, start it and store the operation, under one lock on the host."""
 
-    def reboot(self, operation: Operation) -> None:
-        # The boot is part of the name, since a restore is the same operation's second reboot.
-        request = {"request_id": f"{operation.id}/{operation.boot_id}", "reason": operation.reason}
-        self._store(operation, {"reboot": {**request, "permission": self._permission}})
+    def terminate(self) -> None: ...
 
-    def call_driver_task(self, task: str) -> None:
-        self._remote.call("host_operation", {"driver_task": task, **self._driver})
-
-    def _store(self, operation: Operation, work: dict[str, Any]) -> None:
-        self._remote.call("host_operation", serial.dump({"store": operation, "replacing": self.stored, **work}))
-        self.stored, self.changed = operation, True
+    def findings(self) -> list[Finding]: ...
 
 
-class NoScheduler:
-    """For a run that names no cluster. The host itself objects if a scheduler runs on it."""
-
-    def jobs(self, seen: Observation) -> list[str]:
-        return []
-
-    def close(self, seen: Observation, operation: Operation) -> None:
-        pass
-
-    def reopen(self, seen: Observation, operation: Operation) -> None:
-        pass
-
-    def is_back(self, seen: Observation, operation: Operation) -> bool:
-        return True
+@dataclass(frozen=True)
+class Occupancy:
+    jobs: list[str] = field(default_factory=list)
+    evictable: list[str] = field(default_factory=list)
+    excused_pods: list[str] = field(default_factory=list)
 
 
-class Kubernetes:
-    def __init__(self, cluster: Cluster, node_name: str, label_prefix: str) -> None:
-        self._cluster, self._node_name, self._label_prefix = cluster, node_name, label_prefix
+class Scheduler(Protocol):
+    """Whatever gives the host its jobs."""
 
-    def jobs(self, seen: Observation) -> list[str]:
-        node = self._node()
-        if node.is_control_plane:
-            return ["it is a control-plane node"]
-        pods = [nodes.pod_name(pod) for pod in nodes.pods_on(self._cluster, node) if not nodes.belongs_to_node(pod)]
-        return [f"it runs pod {some(pods)}"] if pods else []
+    name: str
 
-    def close(self, seen: Observation, operation: Operation) -> None:
-        self._retrying(lambda node: cordon.place(self._cluster, node, operation))
+    def vetoes(self, operation: Operation) -> list[str]: ...
 
-    def reopen(self, seen: Observation, operation: Operation) -> None:
-        # The label changes first, so that no pod is scheduled by the old one.
-        if seen.loaded and operation.driver and seen.loaded.version == versions.upstream(operation.driver):
-            self._cluster.patch(self._node().path, node_marks.driver_marks(self._label_prefix, operation.driver))
-        self._retrying(lambda node: cordon.lift(self._cluster, node))
+    def occupancy(self) -> Occupancy: ...
 
-    def is_back(self, seen: Observation, operation: Operation) -> bool:
-        node = self._node()
-        if operation.mig_config and not operation.failure:
-            if node.labels.get(node_marks.MIG_CONFIG) != operation.mig_config:
-                node = Node(self._cluster.patch(node.path, node_marks.mig_marks(operation.mig_config)))
-            if node.labels.get(node_marks.MIG_STATE) != "success":
-                return False
-        serves = node.allocatable_gpus > 0 or not operation.served_gpus
-        return serves and node.ready and node.identity == (seen.system.uuid, seen.system.boot_id)
+    def note_service(self, operation: Operation) -> Operation:
+        """Add what the node offers now, and so must offer again."""
 
-    def _node(self) -> Node:
-        raw = self._cluster.get(f"/api/v1/nodes/{self._node_name}")
-        if not raw:
-            raise Refusal("node_not_found", f"Node {self._node_name} has been deleted.")
-        return Node(raw)
+    def close(self, operation: Operation) -> None: ...
 
-    def _retrying(self, change: Callable[[Node], None]) -> None:
-        for _attempt in range(4):
-            with suppress(Conflict):  # The kubelet writes its status every few seconds.
-                return change(self._node())
-        return change(self._node())
+    def evict(self, dry_run: bool) -> list[str]:
+        """Ask what was evictable at the latest look to leave, and return the refusals."""
+
+    def terminate(self, grace: int) -> None:
+        """Tell all that the latest look found to end."""
+
+    def revive(self) -> None:
+        """Undo what keeps a node that was sick from offering its GPUs."""
+
+    def awaited(self, operation: Operation) -> str:
+        """Say what the node still lacks after its reboot."""
+
+    def reopen(self, operation: Operation) -> None: ...
+
+    def announce(self, before: Operation | None, after: Operation | None) -> None: ...
+
+    def conclude(self, operation: Operation) -> None:
+        """Clear the requests that the operation has served."""

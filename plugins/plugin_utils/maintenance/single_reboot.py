@@ -16,9 +16,8 @@ POLL_SECONDS = 2
 
 def reboot(remote: Remote, request_id: str, reason: str, force: bool, timeout: int, apply: bool) -> dict[str, Any]:
     permission = serial.dump(Permission(system.boot_id(), force=force))
-    answer = remote.call(
-        "host_operation", {"reboot": {"request_id": request_id, "reason": reason, "permission": permission}}
-    )
+    request = {"request_id": request_id, "reason": reason, "permission": permission}
+    answer = remote.call("host_operation", {"task": "reboot", "arguments": request})
     old = serial.load(Reboot, answer["reboot"]).old_boot_id
     boot_id = answer["host"]["system"]["boot_id"]
     due = boot_id == old
@@ -31,7 +30,7 @@ def _await_new_boot(remote: Remote, old: str, timeout: int) -> str:
     deadline = time.monotonic() + timeout
     while True:
         try:
-            boot_id = remote.call("host_operation", {"confirm": True})["host"]["system"]["boot_id"]
+            boot_id = remote.call("host_operation", {"task": "confirm"})["host"]["system"]["boot_id"]
             if system.is_boot_id(boot_id) and boot_id != old:
                 return str(boot_id)
             last_seen = f"it still reports boot {boot_id!r}."

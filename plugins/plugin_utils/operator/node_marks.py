@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
+from dataclasses import dataclass
 from typing import Any
 
-from ..cluster.nodes import PREFIX, Node, label_value
+from ...module_utils.basics import versions
+from ..cluster.cordon import LAST_WINDOW
+from ..cluster.nodes import HOST, PREFIX, Node, label_value
 
 OPERANDS = "nvidia.com/gpu.deploy.operands"
 KEPT_OFF = f"{PREFIX}/operator-kept-off"
@@ -14,23 +17,48 @@ MIG_CONFIG = "nvidia.com/mig.config"
 MIG_STATE = f"{MIG_CONFIG}.state"
 FORMAT = 1
 
+Marks = dict[str, str | None]
 
-def patch(node: Node, label_prefix: str, driver: str | None, fault: str | None, busy: bool) -> dict[str, Any] | None:
-    """Return the merge patch that a node needs, given its loaded driver and the code of what is wrong with it."""
-    marks = driver_marks(label_prefix, driver)["metadata"]
-    labels, annotations = marks["labels"] | {f"{label_prefix}/managed": "true"}, marks["annotations"]
-    ours = KEPT_OFF in node.annotations
-    if fault and not busy and (ours or node.labels.get(OPERANDS) != "false"):
-        labels[OPERANDS] = "false"
-        annotations[KEPT_OFF] = json.dumps({"format": FORMAT, "finding": fault})
-    elif ours and not fault:
-        labels[OPERANDS] = annotations[KEPT_OFF] = None
+
+@dataclass(frozen=True)
+class Facts:
+    """What a run knows of a node's host."""
+
+    host_name: str
+    driver: str | None
+    """The package version of the loaded driver."""
+    pool: str = ""
+    revision: int = 0
+    """The pool's revision that it runs, if it runs one."""
+    staged: bool = False
+    fault: str | None = None
+    health_known: bool = True
+    busy: bool = False
+
+
+def patch(node: Node, label_prefix: str, facts: Facts, claim: bool) -> dict[str, Any] | None:
+    """Return the merge patch that a node needs. With `claim`, it gets the ownership label too."""
+    marks = driver_marks(label_prefix, facts.driver)["metadata"]
+    labels, annotations = marks["labels"], marks["annotations"]
+    labels |= {f"{label_prefix}/managed": "true"} if claim else {}
+    labels |= {f"{label_prefix}/pool": facts.pool} if facts.pool else {}
+    note = {"format": FORMAT, "name": facts.host_name, "revision": facts.revision, "staged": facts.staged}
+    annotations[HOST] = json.dumps(note)
+    if facts.health_known:
+        _keep_operator_off(node, facts.fault, facts.busy, labels, annotations)
     return _difference(node, labels, annotations)
 
 
 def driver_marks(label_prefix: str, driver: str | None) -> dict[str, Any]:
-    labels = {f"{label_prefix}/driver-version": driver and label_value(driver)}
+    labels = {
+        f"{label_prefix}/driver-version": driver and label_value(driver),
+        f"{label_prefix}/driver-branch": driver and str(versions.branch(driver)),
+    }
     return {"metadata": {"labels": labels, "annotations": {EXACT_VERSION: driver}}}
+
+
+def readmission(node: Node) -> dict[str, Any] | None:
+    return _difference(node, {OPERANDS: None}, {KEPT_OFF: None}) if KEPT_OFF in node.annotations else None
 
 
 def mig_marks(layout: str) -> dict[str, Any]:
@@ -40,12 +68,23 @@ def mig_marks(layout: str) -> dict[str, Any]:
 
 def removal(node: Node, label_prefix: str, keep_operator_off: bool) -> dict[str, Any] | None:
     """Return the patch for a node that loses its driver. An Operator that stays would stall on it."""
-    change = patch(node, label_prefix, None, "nvidia_smi_missing" if keep_operator_off else None, busy=False)
-    marks = change["metadata"] if change else {"labels": {}, "annotations": {}}
-    return _difference(node, marks["labels"] | {f"{label_prefix}/managed": None}, marks["annotations"])
+    marks = driver_marks(label_prefix, None)["metadata"]
+    labels = marks["labels"] | dict.fromkeys((f"{label_prefix}/managed", f"{label_prefix}/pool"))
+    annotations = marks["annotations"] | dict.fromkeys((HOST, LAST_WINDOW))
+    _keep_operator_off(node, "nvidia_smi_missing" if keep_operator_off else None, False, labels, annotations)
+    return _difference(node, labels, annotations)
 
 
-def _difference(node: Node, labels: dict[str, str | None], annotations: dict[str, str | None]) -> dict[str, Any] | None:
+def _keep_operator_off(node: Node, fault: str | None, busy: bool, labels: Marks, annotations: Marks) -> None:
+    ours = KEPT_OFF in node.annotations
+    if fault and not busy and (ours or node.labels.get(OPERANDS) != "false"):
+        labels[OPERANDS] = "false"
+        annotations[KEPT_OFF] = json.dumps({"format": FORMAT, "finding": fault})
+    elif ours and not fault:
+        labels[OPERANDS] = annotations[KEPT_OFF] = None
+
+
+def _difference(node: Node, labels: Marks, annotations: Marks) -> dict[str, Any] | None:
     metadata = {
         "labels": {name: value for name, value in labels.items() if node.labels.get(name) != value},
         "annotations": {name: value for name, value in annotations.items() if node.annotations.get(name) != value},

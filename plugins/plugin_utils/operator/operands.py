@@ -36,6 +36,11 @@ def validators(cluster: Cluster) -> dict[str, dict[str, Any]]:
     return {pod["spec"].get("nodeName"): pod for pod in cluster.items("/api/v1/pods", labelSelector=f"app={VALIDATOR}")}
 
 
+def is_unready_validator(pod: dict[str, Any]) -> bool:
+    stages = pod["status"].get("initContainerStatuses", [])
+    return pod["metadata"].get("labels", {}).get("app") == VALIDATOR and not all(each["ready"] for each in stages)
+
+
 def first_stuck(cluster: Cluster, pods: Iterable[dict[str, Any]]) -> Stuck | None:
     # The other operands wait for the validator.
     ordered = sorted(pods, key=lambda pod: VALIDATOR not in pod["metadata"]["name"])

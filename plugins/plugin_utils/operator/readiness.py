@@ -24,7 +24,9 @@ def await_gpus(
     while True:
         try:
             known = Nodes.of(cluster)
-            late = {name: node for name, host in hosts.items() if not offers(node := known.find(host.system), host)}
+            late = {
+                name: node for name, host in hosts.items() if not offers(node := known.find(name, host.system), host)
+            }
             if not late or time.monotonic() > deadline:
                 return {name: _explain(cluster, node, hosts[name], namespace) for name, node in late.items()}
         except Refusal:

@@ -7,14 +7,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ...module_utils.basics.findings import Refusal
-from ..cluster.api import Cluster
+from ..cluster.api import CRDS, Cluster
 from ..cluster.helm import Chart, Helm, Release
 from . import operands
 from .chart import Contents
 from .readiness import POLL_SECONDS
 from .release import Plan
-
-CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
 def apply(cluster: Cluster, helm: Helm, plan: Plan, chart: Chart, timeout: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -9,16 +10,17 @@ import jinja2
 from ...module_utils.basics.finding_table import TABLE
 from ...module_utils.basics.findings import some
 from .fleet_health import HEALTHY, SICK, UNREACHABLE, WARNING, Report
+from .pool_plan import PoolPlan
 from .terminal import gpu_summary
 
 WORST_FIRST = (SICK, UNREACHABLE, WARNING, HEALTHY)
 
 
-def render(report: Report) -> str:
+def render(report: Report, plans: Sequence[PoolPlan] = ()) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"some": some, "gpu_summary": gpu_summary}
     page = environment.from_string(Path(__file__).with_name("page.html.j2").read_text(encoding="utf-8"))
     hosts = sorted(report.hosts, key=lambda host: WORST_FIRST.index(host.state))
-    return page.render(report=report, hosts=hosts, table=TABLE) + "\n"
+    return page.render(report=report, hosts=hosts, plans=plans, table=TABLE) + "\n"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +11,7 @@ from typing import Any
 
 from ..basics.remote import Remote
 from ..basics.settings import Settings
+from ..cluster import credentials
 from ..cluster.api import Cluster
 from .state import HostState
 
@@ -21,6 +24,9 @@ class Context:
     templar: Any
     playbook: str
     apply: bool
+    loader: Any
+    inventory: Any
+    argument: Any = None
 
     @property
     def host_name(self) -> str:
@@ -30,14 +36,29 @@ class Context:
     def settings(self) -> Settings:
         return Settings(self.variables, self.templar)
 
+    @property
+    def has_cluster(self) -> bool:
+        return credentials.named_by(self.settings) is not None
+
     @cached_property
     def cluster(self) -> Cluster | None:
-        return Cluster.named_by(self.settings)
+        named = credentials.named_by(self.settings)
+        return Cluster(named) if named else None
 
-    def fleet(self) -> dict[str, HostState]:
+    @property
+    def run_name(self) -> str:
+        """Name this run for whoever finds its lock."""
+        if job := self.variables.get("awx_job_id"):
+            return f"AWX job {job}"
+        return f"{os.environ.get('USER') or os.getuid()}@{socket.gethostname()} (pid {os.getppid()})"
+
+    def registered(self, variable: str) -> Mapping[str, Any]:
+        """Return what an earlier step of this playbook found for the whole fleet."""
+        result = self.variables.get(variable) or {}
+        return result if result.get("playbook") == self.playbook else {}
+
+    def fleet(self, among: str = "ansible_play_batch") -> dict[str, HostState]:
         """Return the state of each host in the play, for a step that runs once."""
         hostvars = self.variables["hostvars"]
-        states = {
-            name: HostState.registered(hostvars[name], self.playbook) for name in self.variables["ansible_play_batch"]
-        }
+        states = {name: HostState.registered(hostvars.raw_get(name), self.playbook) for name in self.variables[among]}
         return {name: state for name, state in states.items() if state}

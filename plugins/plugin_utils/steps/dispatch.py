@@ -2,29 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.entry import attempt
 from ...module_utils.basics.findings import Finding, Refusal
 from ..reports import notes
-from . import doctor, host_steps, maintenance_round, operator_step, preflight, removal, rollout, summary, whole_request
+from . import (
+    attending,
+    control,
+    dispatching,
+    doctor,
+    host_steps,
+    labels,
+    operator_step,
+    peers,
+    planning,
+    pool_steps,
+    preflight,
+    removal,
+    requesting,
+    rollout,
+    summary,
+)
 from .context import Context
 from .state import HostState
 
 HostStep = Callable[[Context, HostState], dict[str, Any]]
 
 
-def _start(subjects: Sequence[str]) -> HostStep:
-    """Make the first step of one of the collection's playbooks."""
-
-    def step(context: Context, state: HostState) -> dict[str, Any]:
-        preflight.refuse_inventory_targets(context)
-        preflight.survey(context, state, subjects)
-        return host_steps.health(context, state) if subjects == ["health"] else {}
-
-    return step
+def _start(context: Context, state: HostState) -> dict[str, Any]:
+    preflight.start(context, state)
+    if state.intent == "doctor" or (state.intent == "reconcile" and "health" in state.plans):
+        host_steps.health(context, state)
+    return requesting.wish(context, state) if state.intent in ("reboot", "reconcile") else {}
 
 
 def _observe(context: Context, state: HostState) -> dict[str, Any]:
@@ -33,61 +46,80 @@ def _observe(context: Context, state: HostState) -> dict[str, Any]:
     return {}
 
 
-FIRST_STEPS = {
-    "preflight": _start(preflight.SUBJECTS),
-    "preflight_driver": _start(["driver"]),
-    "identify": _start([]),
-    "diagnose": _start(["health"]),
-}
+def _declare(context: Context, state: HostState) -> dict[str, Any]:
+    preflight.survey_with_pool(context, state, preflight.PACKAGES)
+    return {}
+
+
 HOST_STEPS: dict[str, HostStep] = {
-    **FIRST_STEPS,
-    "stage": host_steps.driver_packages,
-    "take_turn": rollout.take_turn,
-    "look_again": rollout.look_again,
-    "uninstall": removal.uninstall,
+    "start": _start,
     "observe": _observe,
+    "declare": _declare,
+    "try": pool_steps.try_configuration,
+    "join": pool_steps.join,
     "driver": host_steps.driver,
-    "maintenance": maintenance_round.advance,
-    "toolkit": host_steps.toolkit,
+    "toolkit": partial(host_steps.packages, subject="toolkit"),
     "containerd": host_steps.containerd,
+    "slurm": host_steps.slurm,
     "health": host_steps.health,
+    "stage": rollout.stage,
+    "queue": rollout.queue,
+    "take_request": requesting.take_request,
+    "enter": attending.enter,
+    "advance": attending.advance,
+    "note_hook": attending.note_hook,
+    "conclude": attending.conclude,
+    "control_host": control.on_host,
+    "uninstall": removal.uninstall,
 }
+# A host that did not answer at first may be rebooting, and these go on looking for it.
+PERSISTENT = ("enter", "advance", "note_hook")
 FLEET_STEPS: dict[str, Callable[[Context], dict[str, Any]]] = {
-    "check_request": whole_request.check,
+    "find_peers": peers.find,
+    "visit_peer": peers.visit,
+    "settle": pool_steps.settle,
+    "commit": pool_steps.commit,
+    "raise_requests": requesting.raise_requests,
+    "start_rollout": rollout.start,
+    "dispatch": dispatching.dispatch,
+    "control": control.on_cluster,
     "operator": operator_step.operator,
-    "check_rollout": lambda context: whole_request.check(context, with_operator=False) or rollout.hosts_out(context),
+    "labels": labels.repair,
     "leave_cluster": removal.leave_cluster,
-    "verdict": summary.verdict,
+    "plan": planning.report,
     "doctor": doctor.report,
+    "verdict": summary.verdict,
     "summary": summary.summarise,
 }
+# When these fail, the hosts' own results are still worth a report.
+REPORTED_LATER = ("operator", "labels", "dispatch")
 
 
 def run(step: str, context: Context) -> dict[str, Any]:
-    earlier = None if step in FIRST_STEPS else HostState.registered(context.variables, context.playbook)
-    state = earlier or HostState(context.playbook, collecting=step in FIRST_STEPS)
+    if step == "start":
+        state = HostState(context.playbook, intent=context.argument)
+    else:
+        state = HostState.registered(context.variables, context.playbook) or HostState(context.playbook)
     if step in FLEET_STEPS:
-        return _run_for_fleet(step, context, state.collecting)
+        return {**_run_for_fleet(step, context, state.collecting), "playbook": context.playbook}
     result: dict[str, Any] = {}
-    known = len(state.findings)
-    if step == "take_turn":  # A host that has stopped must still pass the word on.
-        rollout.note_failures_ahead(context, state)
+    known = list(state.findings)
     try:
-        if not state.stopped:
+        if not state.stopped or step in PERSISTENT:
             result = HOST_STEPS[step](context, state)
     except Refusal as refusal:
         state.stop(refusal.finding)
     if not state.collecting:
-        result |= _speak_up({context.host_name: state.findings[known:]})
+        result |= _speak_up({context.host_name: [each for each in state.findings if each not in known]})
     return result if result.get("failed") else {**result, "state": serial.dump(state)}
 
 
 def _run_for_fleet(step: str, context: Context, collecting: bool) -> dict[str, Any]:
     result = attempt(lambda: FLEET_STEPS[step](context))
-    if step != "operator":
-        return result
+    if result.get("failed"):
+        return {**result, "failed": False, "msg": "", "done": True} if collecting and step in REPORTED_LATER else result
     if collecting:
-        return {**result, "failed": False, "msg": ""} if result.get("failed") else result
+        return result
     found = {"cluster": result.get("findings", []), **result.get("host_findings", {})}
     return result | _speak_up({name: [serial.load(Finding, each) for each in causes] for name, causes in found.items()})
 

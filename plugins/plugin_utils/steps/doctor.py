@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from ...module_utils.basics import files
 from ...module_utils.basics.findings import Finding, Refusal
 from ...module_utils.health import waivers
 from ..basics.parsers import share_of
 from ..operator import diagnosis, operands
 from ..reports import fleet_health, html, prometheus, terminal
 from ..reports.fleet_health import HostReport
+from . import summary
 from .context import Context
 from .membership import match, shared_cluster
 from .state import HostState
@@ -35,14 +34,10 @@ def report(context: Context) -> dict[str, Any]:
     result = fleet_health.Report(hosts, of_cluster)
     text = terminal.render(result)
     if folder := settings["gpu_health_report_dir"]:
-        try:
-            for name, render in FORMATS.items():
-                files.replace(Path(folder, name), render(result))
-            text += f"\n\nWritten to {folder}: {', '.join(FORMATS)}."
-        except OSError as error:
-            return {"report": text, "failed": True, "msg": Refusal("command_failed", f"{error}.").finding.note()}
+        text += f"\n\n{summary.write_reports(folder, {name: render(result) for name, render in FORMATS.items()})}"
     failures = _failures(hosts, of_cluster, settings["gpu_health_fail_on"], settings["gpu_health_tolerated_hosts"])
-    return {"report": text, "counts": result.counts, "failures": failures}
+    artifact = summary.artifact("doctor", {host.name: (host.state, next(iter(host.findings), None)) for host in hosts})
+    return {"report": text, "counts": result.counts, "failures": failures, "artifact": artifact}
 
 
 def _add_cluster_view(context: Context, fleet: Mapping[str, HostState]) -> None:

@@ -2,53 +2,73 @@
 
 from __future__ import annotations
 
-import uuid
+import base64
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.finding_table import CONFIGURATION
 from ...module_utils.basics.findings import Refusal, finding
 from ...module_utils.health.assess import Health
-from ...module_utils.maintenance.operation import FIRST_INSTALL, Operation
+from ...module_utils.maintenance.operation import FIRST_INSTALL, PARKED
+from ...module_utils.maintenance.standing import Versions
 from ..containerd import runtime
-from . import preflight
+from ..maintenance import slurm_archive
+from . import options, pool_steps, preflight
 from .context import Context
 from .state import HostState
-
-
-def driver_packages(context: Context, state: HostState) -> dict[str, Any]:
-    if state.operation and state.operation.purpose != FIRST_INSTALL:
-        state.results["driver"] = state.plans.pop("driver", {})
-        return {}  # Its window is open: only the rollout may touch it.
-    result = _converge(context, state, "driver", lambda: _call(context, "driver"))
-    state.driver_package = state.results["driver"]["version"] or ""
-    return result
 
 
 def driver(context: Context, state: HostState) -> dict[str, Any]:
     if "driver" not in state.plans:
         preflight.survey(context, state, ["driver"])
-    if state.operation and state.operation.purpose != FIRST_INSTALL:
-        raise Refusal("in_maintenance", f"Its operation to {state.operation.reason} is at {state.operation.phase}.")
-    result = driver_packages(context, state)
-    if state.results["driver"]["reboot_required"] and not state.operation and state.host:
-        if context.settings["nvidia_driver_reboot"]:
-            reason = "load the newly installed NVIDIA driver"
-            state.operation = Operation(uuid.uuid4().hex, FIRST_INSTALL, reason, state.host.system.boot_id)
-        else:
+    operation = state.operation
+    if operation and operation.has_window and operation.purpose != FIRST_INSTALL:
+        raise Refusal("in_maintenance", f"Its operation to {operation.reason} is at {operation.phase}.")
+    joined = pool_steps.join(context, state)
+    result = packages(context, state, "driver")
+    unfinished = operation is not None and operation.purpose == FIRST_INSTALL
+    if operation and operation.parked_because and not unfinished:
+        state.findings.append(finding("node_parked", operation.parked_because))
+    elif state.results["driver"]["reboot_required"] and state.host:
+        boot_id = state.host.system.boot_id
+        if not context.settings["nvidia_driver_reboot"]:
             evidence = "Only a boot can load the module, and nvidia_driver_reboot is false."
             state.findings.append(finding("reboot_required", evidence, remedy="Reboot the host, then run again."))
-    return {**result, "maintenance_due": bool(state.operation)}
+        elif not (unfinished and operation and (operation.phase == PARKED or operation.boot_id != boot_id)):
+            state.first_boot = boot_id
+    changed = result.get("changed", False) or joined.get("changed", False)
+    return {**result, "changed": changed, "maintenance_due": unfinished or bool(state.first_boot)}
 
 
-def toolkit(context: Context, state: HostState) -> dict[str, Any]:
-    return _converge(context, state, "toolkit", lambda: _call(context, "toolkit"))
+def packages(context: Context, state: HostState, subject: str) -> dict[str, Any]:
+    def change() -> dict[str, Any]:
+        return context.remote.call(f"nvidia_{subject}", options.packages(context, state, subject))
+
+    result = _converge(context, state, subject, change)
+    state.standing = replace(state.standing, **{subject: versions_in(state.results[subject])})  # type: ignore[arg-type]
+    return result
+
+
+def versions_in(result: dict[str, Any]) -> Versions:
+    return Versions(result["version"] or "", result["staged"] or "", result.get("module_flavour") or "")
 
 
 def containerd(context: Context, state: HostState) -> dict[str, Any]:
-    options = preflight.containerd_options(context.settings)
-    return _converge(context, state, "containerd", lambda: runtime.ensure(context.remote, options, context.apply))
+    wanted = options.containerd(context.settings)
+    return _converge(context, state, "containerd", lambda: runtime.ensure(context.remote, wanted, context.apply))
+
+
+def slurm(context: Context, state: HostState) -> dict[str, Any]:
+    def change() -> dict[str, Any]:
+        archive = base64.b64encode(slurm_archive.build(options.health(context))).decode()
+        return plan | context.remote.call("slurm_programs", {"archive": archive})
+
+    if "slurm" not in state.plans:
+        preflight.survey(context, state, ["slurm"])
+    plan: dict[str, Any] = state.plans["slurm"]
+    return _converge(context, state, "slurm", change)
 
 
 def health(context: Context, state: HostState) -> dict[str, Any]:
@@ -65,10 +85,6 @@ def health(context: Context, state: HostState) -> dict[str, Any]:
     unmade = state.touched and not context.apply
     state.findings += [each for each in state.health.findings if not (unmade and each.kind == CONFIGURATION)]
     return {}
-
-
-def _call(context: Context, subject: str) -> dict[str, Any]:
-    return context.remote.call(f"nvidia_{subject}", preflight.module_options(context.settings, subject))
 
 
 def _converge(context: Context, state: HostState, subject: str, change: Callable[[], dict[str, Any]]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Which cluster a run works with, and which of its Nodes each host is."""
+"""Which cluster a run works with, which of its Nodes each host is, and which hosts share a pool."""
 
 from __future__ import annotations
 
@@ -22,15 +22,36 @@ def shared_cluster(context: Context, fleet: Mapping[str, HostState]) -> Cluster 
     return context.cluster
 
 
-def match(cluster: Cluster, fleet: Mapping[str, HostState]) -> tuple[dict[str, Node], dict[str, Finding]]:
-    known, matched, findings = Nodes.of(cluster), {}, {}
+def by_pool(fleet: Mapping[str, HostState]) -> dict[str, dict[str, HostState]]:
+    pools: dict[str, dict[str, HostState]] = {}
     for name, state in fleet.items():
-        if not state.host:
+        if state.pool:
+            pools.setdefault(state.pool, {})[name] = state
+    return pools
+
+
+def nodes_of(known: Nodes, fleet: Mapping[str, HostState]) -> dict[str, Node]:
+    """Match every host that can be matched, also one that does not answer."""
+    found = {
+        name: known.find(
+            name, state.host.system if state.host else None, state.operation.boot_id if state.operation else ""
+        )
+        for name, state in fleet.items()
+    }
+    return {name: node for name, node in found.items() if node}
+
+
+def match(
+    cluster: Cluster, fleet: Mapping[str, HostState], known: Nodes | None = None
+) -> tuple[dict[str, Node], dict[str, Finding]]:
+    """Match the hosts that answered, and say why the others of them have no Node."""
+    seen = {name: state for name, state in fleet.items() if state.host}
+    matched, findings = nodes_of(Nodes.of(cluster) if known is None else known, seen), {}
+    for name, state in seen.items():
+        if name in matched or not state.host:
             continue
-        if node := known.find(state.host.system, state.operation.boot_id if state.operation else ""):
-            matched[name] = node
-        elif "kubernetes" in state.host.workload.schedulers:
-            findings[name] = finding("node_not_found", f"No Node behind {cluster.kubeconfig} is this host.")
+        if "kubernetes" in state.host.workload.schedulers:
+            findings[name] = finding("node_not_found", f"No Node behind {cluster.credentials} is this host.")
         else:
             findings[name] = finding("node_not_joined", "No kubelet runs on it.")
     return matched, findings

@@ -12,82 +12,110 @@ from ...module_utils.basics import serial
 from ...module_utils.basics.finding_table import WARNING
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.containerd.ownership import DOCKER
-from ...module_utils.driver import request as driver
-from ...module_utils.health.waivers import Waiver
 from ...module_utils.host.observation import Observation
-from ...module_utils.maintenance.operation import Operation
-from ...module_utils.packages.options import SECRETS
-from ...module_utils.toolkit import ensure as toolkit
+from ...module_utils.maintenance.standing import Standing
+from ...module_utils.pools.offers import Offers
+from ...module_utils.pools.status import Configuration
+from ..basics import spelling
 from ..basics.remote import checked
-from ..basics.settings import Settings
+from ..basics.settings import VARIABLES
 from ..containerd import runtime
+from ..maintenance import slurm_archive
+from ..maintenance.policy import Policy
+from ..pools import declaration, manifests
+from . import options
 from .context import Context
 from .state import HostState
 
-SUBJECTS = ("driver", "toolkit", "containerd", "health")
+PACKAGES = ("driver", "toolkit")
+# What each playbook surveys. One with packages also reads the pool's declaration.
+SUBJECTS = {
+    "site": (*PACKAGES, "containerd", "slurm", "health"),
+    "plan": (*PACKAGES, "health"),
+    "rollout": PACKAGES,
+    "doctor": ("health",),
+    **dict.fromkeys(("rollback", "reboot", "reconcile", "control", "uninstall"), ()),
+}
+REBOOTING = ("rollout", "rollback", "reboot", "reconcile")
 
 
-def module_options(settings: Settings, subject: str) -> dict[str, Any]:
-    accepted = {"driver": driver.ARGUMENTS, "toolkit": toolkit.ARGUMENTS}[subject]
-    return {name: value for name, value in settings.of(f"nvidia_{subject}").items() if name in accepted}
+def start(context: Context, state: HostState) -> None:
+    """Take the first step of one of the collection's playbooks."""
+    _refuse_inventory_targets(context)
+    if state.intent in REBOOTING:
+        _refuse_slices_without_cluster(context)
+    state.findings += spelling.check(context.variables, VARIABLES)
+    subjects: Sequence[str] = SUBJECTS[state.intent]
+    if state.intent == "reconcile" and context.settings["gpu_maintenance_on_findings"]:
+        subjects = ("health",)
+    (survey_with_pool if "driver" in subjects else survey)(context, state, subjects)
 
 
-def without_secrets(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """Split off what must travel in a no_log option."""
-    public = {name: value for name, value in options.items() if name not in SECRETS}
-    return public, {name: options[name] for name in SECRETS if options[name]}
+def survey_with_pool(context: Context, state: HostState, subjects: Sequence[str]) -> None:
+    _read_settings(context, state)
+    declared = manifests.load(context.settings["gpu_node_pool_manifests"])
+    state.spec, state.configuration = declaration.spec_of(context.settings, declared), None
+    state.findings += declaration.notes(declared.get(state.pool))
+    pool = {"name": state.pool, "spec": serial.dump(state.spec), "host": context.host_name}
+    answer = survey(context, state, subjects, pool)
+    if "planned_for" in answer:
+        state.configuration = serial.load(Configuration, answer["planned_for"])
+    try:
+        state.offers = serial.load(Offers, checked(answer["offers"])) if "offers" in answer else None
+    except Refusal as refusal:  # It matters only if the pool has to choose.
+        state.no_offers = refusal.finding
 
 
-def health_options(context: Context) -> dict[str, Any]:
-    settings = context.settings
-    return {
-        "timeout": settings["gpu_health_timeout"],
-        "expected_version": settings["nvidia_driver_version"],
-        "expected_gpus": settings["gpu_health_expected_gpus"],
-        "waivers": serial.dump(waivers(context)),
-    }
-
-
-def waivers(context: Context) -> list[Waiver]:
-    return [each for each in context.settings["gpu_health_waivers"] if each.host in (None, context.host_name)]
-
-
-def containerd_options(settings: Settings) -> runtime.Options:
-    return serial.load(runtime.Options, settings.of("nvidia_containerd"))
-
-
-def survey(context: Context, state: HostState, subjects: Sequence[str]) -> None:
+def survey(
+    context: Context, state: HostState, subjects: Sequence[str], pool: dict[str, Any] | None = None
+) -> dict[str, Any]:
     """Observe the host and plan these subjects, in one remote call."""
+    _read_settings(context, state)
     settings = context.settings
-    state.waivers = waivers(context)
-    state.mig_config = settings["gpu_operator_mig_config"]
+    packages = {each: options.without_secrets(options.packages(context, state, each)) for each in PACKAGES}
+    # Where the driver role runs too, it reports another version itself, as staged.
+    judges_version = state.intent in ("doctor", "") and "driver" not in (*subjects, *state.results)
+    asked = {
+        **{subject: public for subject, (public, _secret) in packages.items()},
+        "containerd": options.containerd(settings).location() if settings["nvidia_containerd_enabled"] else None,
+        "health": options.health(context, settings["nvidia_driver_version"] if judges_version else ""),
+    }
+    if "slurm" in subjects:
+        asked["slurm"] = {"digest": hashlib.sha256(slurm_archive.build(options.health(context))).hexdigest()}
+    answer = context.remote.call(
+        "host_survey",
+        {
+            **{subject: asked[subject] for subject in subjects},
+            "secrets": {subject: secret for subject, (_public, secret) in packages.items()},
+            "pool": pool,
+            "ask_slurm": state.intent != "doctor",
+        },
+    )
+    state.host, state.standing = serial.load(Observation, answer["host"]), serial.load(Standing, answer["standing"])
+    for subject in subjects:
+        result = answer.get(subject, {})
+        if pool and subject in PACKAGES:  # These count only if the pool's configuration turns out to be theirs.
+            state.plans |= {subject: result} if result else {}
+        elif subject == "containerd" and checked(result):
+            state.plans[subject] = _plan_containerd(context, state.host, result)
+        else:
+            state.plans[subject] = checked(result)
+    return answer
+
+
+def _read_settings(context: Context, state: HostState) -> None:
+    settings = context.settings
+    settings.check()
+    state.waivers, state.policy = options.waivers(context), Policy.of(settings)
+    state.mig_config, state.pool = settings["gpu_operator_mig_config"], settings["gpu_node_pool_name"]
     shared = [settings.of("baremetal_gpu"), settings.of("gpu_operator") | {"mig_config": None}]  # That one is per host.
     state.cluster_settings = hashlib.sha256(json.dumps(shared, sort_keys=True).encode()).hexdigest()
-    packages = {subject: without_secrets(module_options(settings, subject)) for subject in ("driver", "toolkit")}
-    options = {
-        **{subject: public for subject, (public, _secret) in packages.items()},
-        "containerd": containerd_options(settings).location() if settings["nvidia_containerd_enabled"] else None,
-        # Where the driver role runs too, it reports another version itself, as staged.
-        "health": health_options(context)
-        | ({"expected_version": ""} if "driver" in (*subjects, *state.results) else {}),
-    }
-    secrets = {subject: secret for subject, (_public, secret) in packages.items()}
-    answer = context.remote.call(
-        "host_survey", {"secrets": secrets, **{subject: options[subject] for subject in subjects}}
-    )
-    state.host = serial.load(Observation, answer["host"])
-    state.driver_package = answer["driver_package"]
-    state.operation = serial.load(Operation, answer["operation"]) if answer["operation"] else None
-    for subject in subjects:
-        result = checked(answer.get(subject, {}))
-        state.plans[subject] = (
-            _plan_containerd(context, state.host, result) if subject == "containerd" and result else result
-        )
 
 
-def refuse_inventory_targets(context: Context) -> None:
-    own_variables = context.variables["hostvars"][context.host_name]
-    if "gpu_hosts" in own_variables and "gpu_hosts" not in context.extra_variables:
+def _refuse_inventory_targets(context: Context) -> None:
+    if "gpu_hosts" not in context.variables or "gpu_hosts" in context.extra_variables:
+        return
+    if "gpu_hosts" in context.variables["hostvars"][context.host_name]:
         raise Refusal(
             "invalid_setting",
             "gpu_hosts is set in the inventory, which is read too late to choose the hosts.",
@@ -95,9 +123,20 @@ def refuse_inventory_targets(context: Context) -> None:
         )
 
 
+def _refuse_slices_without_cluster(context: Context) -> None:
+    # AWX tells a slice nothing of the others, but runs them all in a workflow that has their template's name.
+    workflow = context.variables.get("awx_workflow_job_name")
+    if workflow and workflow == context.variables.get("awx_job_template_name") and not context.has_cluster:
+        raise Refusal(
+            "invalid_setting",
+            "This is one slice of an AWX job, and without a cluster the slices cannot share a limit.",
+            remedy="Set the job template's slice count to 1.",
+        )
+
+
 def _plan_containerd(context: Context, host: Observation, answer: dict[str, Any]) -> dict[str, Any]:
     try:
-        result = runtime.ensure_inspected(context.remote, answer, containerd_options(context.settings), apply=False)
+        result = runtime.ensure_inspected(context.remote, answer, options.containerd(context.settings), apply=False)
     except Refusal as refusal:
         if refusal.finding.code == "cri_disabled" and "kubernetes" not in host.workload.schedulers:
             # Docker's packaging switches CRI off, and without a kubelet nothing misses it.

@@ -5,21 +5,22 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from ...module_utils.basics.findings import Refusal, finding, some
+from ...module_utils.basics.findings import Finding, Refusal, finding, some
 from ...module_utils.basics.outcome import Outcome
 from ...module_utils.containerd.cri import HANDLER
-from ...module_utils.maintenance.reboot import work_at_risk
+from ...module_utils.maintenance.reboot import Permission, objections
 from ..cluster import cordon, nodes
 from ..cluster import helm as helm_module
 from ..cluster.api import Cluster
-from ..cluster.nodes import Nodes
+from ..cluster.nodes import Node, Nodes
 from ..containerd import runtime
 from ..operator import node_marks
 from ..operator.readiness import POLL_SECONDS
 from ..operator.release import POLICIES
-from . import preflight
+from ..pools.store import Pools
+from . import options
 from .context import Context
-from .membership import match, shared_cluster
+from .membership import by_pool, match, shared_cluster
 from .state import HostState
 from .whole_request import refusal_for
 
@@ -29,40 +30,55 @@ def leave_cluster(context: Context) -> dict[str, Any]:
     fleet, outcome = context.fleet(), Outcome()
     cluster = shared_cluster(context, fleet)
     matched = match(cluster, fleet)[0] if cluster else {}
-    refusals = {}
-    for name, state in fleet.items():
-        reasons = work_at_risk(state.host, scheduler_asked=name in matched) if state.host else []
-        if (
-            cluster
-            and name in matched
-            and (pods := [nodes.pod_name(pod) for pod in nodes.pods_on(cluster, matched[name]) if _is_gpu_work(pod)])
-        ):
-            reasons.append(f"it runs GPU pod {some(pods)}")
-        if cause := state.fault or (
-            reasons and finding("uninstall_refused", f"The host is not idle: {'; '.join(reasons)}.")
-        ):
-            refusals[name] = [cause]
+    refusals = {
+        name: [cause] for name, state in fleet.items() if (cause := _objection(cluster, state, matched.get(name)))
+    }
     if refusals or not cluster:
         return refusal_for(refusals)
-    prefix = context.settings["baremetal_gpu_label_prefix"]
-    managed = {node.name for node in Nodes.of(cluster) if f"{prefix}/managed" in node.labels}
-    last = not managed - {node.name for node in matched.values()}
-    operator_stays = not last or next(cluster.items(POLICIES), None) is not None
-    if last and context.settings["gpu_operator_enabled"]:
-        with helm_module.for_cluster(cluster) as helm:
-            for release in [each for each in helm.releases() if each.ours]:
-                operator_stays = False
-                outcome.changes.append(f"uninstall Helm release {release.name}")
-                if context.apply:
-                    helm.uninstall(release, context.settings["gpu_operator_timeout"])
+    prefix, leaving = context.settings["baremetal_gpu_label_prefix"], {node.name for node in matched.values()}
+    staying = [node for node in Nodes.of(cluster) if f"{prefix}/managed" in node.labels and node.name not in leaving]
+    operator_stays = bool(staying) or not _remove_operator(context, cluster, outcome)
     for node in matched.values():
         if patch := node_marks.removal(node, prefix, keep_operator_off=operator_stays):
             outcome.changes.append(f"unlabel node {node.name}")
             if context.apply:
-                cordon.lift(cluster, nodes.Node(cluster.patch(node.path, patch)))
+                cordon.forget(cluster, Node(cluster.patch(node.path, patch)))
+    pools = Pools(cluster, [], context.apply)
+    for name in by_pool(fleet).keys() - {node.labels.get(f"{prefix}/pool") for node in staying}:
+        pools.delete(name)
     if context.apply:
         _await_handler_unused(cluster, list(matched.values()), context.settings["gpu_operator_timeout"])
     return outcome.result()
+
+
+def _objection(cluster: Cluster | None, state: HostState, node: Node | None) -> Finding | None:
+    if state.fault or not state.host:
+        return state.fault
+    slurm = state.standing.slurm
+    asked = [*(["kubernetes"] if node else []), *(["slurm"] if slurm and slurm.closed and not slurm.jobs else [])]
+    reasons = objections(state.host, Permission("", asked, control_plane=True))
+    if (
+        cluster
+        and node
+        and (pods := [nodes.pod_name(pod) for pod in nodes.pods_on(cluster, node) if _is_gpu_work(pod)])
+    ):
+        reasons.append(f"it runs GPU pod {some(pods)}")
+    if state.operation and state.operation.has_window:
+        reasons.append("its maintenance window is open")
+    return finding("uninstall_refused", f"The host is not idle: {'; '.join(reasons)}.") if reasons else None
+
+
+def _remove_operator(context: Context, cluster: Cluster, outcome: Outcome) -> bool:
+    """Uninstall the release if it is ours, and tell whether the cluster is then without an Operator."""
+    gone = next(cluster.items(POLICIES), None) is None
+    if context.settings["gpu_operator_enabled"]:
+        with helm_module.for_cluster(cluster) as helm:
+            for release in [each for each in helm.releases() if each.ours]:
+                gone = True
+                outcome.changes.append(f"uninstall Helm release {release.name}")
+                if context.apply:
+                    helm.uninstall(release, context.settings["gpu_operator_timeout"])
+    return gone
 
 
 def _uses_handler(pod: dict[str, Any]) -> bool:
@@ -85,7 +101,7 @@ def _await_handler_unused(cluster: Cluster, leaving: list[nodes.Node], timeout: 
 
 def uninstall(context: Context, state: HostState) -> dict[str, Any]:
     # containerd comes first: it must not be left with a handler whose program is gone.
-    results = [runtime.remove(context.remote, preflight.containerd_options(context.settings), context.apply)]
+    results = [runtime.remove(context.remote, options.containerd(context.settings), context.apply)]
     results.append(context.remote.call("host_uninstall", {}))
     state.note(results[-1])
     changes = [change for result in results for change in result["changes"]]

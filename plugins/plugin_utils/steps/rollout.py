@@ -1,78 +1,93 @@
-"""Giving one host its turn in a rollout. The play takes the hosts one at a time."""
+"""Queuing a rollout: the packages go to every host, and each host that needs a window gets a ticket."""
 
 from __future__ import annotations
 
+import time
 import uuid
+from functools import partial
 from typing import Any
 
-from ...module_utils.basics.findings import finding, some
-from ...module_utils.maintenance import operation as phases
-from ...module_utils.maintenance.operation import RECONFIGURE, Operation
-from ...module_utils.maintenance.serve import PREPARE
-from ..cluster.nodes import Nodes
+from ...module_utils.basics import serial
+from ...module_utils.basics.findings import finding
+from ...module_utils.maintenance.agenda import Request, batch_of
+from ...module_utils.maintenance.operation import RECONFIGURE
+from ..cluster.nodes import Node, Nodes
+from ..maintenance import batches, intake
+from ..maintenance.policy import PATCH
 from ..operator.node_marks import MIG_CONFIG
-from . import host_steps, maintenance_round
+from ..pools import rollouts
+from . import host_steps, options, peers, pool_steps
 from .context import Context
-from .state import FLEET_VARIABLE, HostState
+from .membership import by_pool, nodes_of
+from .state import POOLS, HostState
 
 
-def hosts_out(context: Context) -> dict[str, Any]:
-    """Name the hosts that an earlier run left out of service. One that does not answer may be such a host."""
-    out = [
-        name
-        for name, state in context.fleet().items()
-        if not state.host or (state.operation and state.operation.phase != phases.WAITING)
-    ]
-    return {"hosts_out": out}
-
-
-def take_turn(context: Context, state: HostState) -> dict[str, Any]:
-    staged = state.results["driver"].get("staged")
-    if state.operation and state.operation.purpose == RECONFIGURE:
-        return {"maintenance_due": True}
-    if state.results["driver"].get("reboot_required"):
+def stage(context: Context, state: HostState) -> dict[str, Any]:
+    results = [pool_steps.join(context, state)]
+    if state.operation and state.operation.has_begun and state.operation.has_window:
+        return results[0]  # Only its window may touch its packages.
+    results += [host_steps.packages(context, state, subject) for subject in ("driver", "toolkit")]
+    if state.results["driver"]["reboot_required"] and not state.standing.driver.staged:
         state.findings.append(finding("reboot_required", "The host has not run a driver yet.", remedy="Run site.yml."))
-    if not state.host or state.fault:
-        return {}
-    node = (
-        Nodes.of(context.cluster).find(state.host.system) if context.cluster and (staged or state.mig_config) else None
+    elif state.standing.driver.staged and context.apply:
+        options.remote_host(context, state).check_way_back()
+    return {
+        "changed": any(each.get("changed") for each in results),
+        **{key: [item for each in results for item in each.get(key, [])] for key in ("changes", "diff")},
+    }
+
+
+def start(context: Context) -> dict[str, Any]:
+    fleet, now = context.fleet(), int(time.time())
+    nodes = nodes_of(Nodes.of(context.cluster), fleet) if context.cluster else {}
+    agendas = [state.standing.agenda for state in fleet.values()]
+    batch = context.settings["gpu_maintenance_request_id"] or batches.name(
+        f"{RECONFIGURE} {context.settings['gpu_maintenance_reason']}",
+        [each.batch for agenda in agendas for each in agenda.requests]
+        + [batch_of(each) for state in fleet.values() if state.operation for each in state.operation.serving],
+        [each for agenda in agendas for each in agenda.served],
+        any(not state.host for state in fleet.values()),
+        now,
     )
+    pools, earlier, tickets = peers.pools(context, fleet), context.registered(POOLS), {}
+    statuses = dict(earlier["pools"])
+    for name, members in by_pool(fleet).items():
+        wanted = {host: ticket_for(context, state, nodes.get(host), batch) for host, state in members.items()}
+        if not any(wanted.values()):
+            continue
+        status = pools.update(name, partial(rollouts.start, holder=context.run_name, now=now))
+        if status and status.rollout:
+            statuses[name], rollout = serial.dump(status), status.rollout
+            for host, ticket in wanted.items():
+                if ticket and host not in rollout.failures:
+                    tickets[host] = serial.dump(ticket) | {"rollout": rollout.id}
+    return {"changed": pools.changed, "pools": statuses, "tickets": tickets, "findings": earlier["findings"]}
+
+
+def ticket_for(context: Context, state: HostState, node: Node | None, batch: str) -> Request | None:
+    """Return the ticket that the host needs, still without its rollout."""
+    if not state.host or state.stopped or (state.intent != "plan" and state.fault):
+        return None
     layout = state.mig_config if node and node.labels.get(MIG_CONFIG) != state.mig_config else ""
-    if not staged and not layout:
-        return {}
-    if blockers := state.behind or context.variables[FLEET_VARIABLE]["hosts_out"]:
-        state.findings.append(finding("rollout_stopped", f"The rollout waits for {some(blockers)}."))
-        return {}
-    host = maintenance_round.remote_host(context, scheduler_asked=False)
-    if staged:
-        host.call_driver_task(PREPARE)
-    state.node_name = node.name if node else ""
-    state.operation = Operation(
-        uuid.uuid4().hex,
-        RECONFIGURE,
-        f"change to driver {staged}" if staged else f"change to MIG layout {layout}",
-        host.observe().system.boot_id,
-        driver=staged or state.driver_package,
-        changes_driver=bool(staged),
-        mig_config=layout,
-        known_faults=[each.code for each in host.faults()],
-        served_gpus=bool(node and node.allocatable_gpus),
-    )
-    return {"maintenance_due": True}
+    patches = PATCH in state.policy.hooks and batch not in state.standing.agenda.served
+    mode, reason = (context.settings[f"gpu_maintenance_{name}"] for name in ("mode", "reason"))
+    ticket = Request(f"{batch}@{uuid.uuid4().hex[:8]}", mode, reason, "", layout, patches)
+    return ticket if intake.has_work(ticket, state.standing) else None
 
 
-def note_failures_ahead(context: Context, state: HostState) -> None:
-    """Each host looks only at the one before it, which passes on what it saw."""
-    order = context.variables["ansible_play_hosts_all"]
-    place = order.index(context.host_name)
-    ahead = HostState.registered(context.variables["hostvars"][order[place - 1]], context.playbook) if place else None
-    if ahead:
-        state.behind = ahead.behind or ([order[place - 1]] if ahead.had_window and ahead.fault else [])
-
-
-def look_again(context: Context, state: HostState) -> dict[str, Any]:
-    """After a window, replace what was known from before it, and start what the new driver needs."""
-    if state.had_window and context.apply and not state.fault:
-        state.findings = [each for each in state.findings if each.code == "host_busy"]
-        return host_steps.driver_packages(context, state)
-    return {}
+def queue(context: Context, state: HostState) -> dict[str, Any]:
+    joined = pool_steps.join(context, state)
+    wanted = context.registered(POOLS)["tickets"].get(context.host_name)
+    if not wanted:
+        return joined
+    held = [each for each in state.standing.agenda.requests if each.rollout]
+    if held:  # Under its old id, a window that is open goes on.
+        same = held[0].rollout == wanted["rollout"]
+        wanted = {**wanted, "id": held[0].id, "patches": held[0].patches or wanted["patches"]} if same else wanted
+    elif state.operation and state.operation.has_window and state.operation.purpose == RECONFIGURE:
+        return joined
+    if serial.dump(held) == [dict(wanted)]:
+        return joined
+    if context.apply:
+        options.remote_host(context, state).tell("amend", add=[dict(wanted)], drop=[each.id for each in held])
+    return {"changed": True}

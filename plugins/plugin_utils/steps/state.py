@@ -6,25 +6,34 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils.basics import serial
+from ...module_utils.basics import serial, versions
 from ...module_utils.basics.findings import Finding
 from ...module_utils.health.assess import Health
 from ...module_utils.health.waivers import Waiver
 from ...module_utils.host.observation import Observation
+from ...module_utils.maintenance.agenda import Request
 from ...module_utils.maintenance.operation import Operation
+from ...module_utils.maintenance.standing import Standing
+from ...module_utils.pools.offers import Offers
+from ...module_utils.pools.status import Configuration, Spec
+from ..maintenance.machine import HookResult
+from ..maintenance.policy import Policy
+from ..maintenance.rounds import Attendance
 
 VARIABLE = "baremetal_gpu_host"
-FLEET_VARIABLE = "baremetal_gpu_fleet"
+# What the steps that run once register.
+CHECK, PEERS, POOLS, ROUND, FLEET = (f"baremetal_gpu_{name}" for name in ("check", "peers", "pools", "round", "fleet"))
 
 
 @dataclass
 class HostState:
     playbook: str
-    collecting: bool = False
-    """Whether failures wait for the run's report; if not, the step that meets one fails."""
+    intent: str = ""
+    """Which of the collection's playbooks this is; "" in a play of the user's."""
     cluster_settings: str = ""
     """A digest of the variables that all hosts must share."""
     host: Observation | None = None
+    standing: Standing = field(default_factory=Standing)
     plans: dict[str, Any] = field(default_factory=dict)
     """What the survey found for each subject, until that subject's step uses it."""
     results: dict[str, Any] = field(default_factory=dict)
@@ -34,15 +43,25 @@ class HostState:
     stopped: bool = False
     touched: bool = False
     """Whether the host was changed, or in check mode would have been, since it was observed."""
-    operation: Operation | None = None
-    node_name: str = ""
     mig_config: str = ""
-    driver_package: str = ""
-    """The package version of the installed driver, if the collection manages it."""
-    waiting_since: float | None = None
-    had_window: bool = False
-    behind: list[str] = field(default_factory=list)
-    """The hosts whose failure has stopped the rollout before this one's turn."""
+
+    pool: str = ""
+    spec: Spec | None = None
+    offers: Offers | None = None
+    no_offers: Finding | None = None
+    configuration: Configuration | None = None
+    """The pool's, which the plans of the driver and the toolkit follow."""
+
+    policy: Policy = field(default_factory=Policy)
+    attendance: Attendance = field(default_factory=Attendance)
+    attending_since: float = 0
+    first_boot: str = ""
+    """The boot that a first install must end."""
+    request: Request | None = None
+    """The reboot that this run is to ask for."""
+    hook: str = ""
+    hook_result: HookResult | None = None
+    rebooted: bool = False
 
     @classmethod
     def registered(cls, variables: Mapping[str, Any], playbook: str) -> HostState | None:
@@ -50,8 +69,25 @@ class HostState:
         return serial.load(cls, data) if data and data["playbook"] == playbook else None
 
     @property
+    def collecting(self) -> bool:
+        """Whether failures wait for the run's report; if not, the step that meets one fails."""
+        return bool(self.intent)
+
+    @property
+    def operation(self) -> Operation | None:
+        return self.standing.operation
+
+    @property
     def fault(self) -> Finding | None:
         return next((each for each in self.findings if each.fatal), None)
+
+    @property
+    def loaded_package(self) -> str | None:
+        """The package version of the loaded driver, or its bare version if its package is gone."""
+        if not self.host or not self.host.loaded:
+            return None
+        installed = self.standing.driver.active
+        return installed if versions.upstream(installed) == self.host.loaded.version else self.host.loaded.version
 
     def note(self, result: Mapping[str, Any]) -> None:
         """Take in what a module or a plan reports."""

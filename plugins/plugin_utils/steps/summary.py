@@ -2,57 +2,99 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from ...module_utils.basics import serial, versions
+from ...module_utils.basics import files, serial, versions
 from ...module_utils.basics.findings import Finding
+from ...module_utils.maintenance.standing import Versions
 from ..reports import notes, table, terminal
 from .context import Context
-from .state import FLEET_VARIABLE, HostState
+from .state import FLEET, POOLS, ROUND, HostState
 
 COLUMNS = ("host", "gpus", "driver", "toolkit", "containerd", "state", "next_step")
 STATES = {
     "host_unreachable": "unreachable",
     "reboot_required": "needs reboot",
     "node_parked": "parked",
+    "parked_by_user": "parked",
     "driver_restored": "restored",
+    "in_maintenance": "in maintenance",
     "host_busy": "busy",
     "rollout_stopped": "waiting",
+    "maintenance_queued": "waiting",
+    "request_ignored": "ignored",
     "change_staged": "staged",
+    "node_not_joined": "waiting for join",
 }
+LONGEST_ARTIFACT_LIST = 50
 
 
 def summarise(context: Context) -> dict[str, Any]:
     fleet = context.fleet()
-    cluster = context.variables.get(FLEET_VARIABLE, {})
-    for name, found in cluster.get("host_findings", {}).items():
-        fleet[name].findings += [serial.load(Finding, each) for each in found]
-    of_cluster = [serial.load(Finding, each) for each in cluster.get("findings", [])]
+    of_cluster = _gather(context, fleet)
     rows = [_row(name, state, context.apply) for name, state in fleet.items()]
-    by_host = {name: state.findings for name, state in fleet.items()}
+    result = verdict(context, fleet, of_cluster)
+    text = [table.render(COLUMNS, rows), context.registered(FLEET).get("msg"), result.get("report")]
+    return {
+        **result,
+        "report": "\n\n".join(filter(None, text)),
+        "hosts": [{**row, "findings": serial.dump(fleet[row["host"]].findings)} for row in rows],
+    }
+
+
+def verdict(
+    context: Context, fleet: Mapping[str, HostState] | None = None, of_cluster: Sequence[Finding] = ()
+) -> dict[str, Any]:
+    """The same without a table, for a playbook that leaves nothing to list."""
+    fleet = context.fleet() if fleet is None else fleet
     names = {
         (name, gpu.pci_address): gpu.name for name, state in fleet.items() if state.health for gpu in state.health.gpus
     }
-    text = [
-        table.render(COLUMNS, rows),
-        *filter(None, [cluster.get("msg")]),
-        *notes.grouped({**by_host, "cluster": of_cluster}, names),
-    ]
+    by_host = {name: state.findings for name, state in fleet.items()}
+    text = "\n\n".join(notes.grouped({**by_host, "fleet": of_cluster}, names))
+    firsts = {name: _first(state) for name, state in fleet.items()}
+    states = {name: (_state(fleet[name], first, context.apply), first) for name, first in firsts.items()}
     return {
-        "report": "\n\n".join(text),
-        "hosts": [{**row, "findings": serial.dump(fleet[row["host"]].findings)} for row in rows],
-        "failures": {
-            name: cause for name, state in fleet.items() if (cause := _failure([*state.findings, *of_cluster]))
-        },
+        "failures": {name: cause for name, found in by_host.items() if (cause := _failure([*found, *of_cluster]))},
+        "artifact": artifact(next(iter(fleet.values())).intent, states),
+        **({"report": text} if text else {}),
     }
 
 
-def verdict(context: Context) -> dict[str, Any]:
-    """The same without a table, for a playbook that leaves nothing to list."""
-    fleet = context.fleet()
-    text = "\n\n".join(notes.grouped({name: state.findings for name, state in fleet.items()}))
-    failures = {name: cause for name, state in fleet.items() if (cause := _failure(state.findings))}
-    return {"failures": failures} | ({"report": text} if text else {})
+def artifact(playbook: str, hosts: Mapping[str, tuple[str, Finding | None]]) -> dict[str, Any]:
+    """AWX stores it and passes it on to later jobs, so its size does not grow with the fleet."""
+    noted = [(name, state, first) for name, (state, first) in hosts.items() if first]
+    worst = sorted(noted, key=lambda each: not each[2].fatal)[:LONGEST_ARTIFACT_LIST]
+    return {
+        "playbook": playbook,
+        "counts": dict(Counter(state for state, _first in hosts.values())),
+        "attention": [{"host": name, "state": state, "code": first.code} for name, state, first in worst],
+    }
+
+
+def write_reports(folder: str, pages: Mapping[str, str]) -> str:
+    for name, text in pages.items():
+        files.replace(Path(folder, name), text)
+    return f"Written to {folder}: {', '.join(pages)}."
+
+
+def _gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
+    """Hand each host what the steps that run once found about it, and return the rest."""
+    results = [context.registered(each) for each in (POOLS, ROUND, FLEET)]
+    for result in results:
+        for name, found in result.get("host_findings", {}).items():
+            if name in fleet:
+                fleet[name].findings += [serial.load(Finding, each) for each in found]
+    return [serial.load(Finding, each) for result in results for each in result.get("findings", [])]
+
+
+def _first(state: HostState) -> Finding | None:
+    return state.fault or next(
+        (each for code in STATES for each in state.findings if each.code == code), next(iter(state.findings), None)
+    )
 
 
 def _failure(findings: list[Finding]) -> str:
@@ -60,15 +102,12 @@ def _failure(findings: list[Finding]) -> str:
 
 
 def _row(name: str, state: HostState, applied: bool) -> dict[str, str]:
-    driver, toolkit, containerd = (state.results.get(subject, {}) for subject in ("driver", "toolkit", "containerd"))
-    first = state.fault or next(
-        (each for code in STATES for each in state.findings if each.code == code), next(iter(state.findings), None)
-    )
+    containerd, first = state.results.get("containerd", {}), _first(state)
     return {
         "host": name,
         "gpus": _gpus(state),
-        "driver": _version(driver),
-        "toolkit": _version(toolkit),
+        "driver": _version(state.standing.driver),
+        "toolkit": _version(state.standing.toolkit),
         "containerd": f"{containerd['release']}, config v{containerd['config_version']}"
         if containerd.get("release")
         else "-",
@@ -83,9 +122,9 @@ def _gpus(state: HostState) -> str:
     return str(len(state.host.gpus)) if state.host else "-"
 
 
-def _version(result: dict[str, Any]) -> str:
-    active = versions.upstream(result["version"]) if result.get("version") else "-"
-    return f"{active} ({versions.upstream(result['staged'])} staged)" if result.get("staged") else active
+def _version(found: Versions) -> str:
+    active = versions.upstream(found.active) or "-"
+    return f"{active} ({versions.upstream(found.staged)} staged)" if found.staged else active
 
 
 def _state(state: HostState, first: Finding | None, applied: bool) -> str:
@@ -93,4 +132,6 @@ def _state(state: HostState, first: Finding | None, applied: bool) -> str:
         return STATES[first.code]
     if state.fault:
         return "sick" if state.health and state.fault in state.health.findings else "failed"
+    if state.rebooted and state.intent in ("reboot", "reconcile"):
+        return "rebooted"
     return "would change" if state.touched and not applied else "ready"

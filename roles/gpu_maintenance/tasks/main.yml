@@ -1,10 +1,15 @@
 ---
-# A loop of includes is expanded in advance, and deep recursion is slow, so this uses a little of each.
-- name: Take five rounds of the host's maintenance
-  ansible.builtin.include_tasks: round.yml
-  loop: "{{ range(5) | list }}"
-  loop_control:
-    loop_var: gpu_maintenance_round
+- name: Enter maintenance
+  baremetal.gpu.role_step:
+    step: enter
+  register: baremetal_gpu_host  # noqa: var-naming[no-role-prefix]
 
+- name: Take the first rounds
+  ansible.builtin.include_tasks: ten_rounds.yml
+
+# A loop of includes is expanded in advance, and deep recursion is slow, so the loops are nested.
 - name: Take more rounds
-  ansible.builtin.include_tasks: main.yml
+  ansible.builtin.include_tasks: more_rounds.yml
+  loop: "{{ range(30) | list }}"
+  loop_control:
+    loop_var: gpu_maintenance_outer

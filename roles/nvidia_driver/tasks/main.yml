@@ -7,4 +7,5 @@
 - name: Reboot a new host into its driver
   ansible.builtin.include_role:
     name: baremetal.gpu.gpu_maintenance
+    rolespec_validate: false
   when: baremetal_gpu_host.maintenance_due | default(false)

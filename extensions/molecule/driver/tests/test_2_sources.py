@@ -95,7 +95,11 @@ def test_fabrics_get_their_services_in_order(lab, new_host, controller):
     lab.change_mirror("release", "ubuntu2404", "620.70.06-1ubuntu1")
     h100, b200, gb200 = (new_host(name, name, nouveau=name == "hgx-b200") for name in ("hgx-h100", "hgx-b200", "gb200"))
     ansible = controller(
-        h100, b200, gb200, nvidia_driver_version="{{ '570.172.08' if 'h100' in inventory_hostname else '580' }}"
+        h100,
+        b200,
+        gb200,
+        nvidia_driver_version="{{ '570.172.08' if 'h100' in inventory_hostname else '580' }}",
+        gpu_node_pool_name="{{ inventory_hostname }}",
     )
     run = ansible.playbook("site.yml")
     assert [run.row(host)[5] for host in (h100, b200, gb200)] == ["ready"] * 3

@@ -23,11 +23,6 @@ PICKY = "/etc/systemd/system/containerd.service.d/picky.conf"
 
 
 @pytest.fixture
-def cluster(running):
-    return running.cluster
-
-
-@pytest.fixture
 def one(running):
     return running.hosts["one"]
 
@@ -151,10 +146,6 @@ def test_a_window_applies_a_driver_and_a_mig_layout_and_leaves_a_true_cdi_spec(c
     assert "MIG layout all-1g.10gb is staged" in run.output
     assert "nvidia.com/mig.config" not in cluster.get("node", node_name(one))["metadata"]["labels"]
 
-    # The Operator's own pod counts as work, so it is moved to the other node first.
-    cluster.kubectl("cordon", node_name(one))
-    cluster.kubectl("delete", "pods", "--namespace=nvidia", "--selector=app=gpu-operator")
-    cluster.kubectl("uncordon", node_name(one))
     assert ansible.playbook("rollout.yml", "--limit=one", **wishes).row(one)[5] == "ready"
     node = cluster.get("node", node_name(one))
     labels = node["metadata"]["labels"]

@@ -1,0 +1,3 @@
+---
+- name: Steer a rollout, a pool or a host
+  ansible.builtin.import_playbook: baremetal.gpu.control

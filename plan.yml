@@ -1,0 +1,3 @@
+---
+- name: Show what a rollout would do, changing nothing
+  ansible.builtin.import_playbook: baremetal.gpu.plan

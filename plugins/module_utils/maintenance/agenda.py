@@ -1,0 +1,92 @@
+"""What has been asked of a host and what came of it, as its record stores them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from ..basics.record import Record
+from .operation import PARKED, RETURNING, Operation
+
+REMEMBERED = 20
+# These say something about the host, and nothing about the packages that it was given.
+HOST_TROUBLE = ("disk_full", "rollback_unavailable", "command_failed", "hook_failed", "internal_error")
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    """A name that many hosts' requests can share, then after "@" whatever tells this one from a repeat."""
+    mode: str
+    reason: str
+    rollout: str = ""
+    """The rollout that it is a ticket for; "" for a plain reboot."""
+    mig_config: str = ""
+    patches: bool = False
+
+    @property
+    def batch(self) -> str:
+        return batch_of(self.id)
+
+
+@dataclass(frozen=True)
+class Result:
+    """How the host's latest turn in a rollout ended."""
+
+    rollout: str
+    ticket: str
+    at: int
+    failure: str = ""
+    blames_revision: bool = False
+
+
+@dataclass(frozen=True)
+class Agenda:
+    requests: list[Request] = field(default_factory=list)
+    served: list[str] = field(default_factory=list)
+    """The latest batches that the host is done with."""
+    result: Result | None = None
+    lingering: list[str] = field(default_factory=list)
+    parked: str = ""
+    """The user's reason for keeping the host out of service."""
+
+    def amended(self, add: list[Request], drop: list[str]) -> Agenda:
+        # Another run may have served a request since the asking run looked.
+        add = [each for each in add if each.rollout or each.batch not in self.served]
+        add = [replace(each, patches=False) if each.batch in self.served else each for each in add]
+        going = {*drop, *(each.id for each in add)}
+        return replace(self, requests=[*(each for each in self.requests if each.id not in going), *add])
+
+    def after(self, operation: Operation) -> Agenda:
+        """Strike off what an operation has achieved, once it has its verdict."""
+        if operation.phase not in (RETURNING, PARKED) or not (operation.rebooted or operation.refusal):
+            return self
+        done = [*(operation.requests if operation.rebooted else ()), *filter(None, [operation.ticket])]
+        served = list(dict.fromkeys([*self.served, *map(batch_of, done)]))[-REMEMBERED:]
+        is_news = operation.ticket and not (self.result and self.result.ticket == operation.ticket)
+        return replace(
+            self.amended([], done),
+            served=served,
+            result=_result(operation) if is_news else self.result,
+            lingering=operation.lingering,
+        )
+
+
+def batch_of(request_id: str) -> str:
+    return request_id.partition("@")[0]
+
+
+def current(record: Record) -> Agenda:
+    return record.get("agenda", Agenda) or Agenda()
+
+
+def store(record: Record, operation: Operation | None) -> None:
+    """Store an operation together with what it means for the agenda, so that no crash separates them."""
+    agenda = current(record).after(operation) if operation else current(record)
+    record.put_all({"operation": operation, "agenda": agenda if agenda != Agenda() else None})
+
+
+def _result(operation: Operation) -> Result:
+    refusal = operation.refusal
+    failure = operation.failure or (f"{refusal.code}: {refusal.evidence}" if refusal else operation.parked_because)
+    blames = bool(operation.failure or (refusal and refusal.code not in HOST_TROUBLE))
+    return Result(operation.rollout, operation.ticket, operation.since, failure, blames and operation.changes_revision)

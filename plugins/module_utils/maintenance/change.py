@@ -1,0 +1,65 @@
+"""The package work of a window. It runs detached, so it holds no fork and outlives the controller."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..basics.entry import cause_of_failure
+from ..basics.findings import Refusal
+from ..basics.record import Record
+from ..driver import window
+from ..driver.ensure import Driver
+from ..packages import managers
+from ..packages.pinned import NO_GUARD, Pinned
+from . import agenda
+from .operation import CHANGED, Operation
+
+
+def start(operation: Operation, driver: Driver, record: Record) -> None:
+    """Make the change in a process of its own, which keeps the host's lock and stores how it went."""
+
+    def work() -> None:
+        cause = cause_of_failure(lambda: _make(operation, driver, record))
+        agenda.store(record, replace(operation, refusal=cause) if cause else replace(operation, phase=CHANGED))
+
+    _detach(work)
+
+
+def _make(operation: Operation, driver: Driver, record: Record) -> None:
+    """Each part may be repeated after a power cut, and then finds its work done."""
+    restoring = bool(operation.failure)
+    if operation.changes_driver and (target := driver.pinned.next_set(restoring)):
+        window.switch_to(driver, target, restoring)
+    if not operation.changes_toolkit:
+        return
+    toolkit = Pinned("toolkit", managers.for_system(driver.host.system), record)
+    try:
+        if target := toolkit.next_set(restoring):
+            toolkit.switch(target, toolkit.pending_files(target, None), NO_GUARD, restoring)
+    except Refusal:
+        # A window makes all of its change or none of it.
+        if operation.changes_driver and not restoring and (back := driver.pinned.next_set(restoring=True)):
+            window.switch_to(driver, back, restoring=True)
+        raise
+
+
+def _detach(work: Callable[[], None]) -> None:
+    # Ansible deletes the module's archive when the caller exits, so nothing can be imported from it later.
+    import ansible.module_utils.urls  # noqa: F401  # pylint: disable=unused-import
+
+    ready, tell = os.pipe()
+    if os.fork():
+        os.close(tell)
+        os.read(ready, 1)  # Until the child has left the session, a closing terminal would take it along.
+        return
+    try:
+        os.setsid()
+        os.chdir("/")
+        for descriptor in range(3):
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+        os.close(tell)
+        work()
+    finally:
+        os._exit(0)

@@ -1,0 +1,73 @@
+"""Where a host stands with maintenance: all that the controller needs besides the observation."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from ..basics import record as records
+from ..basics import systemd
+from ..basics.record import Record
+from ..host.observation import Observation
+from ..packages import moves
+from ..packages.model import PackageSet
+from ..pools.status import PoolStatus
+from ..slurm import node as slurm
+from ..slurm import reboot_request
+from ..slurm.node import SlurmNode
+from . import agenda, operation
+from .agenda import Agenda
+from .operation import Operation
+
+REBOOT_REQUIRED = "/var/run/reboot-required"
+
+
+@dataclass(frozen=True)
+class Versions:
+    """One component's package versions; each is "" for none."""
+
+    active: str = ""
+    staged: str = ""
+    flavour: str = ""
+    staged_flavour: str = ""
+
+
+@dataclass(frozen=True)
+class Standing:
+    operation: Operation | None = None
+    agenda: Agenda = field(default_factory=Agenda)
+    driver: Versions = field(default_factory=Versions)
+    toolkit: Versions = field(default_factory=Versions)
+    pool: PoolStatus | None = None
+    booting: bool = False
+    locked: bool = False
+    """Whether something, such as a package transaction, holds the host's lock."""
+    slurm: SlurmNode | None = None
+    slurm_wants_reboot: bool = False
+    reboot_required: int = 0
+    """When the system's packages last asked for a reboot."""
+
+
+def read(host: Observation, record: Record | None = None, ask_slurm: bool = True) -> Standing:
+    """Pass the record only while holding the host's lock."""
+    # The lock is tried first: if it is free, whatever held it has already written its result.
+    locked = not record and records.is_locked()
+    record = record or Record()
+    return Standing(
+        operation.current(record),
+        agenda.current(record),
+        _versions(record, "driver"),
+        _versions(record, "toolkit"),
+        record.get("pool", PoolStatus),
+        systemd.is_booting(),
+        locked,
+        slurm.observe(host.workload) if ask_slurm else None,
+        reboot_request.is_open(host.system.boot_id),
+        int(os.path.getmtime(REBOOT_REQUIRED)) + 1 if os.path.exists(REBOOT_REQUIRED) else 0,
+    )
+
+
+def _versions(record: Record, component: str) -> Versions:
+    sets, none = moves.recorded(record, component), PackageSet("", {}, {})
+    active, staged = sets.active or none, sets.staged or none
+    return Versions(active.version, staged.version, active.flavour, staged.flavour)

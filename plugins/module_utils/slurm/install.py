@@ -1,0 +1,80 @@
+"""Putting Slurm's two programs on a host, and checking that slurm.conf makes use of them."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..basics import commands, files
+from ..basics.findings import Finding, Refusal, finding
+from ..basics.outcome import Outcome
+from ..host.workload import Workload
+from . import node as slurm
+
+ARCHIVE = Path("/usr/local/lib/baremetal-gpu-slurm.pyz")
+PROGRAMS = {
+    "RebootProgram": "/usr/local/sbin/baremetal-gpu-slurm-reboot",
+    "HealthCheckProgram": "/usr/local/sbin/baremetal-gpu-slurm-health",
+}
+SHORTEST_REAL_BOOT = 600
+
+
+def inspect(digest: str, workload: Workload) -> dict[str, Any]:
+    """Tell whether the programs with this digest are still to be installed."""
+    if "slurmd" not in workload.services and not commands.which("slurmd"):
+        return {"changed": False}
+    current = ARCHIVE.exists() and hashlib.sha256(ARCHIVE.read_bytes()).hexdigest() == digest
+    outcome = Outcome([] if current and not files.differing(_launchers()) else ["install Slurm's programs"])
+    if "slurmd" in workload.services:
+        try:
+            outcome.findings += advice(slurm.settings())
+        except Refusal as refusal:
+            outcome.findings.append(finding("check_incomplete", f"Could not check Slurm: {refusal.finding.evidence}"))
+    return outcome.result()
+
+
+def install(archive: str, apply: bool) -> dict[str, Any]:
+    if apply:
+        files.replace(ARCHIVE, base64.b64decode(archive).decode(errors="surrogateescape"))
+        for path, text in _launchers().items():
+            files.replace(path, text, 0o755)
+    return {"changed": True}
+
+
+def remove(outcome: Outcome, apply: bool) -> None:
+    present = [path for path in (*PROGRAMS.values(), str(ARCHIVE)) if os.path.exists(path)]
+    outcome.changes += [f"remove {path}" for path in present]
+    with suppress(Refusal):
+        if present and set(PROGRAMS.values()) & set(slurm.settings().values()):
+            evidence = "slurm.conf still names the programs that were removed."
+            outcome.findings.append(finding("slurm_not_configured", evidence, remedy="Take them out of it."))
+    if apply:
+        files.replace_all(dict.fromkeys(present))
+
+
+def advice(settings: Mapping[str, str]) -> Iterator[Finding]:
+    def seconds(name: str) -> int:
+        found = re.match(r"\d+", settings.get(name, ""))
+        return int(found[0]) if found else 0
+
+    # A site's own programs may well call ours, so only an absent setting is reported.
+    lines = [f"{name}={path}" for name, path in PROGRAMS.items() if settings.get(name, "(null)") == "(null)"]
+    lines += [] if seconds("HealthCheckInterval") else ["HealthCheckInterval=300"]
+    if lines:
+        missing = ", ".join(line.partition("=")[0] for line in lines)
+        yield finding("slurm_not_configured", f"slurm.conf sets no {missing}.", remedy=f"Add {' '.join(lines)}")
+    if seconds("ResumeTimeout") < SHORTEST_REAL_BOOT:
+        yield finding("slurm_resume_timeout_short", f"ResumeTimeout is {seconds('ResumeTimeout')} s.")
+
+
+def _launchers() -> dict[str, str | None]:
+    command = f"exec {shlex.quote(sys.executable)} -I {ARCHIVE}"
+    return {path: f"#!/bin/sh\n{files.MANAGED}{command} {path.rpartition('-')[2]}\n" for path in PROGRAMS.values()}

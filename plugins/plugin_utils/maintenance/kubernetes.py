@@ -1,0 +1,166 @@
+"""Kubernetes behind the state machine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...module_utils.basics import versions
+from ...module_utils.basics.findings import Refusal
+from ...module_utils.maintenance import operation as phases
+from ...module_utils.maintenance.agenda import Request
+from ...module_utils.maintenance.operation import FIRST_INSTALL, Operation
+from ..cluster import conditions, cordon, events, eviction, nodes, pods, selectors
+from ..cluster.api import Cluster, Conflict
+from ..cluster.nodes import Node
+from ..operator import node_marks, operands
+from .policy import Policy
+from .ports import Host, Occupancy
+
+EVENTS = {
+    phases.CORDONED: ("CordonedForReboot", "Cordoned"),
+    phases.CHANGING: ("Reconfiguring", "Changing packages"),
+    phases.REBOOTING: ("Rebooting", "Rebooting"),
+}
+
+
+@dataclass
+class Kubernetes:
+    cluster: Cluster
+    node_name: str
+    host: Host
+    policy: Policy
+    label_prefix: str
+    alone: bool
+    name: str = "kubernetes"
+    _known: Node | None = None
+    _tenants: pods.Tenants = field(default_factory=pods.Tenants)
+
+    def node(self, fresh: bool = False) -> Node:
+        if fresh or not self._known:
+            raw = self.cluster.get(f"/api/v1/nodes/{self.node_name}")
+            if not raw:
+                raise Refusal("node_not_found", f"Node {self.node_name} has been deleted.")
+            self._known = Node(raw)
+        return self._known
+
+    def requests(self, served: Collection[str]) -> list[Request]:
+        """Clear any request that a slow run has raised again after another had served it, and return the rest."""
+        found = conditions.requests(self.node())
+        repeated = [each.id for each in found if each.batch in served and each.batch != conditions.UNSIGNED]
+        if repeated:
+            self._retrying(lambda node: conditions.clear(self.cluster, node, repeated))
+        return [each for each in found if each.id not in repeated]
+
+    def vetoes(self, operation: Operation) -> list[str]:
+        return vetoes(self.node(), self.policy, self.label_prefix, operation.purpose == FIRST_INSTALL)
+
+    def occupancy(self) -> Occupancy:
+        holding_gpus = self.host.seen.workload.gpu_job_pods.values()
+        found = pods.sort(nodes.pods_on(self.cluster, self.node()), self.policy.interruptible, holding_gpus, self.alone)
+        self._tenants = found
+        return Occupancy(
+            [pods.describe(each) for each in found.jobs],
+            [f"pod {nodes.pod_name(each)} to leave" for each in found.evictable],
+            [pods.runtime_uid(each) for each in (*found.evictable, *found.staying)],
+        )
+
+    def is_closed_and_idle(self) -> bool:
+        found = pods.sort(nodes.pods_on(self.cluster, self.node(fresh=True)), self.policy.interruptible, (), self.alone)
+        return self.node().cordoned and not found.jobs
+
+    def note_service(self, operation: Operation) -> Operation:
+        return replace(operation, served_gpus=max(operation.served_gpus, self.node().allocatable_gpus))
+
+    def close(self, operation: Operation) -> None:
+        self._retrying(lambda node: cordon.place(self.cluster, node, operation))
+
+    def evict(self, dry_run: bool) -> list[str]:
+        return list(filter(None, (eviction.evict(self.cluster, each, dry_run) for each in self._tenants.evictable)))
+
+    def terminate(self, grace: int) -> None:
+        for pod in (*self._tenants.jobs, *self._tenants.evictable):
+            eviction.terminate(self.cluster, pod, grace)
+
+    def revive(self) -> None:
+        if patch := node_marks.readmission(self.node()):
+            self.cluster.patch(self.node().path, patch)
+        # A validator that has given up on its host never looks at it again.
+        for pod in nodes.pods_on(self.cluster, self.node()):
+            if operands.is_unready_validator(pod):
+                self.cluster.delete(nodes.pod_path(pod))
+
+    def awaited(self, operation: Operation) -> str:
+        node, seen = self.node(fresh=True), self.host.seen
+        if not node.ready or node.identity != (seen.system.uuid, seen.system.boot_id):
+            return f"Node {node.name} to be Ready"
+        if operation.mig_config and not operation.failure:
+            if node.labels.get(node_marks.MIG_CONFIG) != operation.mig_config:
+                node = Node(self.cluster.patch(node.path, node_marks.mig_marks(operation.mig_config)))
+            if node.labels.get(node_marks.MIG_STATE) != "success":
+                return f"the MIG manager, whose state is {node.labels.get(node_marks.MIG_STATE, 'unset')}"
+        due = min(operation.served_gpus, len(seen.own_gpus))
+        if node.allocatable_gpus < due and node.labels.get(node_marks.OPERANDS) != "false":
+            return f"Node {node.name} to offer its GPUs ({node.allocatable_gpus} of {due})"
+        return ""
+
+    def reopen(self, operation: Operation) -> None:
+        # The labels change first, so that no pod is scheduled by the old ones.
+        loaded, installed = self.host.seen.loaded, self.host.standing.driver.active
+        if operation.rebooted and operation.purpose != FIRST_INSTALL:
+            version = loaded and (installed if versions.upstream(installed) == loaded.version else loaded.version)
+            self.cluster.patch(self.node().path, node_marks.driver_marks(self.label_prefix, version or None))
+        self._retrying(lambda node: cordon.lift(self.cluster, node, operation.turn))
+
+    def announce(self, before: Operation | None, after: Operation | None) -> None:
+        if event := _event(before, after):
+            events.record(self.cluster, self.node().raw | {"apiVersion": "v1", "kind": "Node"}, *event)
+
+    def conclude(self, operation: Operation) -> None:
+        self._retrying(lambda node: conditions.clear(self.cluster, node, operation.requests))
+
+    def _retrying(self, change: Callable[[Node], Any]) -> None:
+        for _attempt in range(4):
+            with suppress(Conflict):  # The kubelet writes its status every few seconds.
+                change(self.node(fresh=True))
+                return
+        change(self.node(fresh=True))
+
+
+def vetoes(node: Node, policy: Policy, label_prefix: str, first_install: bool = False) -> list[str]:
+    reasons = []
+    # The default label comes later in a host's first run.
+    if (policy.ownership_label or not first_install) and (label := lacking_label(node, policy, label_prefix)):
+        reasons.append(f"Node {node.name} lacks the ownership label {label}")
+    if node.is_control_plane and (first_install or not policy.control_plane):
+        reasons.append("it is a control-plane node, and gpu_maintenance_control_plane does not apply")
+    return reasons
+
+
+def lacking_label(node: Node, policy: Policy, label_prefix: str) -> str:
+    label = policy.ownership_label or f"{label_prefix}/managed=true"
+    return "" if selectors.matches(label, node.labels) else label
+
+
+def _event(before: Operation | None, after: Operation | None) -> tuple[str, str, bool] | None:
+    if not after:
+        return _last_event(before) if before else None
+    if not before or (before.id, before.reason) != (after.id, after.reason):
+        return "RebootRequested", f"{after.reason} ({after.mode} mode)", False
+    if before.phase == after.phase:
+        return None
+    if after.phase == phases.PARKED:
+        return "Parked", after.parked_because, True
+    return (
+        (EVENTS[after.phase][0], f"{EVENTS[after.phase][1]}: {after.reason}", False) if after.phase in EVENTS else None
+    )
+
+
+def _last_event(operation: Operation) -> tuple[str, str, bool]:
+    if operation.refusal:
+        return "RebootFailed", f"{operation.reason}: {operation.refusal.evidence}", True
+    if operation.failure:
+        return "ConfigurationRestored", operation.failure, True
+    return ("RebootCompleted" if operation.rebooted else "RebootCancelled"), operation.reason, False

@@ -1,0 +1,35 @@
+"""The user's rules for one host's maintenance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ...module_utils.maintenance.operation import SAFE
+from ..basics.settings import Settings
+
+NOTICE, PATCH, CHECK, POWER_CYCLE = HOOKS = ("notice", "patch", "check", "power_cycle")
+
+
+@dataclass(frozen=True)
+class Policy:
+    max_unavailable: str = "1"
+    max_cordoned: str = "1"
+    windows: list[str] = field(default_factory=list)
+    timezone: str = "UTC"
+    hooks: dict[str, str] = field(default_factory=dict)
+    """The file of tasks for each hook that is set."""
+    notice_period: int = 0
+    soak: int = 0
+    boot_timeout: int = 1800
+    termination_timeout: int = 600
+    eviction_timeout: int = 300
+    interruptible: str = ""
+    ownership_label: str = ""
+    control_plane: bool = False
+    slurm_mode: str = SAFE
+
+    @classmethod
+    def of(cls, settings: Settings) -> Policy:
+        given = settings.of("gpu_maintenance")
+        hooks = {name: given[f"{name}_tasks"] for name in HOOKS if given[f"{name}_tasks"]}
+        return cls(hooks=hooks, **{name: value for name, value in given.items() if name in cls.__dataclass_fields__})

@@ -1,0 +1,80 @@
+"""The real host behind the state machine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ...module_utils.basics import serial
+from ...module_utils.basics.findings import Finding
+from ...module_utils.health.assess import Health
+from ...module_utils.host.observation import Observation
+from ...module_utils.maintenance.operation import Operation
+from ...module_utils.maintenance.reboot import Permission
+from ...module_utils.maintenance.standing import Standing
+from ..basics.remote import Remote
+
+# A round waits for its slowest host, so a held lock is left for the next round.
+LOCK_PATIENCE = 5
+
+
+class RemoteHost:
+    def __init__(
+        self,
+        remote: Remote,
+        known: tuple[Observation, Standing] | None,
+        driver: tuple[dict[str, Any], dict[str, str]],
+        health: dict[str, Any],
+        on_answer: Callable[[RemoteHost], None],
+    ) -> None:
+        self._remote, self._health, self._on_answer = remote, health, on_answer
+        self._driver = dict(zip(("driver", "secrets"), driver, strict=True))
+        if known:  # Otherwise the first call must be a look.
+            self.seen, self.standing = known
+        self.changed = False
+
+    def look(self) -> None:
+        self._call({})
+
+    def findings(self) -> list[Finding]:
+        return serial.load(Health, self._remote.call("gpu_health_info", self._health)).findings
+
+    def store(self, operation: Operation | None) -> None:
+        self.guarded("store", new=operation)
+
+    def prepare(self, operation: Operation) -> None:
+        if operation.changes_driver:
+            self.check_way_back()
+        elif not operation.patches:  # Those may be what mends the next boot.
+            self._call({"task": "prove", "patience": LOCK_PATIENCE})
+
+    def check_way_back(self) -> None:
+        self._call({"task": "check_way_back", **self._driver})
+
+    def change(self, operation: Operation, permission: Permission) -> None:
+        self.guarded("change", self._driver, new=operation, permission=permission)
+
+    def reboot(self, operation: Operation, permission: Permission) -> None:
+        # The boot is part of the name, since a restore is the same operation's second reboot.
+        request_id = f"{operation.id}/{operation.boot_id}"
+        self.guarded("reboot", request_id=request_id, reason=operation.reason, permission=permission, new=operation)
+
+    def terminate(self) -> None:
+        self.guarded("terminate")
+
+    def guarded(self, task: str, options: dict[str, Any] | None = None, **arguments: Any) -> None:
+        """Run a task only if the host's operation and boot are still the ones that were seen."""
+        guard: dict[str, Any] = {"expect": self.standing.operation or {}, "patience": LOCK_PATIENCE}
+        guard["expect_boot"] = self.seen.system.boot_id
+        self._call({"task": task, "arguments": arguments, **guard, **(options or {})})
+        self.changed = True
+
+    def tell(self, task: str, **arguments: Any) -> None:
+        """Run a task whatever the host's operation is."""
+        self._call({"task": task, "arguments": arguments})
+        self.changed = True
+
+    def _call(self, options: dict[str, Any]) -> None:
+        answer = self._remote.call("host_operation", serial.dump(options))
+        self.seen, self.standing = serial.load(Observation, answer["host"]), serial.load(Standing, answer["standing"])
+        self._on_answer(self)

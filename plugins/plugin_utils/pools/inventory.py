@@ -1,0 +1,28 @@
+"""Finding a host that two groups put in different pools. Ansible itself would let one of them win in silence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ansible.vars.plugins import get_vars_from_inventory_sources, get_vars_from_path
+
+from ...module_utils.basics.findings import Refusal
+
+VARIABLE = "gpu_node_pool_name"
+
+
+def refuse_two_pools(inventory: Any, loader: Any, templar: Any, host_names: Iterable[str]) -> None:
+    def own_value(entity: Any) -> Any:
+        files = get_vars_from_inventory_sources(loader, inventory._sources, [entity], "task")
+        return (entity.vars | files | get_vars_from_path(loader, loader.get_basedir(), [entity], "task")).get(VARIABLE)
+
+    pools = {group: value for group in inventory.groups.values() if (value := own_value(group))}
+    for host in map(inventory.get_host, host_names) if len(pools) > 1 else ():
+        claiming = [group for group in host.get_groups() if group in pools]
+        # A child group overrides its parents on purpose, and so does the host's own variable.
+        overridden = {parent for group in claiming for parent in group.get_ancestors()}
+        claims = {str(templar.template(pools[each])).strip(): each.name for each in claiming if each not in overridden}
+        if len(claims) > 1 and not own_value(host):
+            listed = " and ".join(f"in pool {pool} by group {group}" for pool, group in sorted(claims.items()))
+            raise Refusal("pool_conflict", f"Host {host.name} is {listed}.", remedy="Keep it in one of those groups.")

@@ -1,0 +1,144 @@
+"""The day-two controls of control.yml: first what they change in the cluster and the pools, then on each host."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ...module_utils.basics import serial
+from ...module_utils.basics.findings import Refusal, finding, some
+from ...module_utils.maintenance.operation import PARKED
+from ...module_utils.pools.status import PoolStatus
+from ..basics.settings import ACTIONS
+from ..cluster import conditions, cordon, ledger
+from ..cluster.api import Cluster, Conflict
+from ..cluster.nodes import HOST, Node, Nodes
+from ..operator import node_marks
+from ..pools import rollouts
+from . import options, peers, pool_steps, whole_request
+from .context import Context
+from .membership import by_pool, nodes_of
+from .state import HostState
+
+NEED_NAMED_HOSTS = ("park", "retire", "accept_hardware")
+NEED_NO_WINDOW = ("park", "retire", "delete_pool")
+# After these, nodes that were only waiting behind a cordon return to service.
+REOPENING = ("cancel", "abort", "release")
+
+
+def on_cluster(context: Context) -> dict[str, Any]:
+    fleet, action = context.fleet(), context.settings["baremetal_gpu_action"]
+    _check(context, action)
+    refused = whole_request.refusals(context, fleet, lenient=True)
+    for name, state in fleet.items():
+        if action in NEED_NO_WINDOW and state.operation and state.operation.has_window:
+            evidence = f"Its operation to {state.operation.reason} is at {state.operation.phase}."
+            refused[name] = [finding("in_maintenance", evidence, remedy="Cancel it, or let reconcile.yml finish it.")]
+    if refused:
+        return whole_request.refusal_for(refused)
+    result = _on_pools(context, fleet, action)
+    if context.cluster and action in NODE_ACTIONS:
+        for node in nodes_of(Nodes.of(context.cluster), fleet).values():
+            if context.apply:
+                result["changed"] |= _on_node(context, context.cluster, node, action)
+    return {**result, "reopens": action in REOPENING}
+
+
+def on_host(context: Context, state: HostState) -> dict[str, Any]:
+    action, reason = context.settings["baremetal_gpu_action"], context.settings["gpu_maintenance_reason"]
+    if action in ("pause", "resume", "abort"):
+        return pool_steps.join(context, state)
+    if not context.apply:
+        return {"changed": True}
+    host, before = options.remote_host(context, state), state.standing
+    if action in ("park", "release"):
+        host.tell("park", reason=reason if action == "park" else "")
+        if host.standing.slurm:
+            host.tell("slurm", action="park", reason=reason if action == "park" else "")
+        # The user vouches for whatever was left half done; the health gate still has its say.
+        if action == "release" and state.operation and state.operation.phase == PARKED:
+            host.store(replace(state.operation, rebooted=True, parked_because="Released by the user."))
+    else:
+        host.tell({"retire": "leave", "delete_pool": "leave"}.get(action, action))
+    return {"changed": state.standing != before or action == "accept_hardware"}
+
+
+def _check(context: Context, action: str) -> None:
+    if not action:
+        raise Refusal(
+            "invalid_setting", "baremetal_gpu_action is not set.", remedy=f"Set it to one of: {some(ACTIONS, 20)}."
+        )
+    named = context.variables.get("ansible_limit") or context.extra_variables.get("gpu_hosts")
+    if action in (*NEED_NAMED_HOSTS, "delete_pool") and not named:
+        raise Refusal("invalid_setting", f"{action} would apply to every host.", remedy="Name the hosts with --limit.")
+    if action == "park" and not context.settings["gpu_maintenance_reason"]:
+        raise Refusal("invalid_setting", "park needs a reason.", remedy="Set gpu_maintenance_reason.")
+    if action == "delete_pool" and (absent := [peer.name for peer in peers.known(context)]):
+        raise Refusal("invalid_setting", f"The pool also has {some(absent)}.", remedy="Name all of its hosts.")
+
+
+def _on_pools(context: Context, fleet: Mapping[str, HostState], action: str) -> dict[str, Any]:
+    store, statuses = peers.pools(context, fleet), {}
+    because = f"By {context.run_name}: {context.settings['gpu_maintenance_reason'] or 'no reason given'}."
+    changes: dict[str, Callable[[PoolStatus], PoolStatus]] = {
+        "pause": partial(rollouts.pause, because=because),
+        "abort": partial(rollouts.abort, because=because),
+        "resume": partial(rollouts.resume, now=int(time.time())),
+    }
+    for name in by_pool(fleet):
+        if action == "delete_pool":
+            store.delete(name)
+        elif action in changes:
+            statuses[name] = store.update(name, changes[action])
+            if not statuses[name]:
+                raise Refusal("pool_unknown", f"Nothing is stored of pool {name}.")
+    states = [
+        f"The rollout of pool {name} is {each.rollout.state}."
+        for name, each in statuses.items()
+        if each and each.rollout
+    ]
+    told = {"report": "\n".join(states) or "There is no rollout."} if statuses else {}
+    return {"changed": store.changed, "pools": serial.dump(statuses), **told}
+
+
+def _on_node(context: Context, cluster: Cluster, node: Node, action: str) -> bool:
+    for _attempt in range(10):
+        with suppress(Conflict):
+            NODE_ACTIONS[action](context, cluster, node)
+            break
+        node = Node(cluster.get(node.path))
+    else:
+        NODE_ACTIONS[action](context, cluster, node)
+    return Node(cluster.get(node.path)).version != node.version
+
+
+def _leave_pool(context: Context, cluster: Cluster, node: Node) -> None:
+    prefix = context.settings["baremetal_gpu_label_prefix"]
+    cluster.patch(node.path, {"metadata": {"labels": {f"{prefix}/pool": None}}})
+
+
+def _retire(context: Context, cluster: Cluster, node: Node) -> None:
+    """The node stops counting against its pool's limit. A cordon stays, and becomes the user's to lift."""
+    stored = ledger.read(cluster)
+    ledger.write(cluster, stored, {key: slot for key, slot in stored.slots.items() if key != node.name})
+    conditions.clear(cluster, node, [each.id for each in conditions.requests(node)])
+    prefix = context.settings["baremetal_gpu_label_prefix"]
+    marks = node_marks.driver_marks(prefix, None)["metadata"]
+    marks["labels"] |= dict.fromkeys((f"{prefix}/pool", f"{prefix}/managed"))
+    marks["annotations"] |= dict.fromkeys((HOST, cordon.ANNOTATION, cordon.LAST_WINDOW))
+    cluster.patch(node.path, {"metadata": marks})
+
+
+NODE_ACTIONS: dict[str, Callable[[Context, Cluster, Node], None]] = {
+    "cancel": lambda _context, cluster, node: conditions.clear(
+        cluster, node, [each.id for each in conditions.requests(node)]
+    ),
+    "park": lambda context, cluster, node: cordon.park(cluster, node, context.settings["gpu_maintenance_reason"]),
+    "release": lambda _context, cluster, node: cordon.park(cluster, node, ""),
+    "retire": _retire,
+    "delete_pool": _leave_pool,
+}

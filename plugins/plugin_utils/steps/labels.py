@@ -1,0 +1,129 @@
+"""Keeping the Nodes' labels, and the NodePools' counts, true to what the hosts run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.basics.findings import Finding, finding
+from ...module_utils.basics.outcome import Outcome
+from ...module_utils.basics.versions import Wish
+from ...module_utils.pools.status import PoolStatus
+from ..cluster import nodes
+from ..cluster.api import Cluster
+from ..cluster.nodes import Node, Nodes
+from ..maintenance import kubernetes
+from ..operator import node_marks, values
+from . import peers
+from .context import Context
+from .membership import by_pool, match, shared_cluster
+from .state import HostState
+
+
+def repair(context: Context) -> dict[str, Any]:
+    """For the playbooks that leave the Operator alone, and claim no node."""
+    fleet = context.fleet()
+    cluster = shared_cluster(context, fleet)
+    if not cluster:
+        return {}
+    labeller = Labeller(context, cluster, fleet)
+    labeller.label_all(claim=False)
+    return labeller.result()
+
+
+@dataclass
+class Labeller:
+    context: Context
+    cluster: Cluster
+    fleet: Mapping[str, HostState]
+    outcome: Outcome = field(default_factory=Outcome)
+    matched: dict[str, Node] = field(default_factory=dict)
+    findings: dict[str, Finding] = field(default_factory=dict)
+    busy: set[str] = field(default_factory=set)
+    """The nodes with GPU jobs."""
+
+    def label_all(self, claim: bool) -> None:
+        known, prefix = Nodes.of(self.cluster), self.context.settings["baremetal_gpu_label_prefix"]
+        self.matched, self.findings = match(self.cluster, self.fleet, known)
+        self.busy = self._busy_nodes() if claim or any(state.health for state in self.fleet.values()) else set()
+        pools, current = peers.pools(self.context, self.fleet), {node.name: node for node in known}
+        statuses = {name: pools.get(name) for name in by_pool(self.fleet)}
+        for name, node in self.matched.items():
+            if (
+                claim
+                or f"{prefix}/managed" in node.labels
+                or not kubernetes.lacking_label(node, self.fleet[name].policy, prefix)
+            ):
+                current[node.name] = self._label(name, node, statuses.get(self.fleet[name].pool), claim)
+        for name in statuses:
+            pools.count(name, [node for node in current.values() if node.labels.get(f"{prefix}/pool") == name])
+        self.outcome.findings += pools.findings
+
+    def result(self, **more: Any) -> dict[str, Any]:
+        return self.outcome.result(host_findings={name: [cause] for name, cause in self.findings.items()}, **more)
+
+    def _busy_nodes(self) -> set[str]:
+        pods = self.cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED)
+        busy = {pod["spec"]["nodeName"] for pod in pods if nodes.uses_gpu(pod) and "nodeName" in pod["spec"]}
+        return busy | {
+            node.name
+            for name, node in self.matched.items()
+            if (host := self.fleet[name].host) and host.workload.gpu_jobs
+        }
+
+    def _label(self, name: str, node: Node, pool: PoolStatus | None, claim: bool) -> Node:
+        state, busy = self.fleet[name], node.name in self.busy
+        # What was seen may be out of date by now, and whoever closes that window labels the node.
+        if (state.operation and state.operation.has_window) or (state.host and _has_rebooted(node, state)):
+            return node
+        fault = state.fault if claim else next((each for each in _findings(state) if each.fatal), None)
+        facts = node_marks.Facts(
+            name,
+            state.loaded_package,
+            pool.name if pool else "",
+            _revision(state, pool),
+            staged=bool(state.standing.driver.staged or state.standing.toolkit.staged),
+            fault=fault.code if fault else None,
+            health_known=claim or state.health is not None,
+            # A step that failed says nothing against a driver that serves, and a parked node needs its operands.
+            busy=busy or bool(state.operation) or bool(state.stopped and state.host and state.host.loaded),
+        )
+        patch = node_marks.patch(node, self.context.settings["baremetal_gpu_label_prefix"], facts, claim)
+        if claim and state.mig_config and state.mig_config != node.labels.get(node_marks.MIG_CONFIG):
+            if busy or node.allocatable_gpus:  # Repartitioning ends whatever runs on the GPUs.
+                self.findings[name] = finding("change_staged", f"MIG layout {state.mig_config} is staged.")
+            else:
+                patch = values.merged(patch or {}, node_marks.mig_marks(state.mig_config))
+        if not patch:
+            return node
+        labels = patch["metadata"]["labels"]
+        self.outcome.changes.append(f"label node {node.name}")
+        self.outcome.show(f"node {node.name}", _lines({each: node.labels.get(each) for each in labels}), _lines(labels))
+        return Node(self.cluster.patch(node.path, patch)) if self.context.apply else node
+
+
+def _findings(state: HostState) -> list[Finding]:
+    return state.health.findings if state.health else []
+
+
+def _has_rebooted(node: Node, state: HostState) -> bool:
+    """Tell whether the Node is on a later boot than the one that this run saw."""
+    return bool(state.host and node.ready and node.identity[1] != state.host.system.boot_id and not state.rebooted)
+
+
+def _revision(state: HostState, pool: PoolStatus | None) -> int:
+    loaded = state.host.loaded if state.host else None
+    fitting = [
+        each.number
+        for each in (pool.revisions if pool and loaded else ())
+        if Wish(each.configuration.driver).admits(state.loaded_package or "")
+        and loaded
+        and each.configuration.flavour == loaded.flavour
+        and Wish(each.configuration.toolkit).admits(state.standing.toolkit.active)
+    ]
+    return pool.active if pool and pool.active in fitting else next(iter(fitting), 0)
+
+
+def _lines(labels: Mapping[str, str | None]) -> str:
+    return "".join(f"{name}={value}\n" for name, value in labels.items() if value is not None)

@@ -1,0 +1,3 @@
+---
+- name: Serve reboot requests, and finish what earlier runs left
+  ansible.builtin.import_playbook: baremetal.gpu.reconcile

@@ -1,0 +1,3 @@
+---
+- name: Return each pool to an earlier revision
+  ansible.builtin.import_playbook: baremetal.gpu.rollback

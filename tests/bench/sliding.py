@@ -1,0 +1,49 @@
+"""A rollout's length over the best possible, with uneven boots and jobs. The three runs go side by side."""
+
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from lab.controller import Controller
+
+from .common import RUNS, apt_seconds, median, set_up_hosts, timed
+
+LIMIT = 2
+# Seconds that each host takes to boot, and at which its job ends. Real servers take ten minutes to boot.
+HOSTS = [(120, 0), (300, 0), (150, 100), (180, 260)]
+
+
+def measure(lab):
+    with set_up_hosts(lab, RUNS * len(HOSTS), "570") as hosts, ThreadPoolExecutor(RUNS) as pool:
+        fleets = [hosts[at : at + len(HOSTS)] for at in range(0, len(hosts), len(HOSTS))]
+        results = list(pool.map(lambda at: roll_out(lab, fleets[at], delay=40 * at), range(RUNS)))
+    return {
+        "rollout_vs_ideal": median(length / best for length, best in results),
+        "rollout_s": median(length for length, _best in results),
+    }
+
+
+def roll_out(lab, hosts, delay):
+    threading.Event().wait(delay)  # So that the runs' busiest moments do not meet on a small machine.
+    for host, (boot, job) in zip(hosts, HOSTS, strict=True):
+        host.set_faults(slow_boot=str(boot))
+        if job:
+            host.start_job()
+    for host, (_boot, job) in zip(hosts, HOSTS, strict=True):
+        if job:
+            threading.Timer(job, host.stop_job).start()
+    variables = {"nvidia_driver_version": "580", "gpu_maintenance_max_unavailable": LIMIT}
+    length = timed(Controller(lab, hosts, variables), "ansible-playbook", "rollout.yml")
+    assert {host.loaded_driver()[:3] for host in hosts} == {"580"}
+    windows = [(boot + apt_seconds(host), job) for host, (boot, job) in zip(hosts, HOSTS, strict=True)]
+    return length, min(map(length_of, itertools.permutations(windows)))
+
+
+def length_of(order):
+    """A planner that knows the future and costs nothing: a canary, then each window as soon as it can start."""
+    (window, job), *rest = order
+    slots = [job + window] * LIMIT
+    for window, job in rest:
+        slots.sort()
+        slots[0] = max(slots[0], job) + window
+    return max(slots)
