@@ -37,7 +37,7 @@ sanity: $(READY)
 		--python $$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])') </dev/null
 
 unit: $(READY)
-	pytest tests/unit
+	pytest tests/unit -m "not slow"
 
 integration: $(READY)
 	pytest tests/integration
@@ -56,6 +56,7 @@ slow-scenarios: $(READY)
 
 slow-tests: $(READY)
 	pytest tests/real
+	pytest tests/unit -m slow
 
 bench: $(READY)
 	PYTHONPATH=collections:tests python -m bench $(PARTS)

@@ -40,6 +40,7 @@ build_ignore:
   - tests/bench
   - tests/integration
   - tests/lab
+  - tests/model
   - tests/real
   - tests/unit
   - tests/*.py

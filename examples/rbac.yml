@@ -13,6 +13,8 @@ rules:
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   # delete is for immediate mode, and for a validator that has given up on a node since repaired.
   - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
+  # doctor.yml quotes a stuck validator.
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [baremetal.gpu], resources: [nodepools], verbs: [list, create, update, delete]}
   - {apiGroups: [baremetal.gpu], resources: [nodepools/status], verbs: [update]}

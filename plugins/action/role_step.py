@@ -8,10 +8,13 @@ from ansible import constants
 from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
 
+from ..plugin_utils.basics import libraries
 from ..plugin_utils.basics.action import Action
 from ..plugin_utils.basics.remote import Remote
 from ..plugin_utils.steps import dispatch
 from ..plugin_utils.steps.context import Context
+
+libraries.preload("kubernetes")
 
 
 class ActionModule(Action):

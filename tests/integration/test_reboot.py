@@ -66,3 +66,17 @@ def test_rounds_go_on_until_a_slow_host_is_back_while_a_dead_one_times_out(new_h
     dead.sh("systemctl disable ssh")
     run = controller(slow, dead, gpu_maintenance_boot_timeout=50).playbook("site.yml", "--forks=1")
     assert (run.codes, run.row(slow)[5], run.row(dead)[5]) == ({"reboot_timed_out"}, "ready", "failed")
+
+
+def test_a_request_waits_for_the_job_and_reconcile_serves_it_once(new_host, controller):
+    host = new_host(nouveau=False, with_containerd=False)
+    ansible = controller(host)
+    assert ansible.playbook("site.yml").status == 0
+    job = host.start_job()
+    run = ansible.playbook(
+        "reboot.yml", gpu_maintenance_wait="0", gpu_maintenance_reason="BIOS", gpu_maintenance_mod="x"
+    )
+    assert (run.status, run.codes, host.succeeds(f"kill -0 {job}")) == (0, {"host_busy", "variable_misspelt"}, True)
+    host.stop_job()
+    assert ansible.playbook("reconcile.yml").row(host)[5] == "rebooted"
+    assert (ansible.playbook("reconcile.yml").changes, host.boots()) == (0, 2)

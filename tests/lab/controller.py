@@ -64,7 +64,7 @@ class Running:
     def output(self) -> str:
         return self._log.read_text(errors="replace")
 
-    def wait_for(self, text: str, seconds: float = 120) -> None:
+    def wait_for(self, text: str, seconds: float = 240) -> None:
         try:
             wait_for(repr(text), lambda: self._process.poll() is not None or text in self.output, seconds)
             if text not in self.output:

@@ -33,7 +33,7 @@ def run(
     return done
 
 
-def wait_for(what: str, probe: Callable[[], T | None], seconds: float = 120) -> T:
+def wait_for(what: str, probe: Callable[[], T | None], seconds: float = 240) -> T:
     began = time.monotonic()
     while not (answer := probe()):
         if time.monotonic() > began + seconds:

@@ -2,11 +2,14 @@
 
 import json
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from lab.controller import Controller
 from lab.watching import hook, rebooting
 
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
 BAD_GPU = "0000:07:00.0"
 
 
@@ -97,3 +100,20 @@ def test_changed_hardware_is_accepted_on_request(hosts, ansible):
     assert "gpu_missing" in ansible.playbook("doctor.yml", "--limit=two").codes
     assert ansible.playbook("control.yml", "--limit=two", baremetal_gpu_action="accept_hardware").status == 0
     assert "gpu_missing" not in ansible.playbook("doctor.yml", "--limit=two").codes
+
+
+def test_a_closed_window_and_the_controllers_own_host_are_not_rebooted(hosts, ansible):
+    one = hosts[0]
+    later = (datetime.now(UTC) + timedelta(days=2)).strftime("%a")
+    with rebooting(hosts, one=1):
+        assert (
+            "a maintenance window"
+            in ansible.playbook("reboot.yml", "--limit=one", gpu_maintenance_windows=later).output
+        )
+        # A host is the controller if it has the controller's boot ID.
+        ansible.playbook("control.yml", "--limit=one", baremetal_gpu_action="cancel")
+        one.sh(f"echo {Path(BOOT_ID).read_text().strip()} >{BOOT_ID}")
+        run = ansible.playbook("reboot.yml", "--limit=one")
+        assert (run.codes, "Reboot, then run again" in run.output) == ({"reboot_required"}, True)
+        one.reboot()
+        assert ansible.playbook("reboot.yml", "--limit=one").row(one)[5] == "rebooted"

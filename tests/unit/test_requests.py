@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal, finding
 from ansible_collections.baremetal.gpu.plugins.module_utils.host import workload
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import Operation
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.options import Mirror
 from ansible_collections.baremetal.gpu.plugins.module_utils.slurm import install
 from ansible_collections.baremetal.gpu.plugins.module_utils.slurm import node as slurm
@@ -20,6 +21,8 @@ from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import (
 )
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import Node
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.maintenance import batches, calendar, slurm_archive
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.maintenance.policy import Policy
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.maintenance.slots import Allotment, Member
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps import summary
 from hypothesis import given
 from hypothesis import strategies as st
@@ -126,6 +129,12 @@ def test_any_condition_gives_one_printable_request_that_a_repeat_replaces(reason
     assert (first.reason.isprintable(), len(first.reason) <= 500, first.id != second.id) == (True, True, True)
 
 
+def test_a_request_that_someone_sets_again_is_no_longer_the_one_that_was_served():
+    message = f"{conditions.SIGNATURE}run-1 at 08:00"
+    found = [conditions.requests(node(message=message, lastTransitionTime=at))[0] for at in ("08:00", "08:05")]
+    assert [each.batch for each in found] == ["run-1", conditions.UNSIGNED]
+
+
 def test_a_mode_that_is_unknown_is_safe_and_named():
     odd = node({conditions.MODE: "immediate"})
     assert (conditions.requests(odd)[0].mode, "'immediate'" in conditions.warnings(odd)[0].evidence) == ("safe", True)
@@ -219,3 +228,13 @@ def test_the_artifact_stays_small_and_has_the_worst_hosts():
         50,
         "z",
     )
+
+
+def test_control_plane_nodes_go_one_at_a_time_whatever_the_limit():
+    operation, policy = Operation("1", "reboot", "r", "b"), Policy(max_unavailable="100%")
+    members = [
+        Member(name, name[0], name, control_plane=name != "a2", operation=operation, policy=policy)
+        for name in ("a1", "a2", "b1")
+    ]
+    allotment = Allotment({}, members, [])
+    assert [allotment.grant(each) for each in members] == ["", "", "control-plane node a1, which is out of service"]

@@ -35,6 +35,7 @@ def assert_canary_went_alone(world):
     assert world.referee.returns[canary] < changed_at
 
 
+@pytest.mark.slow
 def test_a_thousand_nodes_with_random_jobs_and_faults():
     with fleet(size=1000, nvidia_driver_version="580", gpu_node_pool_tolerated_failures="1%") as world:
         world.variables["gpu_maintenance_max_unavailable"], world.referee.limit = "40%", 400

@@ -97,3 +97,20 @@ def test_the_table_the_argument_specs_and_the_defaults_agree():
         }
         assert all(documented.setdefault(name, value) == value for name, value in options.items())
     assert documented == {name: variable.default for name, variable in VARIABLES.items()}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_values_file_however_it_was_saved(tmp_path, encoding):
+    text = "mig: {strategy: none}\r\ndcgm:\r\n  enabled: False  \r\n---\r\n"
+    text += "dcgm: {version: 4.20, port: 5555, note: '{{ é }}'}\r\n---\r\n"
+    (tmp_path / "values.yml").write_bytes(text.encode(encoding))
+    assert read("gpu_operator_values", f"{tmp_path}/values.yml") == {
+        "mig": {"strategy": "none"},
+        "dcgm": {"enabled": False, "version": "4.20", "port": 5555, "note": "{{ é }}"},
+    }
+
+
+def test_text_that_is_no_values_file_is_not_repeated():
+    with pytest.raises(Refusal, match="gpu_operator_values") as refusal:
+        read("gpu_operator_values", "password=s3cret")
+    assert "s3cret" not in str(refusal.value)

@@ -19,6 +19,7 @@ from ...module_utils.toolkit import runtime_settings
 from ...module_utils.toolkit.ensure import toolkit_version
 from ..cluster import selectors
 from ..maintenance import calendar
+from ..operator import values_file
 from . import parsers
 
 POOL_ACTIONS = ("pause", "resume", "abort", "delete_pool")
@@ -115,7 +116,7 @@ VARIABLES = {
     "gpu_operator_dcgm_exporter": Variable(parsers.boolean, None),
     "gpu_operator_registry": Variable(parsers.registry),
     "gpu_operator_image_pull_secret": Variable(parsers.dns_name),
-    "gpu_operator_values": Variable(parsers.mapping, {}),
+    "gpu_operator_values": Variable(values_file.parse, {}),
     "gpu_operator_timeout": Variable(parsers.seconds, 900),
 }
 

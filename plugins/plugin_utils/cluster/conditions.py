@@ -42,13 +42,14 @@ def warnings(node: Node) -> list[Finding]:
 def raise_request(cluster: Cluster, node: Node, request: Request) -> None:
     if request.mode != IMMEDIATE and _mode(node) != request.mode:
         cluster.patch(node.path, {"metadata": {"annotations": {MODE: DRAIN if request.mode == DRAIN else None}}})
+    now = timestamp()
     condition = {
         "type": IMMEDIATE_REBOOT if request.mode == IMMEDIATE else SAFE_REBOOT,
         "status": "True",
         "reason": request.reason,
-        "message": SIGNATURE + request.batch,
-        "lastHeartbeatTime": timestamp(),
-        "lastTransitionTime": timestamp(),
+        "message": f"{SIGNATURE}{request.batch} at {now}",
+        "lastHeartbeatTime": now,
+        "lastTransitionTime": now,
     }
     # A strategic patch merges by type, so the kubelet's conditions are not touched.
     cluster.patch(f"{node.path}/status", {"status": {"conditions": [condition]}}, strategic=True)
@@ -74,10 +75,11 @@ def _mode(node: Node) -> str:
 
 def _request(node: Node, condition: dict[str, Any]) -> Request:
     reason, message = condition.get("reason", ""), condition.get("message", "")
-    signed = re.fullmatch(re.escape(SIGNATURE) + r"([\w.-]{1,63})", message)
+    # The conditioner plugin keeps an old message, so a signature holds only for the time that it names.
+    signed = re.fullmatch(rf"{re.escape(SIGNATURE)}([\w.-]{{1,63}}) at {condition.get('lastTransitionTime')}", message)
     identity = json.dumps([condition["type"], condition.get("lastTransitionTime"), reason, message])
     digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
     mode = IMMEDIATE if condition["type"] == IMMEDIATE_REBOOT else DRAIN if _mode(node) == DRAIN else SAFE
-    text = ": ".join(filter(None, [reason, "" if signed else message])) or condition["type"]
+    text = ": ".join(filter(None, [reason, "" if message.startswith(SIGNATURE) else message])) or condition["type"]
     printable = " ".join("".join(each if each.isprintable() else " " for each in text[:LONGEST_REASON]).split())
     return Request(f"{signed[1] if signed else UNSIGNED}@{digest}", mode, printable)

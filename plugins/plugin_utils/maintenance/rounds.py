@@ -45,6 +45,8 @@ class Charge:
     """A digest of what the cluster says about it. A change calls for a look."""
     has_pod_jobs: bool = False
     node_boot_id: str = ""
+    node_serves: bool = True
+    """Whether its Node is Ready and offers GPUs."""
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,8 @@ class Planner:
             return False
         if operation and operation.phase == phases.REBOOTING and charge.node_boot_id == operation.boot_id:
             return self.now - attendance.looked_at >= FOR_JOBS  # Its kubelet will tell when it is back.
+        if operation and operation.phase == phases.VALIDATING and operation.served_gpus and not charge.node_serves:
+            return self.now - attendance.looked_at >= FOR_JOBS  # Likewise when its GPUs are.
         longest = FOR_JOBS if attendance.patient else IN_A_WINDOW
         return self.now - attendance.looked_at >= min(longest, max(SOONEST, (self.now - attendance.waiting_since) / 10))
 

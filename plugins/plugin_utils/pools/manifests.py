@@ -9,18 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from ...module_utils.basics.findings import Refusal, quote
 from ...module_utils.basics.versions import driver_version
 from ...module_utils.driver.request import FLAVOURS
+from ...module_utils.pools.status import STRATEGIES
 from ...module_utils.toolkit.ensure import toolkit_version
-from ..basics import parsers
+from ..basics import documents, parsers
 
 OUR_GROUP = "baremetal.gpu"
 GROUPS = (OUR_GROUP, "compute.coreweave.com")
 API_VERSIONS = tuple(f"{group}/v1alpha1" for group in GROUPS)
-STRATEGIES = ("Manual", "OnSpecUpdate", "Always")
 STRATEGY_FIELD = "nodeConfigurationUpdateStrategy"
 CLOUD_FIELDS = (
     "autoscaling computeClass image instanceType lifecycle maxNodes minNodes nodeAnnotations nodeLabels nodeTaints "
@@ -29,9 +27,6 @@ CLOUD_FIELDS = (
 SUFFIXES = (".yml", ".yaml", ".json")
 
 MOST_FILES = 1000
-MOST_BYTES = 1024 * 1024
-MOST_VALUES = 500_000
-MOST_DEPTH = 64
 
 
 @dataclass(frozen=True)
@@ -50,7 +45,7 @@ class Manifest:
 
 def load(paths: Sequence[str]) -> dict[str, Manifest]:
     """Return the pools in these files and folders, by name."""
-    reader = _Reader()
+    reader = documents.Reader()
     pools: dict[str, Manifest] = {}
     for path, files in _listing(paths).items():
         found = [manifest for file in files for manifest in _manifests(file, reader.documents(file))]
@@ -69,10 +64,6 @@ def _no_pool(path: Path) -> Refusal:
     return _invalid(f"{path} holds no NodePool.", f"A pool has kind NodePool and apiVersion {API_VERSIONS[0]}.")
 
 
-def _unreadable(path: Path, error: OSError) -> Refusal:
-    return _invalid(f"{path} cannot be read: {error.strerror}.", "Name a manifest, or a folder of manifests.")
-
-
 def _listing(paths: Sequence[str]) -> dict[Path, list[Path]]:
     listing: dict[Path, list[Path]] = {}
     room = MOST_FILES
@@ -80,7 +71,7 @@ def _listing(paths: Sequence[str]) -> dict[Path, list[Path]]:
         try:
             listing[path] = sorted(itertools.islice(_files(path), room + 1))
         except OSError as error:
-            raise _unreadable(path, error) from error
+            raise documents.unreadable(path, error) from error
         room -= len(listing[path])
         if room < 0:
             raise _invalid(
@@ -96,8 +87,8 @@ def _files(path: Path) -> Iterator[Path]:
     return (each for each in path.iterdir() if each.suffix.lower() in SUFFIXES and not each.name.startswith("."))
 
 
-def _manifests(file: Path, documents: list[Any]) -> list[Manifest]:
-    objects = [each for document in documents for each in _unpacked(document) if isinstance(each, dict)]
+def _manifests(file: Path, found: list[Any]) -> list[Manifest]:
+    objects = [each for document in found for each in _unpacked(document) if isinstance(each, dict)]
     # A folder may hold other Kubernetes objects, but an emptied file would drop its pool unnoticed.
     if not any("kind" in each or "apiVersion" in each for each in objects):
         raise _no_pool(file)
@@ -164,7 +155,7 @@ def _section(at: str, value: Any, fields: Sequence[str]) -> dict[str, Any]:
 def _text(at: str, value: Any) -> str:
     if isinstance(value, (dict, list)) or len(value or "") > 253:
         raise _invalid(f"{at} is not one short value.", "Write it out plainly: a manifest is not a template.")
-    return value or ""
+    return (value or "").strip()
 
 
 def _value(at: str, section: dict[str, Any], field: str, parse: parsers.Parser) -> str:
@@ -194,93 +185,3 @@ def _check_agreement(first: Manifest, second: Manifest) -> None:
                 f"Pool {first.name} has the {field} {one!r} in {first.source}, and {other!r} in {second.source}.",
                 "Keep one manifest for each pool.",
             )
-
-
-class _Reader:
-    """Builds documents from YAML's events.
-
-    PyYAML's loaders would turn 595.80 into 595.8, keep the last of two equal keys, and put no bound on nesting.
-    """
-
-    def __init__(self) -> None:
-        self._values = 0
-        """How many values all files so far would hold with their aliases written out."""
-
-    def documents(self, file: Path) -> list[Any]:
-        self._file = file
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._events = yaml.parse(_content(file), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        try:
-            starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
-            return [self._build(next(self._events), 0) for _ in starts]
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise _invalid(
-                f"{file}, line {line}: {error.problem}.", "Correct the YAML, and indent with plain spaces."
-            ) from error
-        except yaml.YAMLError as error:
-            raise _invalid(f"{file} is not text: {quote(str(error))}.", "Save it as UTF-8.") from error
-
-    def _build(self, event: Any, depth: int) -> Any:
-        before = self._values
-        if depth > MOST_DEPTH:
-            raise self._refusal(event, f"values are nested more than {MOST_DEPTH} deep", "Flatten the file.")
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise self._refusal(event, "an alias has no complete anchor above it", "Write the value out.")
-            value, size = self._anchors[event.anchor]
-            self._count(event, size)
-            return value
-        self._count(event, 1)
-        if isinstance(event, yaml.ScalarEvent):
-            value = None if not event.style and event.value in ("~", "null", "Null", "NULL") else event.value.strip()
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._build(each, depth + 1) for each in self._members()]
-        else:
-            value = self._build_mapping(event, depth + 1)
-        if event.anchor:
-            self._anchors[event.anchor] = (value, self._values - before)
-        return value
-
-    def _build_mapping(self, start: Any, depth: int) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
-        for event in self._members():
-            key = self._build(event, depth)
-            if not isinstance(key, str):
-                raise self._refusal(event, "a key is not text", "Write it out plainly: a manifest is not a template.")
-            if key in mapping:
-                raise self._refusal(event, f"{quote(key)} appears twice", "Keep one, or put --- between two pools.")
-            mapping[key] = self._build(next(self._events), depth)
-        merged = mapping.pop("<<", [])
-        for base in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(base, dict):
-                raise self._refusal(start, "<< is given something other than a mapping", "Correct the YAML.")
-            for key, value in base.items():
-                mapping.setdefault(key, value)
-        return mapping
-
-    def _members(self) -> Iterator[Any]:
-        return itertools.takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), self._events)
-
-    def _count(self, event: Any, size: int) -> None:
-        self._values += size
-        if self._values > MOST_VALUES:
-            cause = f"with aliases written out, the manifests hold more than {MOST_VALUES} values"
-            raise self._refusal(event, cause, "Keep only the pools, without nested aliases.")
-
-    def _refusal(self, event: Any, cause: str, remedy: str) -> Refusal:
-        return _invalid(f"{self._file}, line {event.start_mark.line + 1}: {cause}.", remedy)
-
-
-def _content(file: Path) -> bytes:
-    try:
-        # Opening a pipe would wait for ever.
-        if file.exists() and not file.is_file():
-            raise _invalid(f"{file} is not a plain file.", "Name a manifest, or a folder of manifests.")
-        with file.open("rb") as stream:
-            content = stream.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise _unreadable(file, error) from error
-    if len(content) > MOST_BYTES:
-        raise _invalid(f"{file} is larger than 1 MiB.", "Keep only the pools in it, or split it.")
-    return content

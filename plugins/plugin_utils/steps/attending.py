@@ -88,9 +88,10 @@ def note_hook(context: Context, state: HostState) -> dict[str, Any]:
 
 def conclude(context: Context, state: HostState) -> dict[str, Any]:
     """After the rounds: replace what was known from before the window, and store the pool's latest state."""
-    if state.rebooted and not state.fault:
-        state.touched, state.findings = True, [each for each in state.findings if each.code not in OUTDATED_BY_A_WINDOW]
-        state.health = None
+    if state.rebooted and not state.stopped:
+        outdated = [each for each in state.findings if each.code in OUTDATED_BY_A_WINDOW]
+        outdated += state.health.findings if state.health else []
+        state.touched, state.findings = True, [each for each in state.findings if each not in outdated]
         known = len(state.findings)
         host_steps.health(context, state)
         # The gate has let these through: they were there before the window.
@@ -204,6 +205,8 @@ def _record(
     if changed or not before.waiting_since or progress.waiting_for != before.waiting_for:
         attendance.waiting_since = now
     state.rebooted |= bool(progress.operation and progress.operation.rebooted) or progress.served
+    if progress.served:  # A request that came during the reboot must not pass for old news.
+        attendance.cue = ""
     state.touched |= changed and bool(state.first_boot)
     if progress.finding:
         state.findings = [each for each in state.findings if each.code not in SILENCE] + [progress.finding]

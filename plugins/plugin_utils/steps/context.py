@@ -50,7 +50,8 @@ class Context:
         """Name this run for whoever finds its lock."""
         if job := self.variables.get("awx_job_id"):
             return f"AWX job {job}"
-        return f"{os.environ.get('USER') or os.getuid()}@{socket.gethostname()} (pid {os.getppid()})"
+        user = os.environ.get("USER") or f"uid {os.getuid()}"
+        return f"{user}@{socket.gethostname()} (pid {os.getppid()})"
 
     def registered(self, variable: str) -> Mapping[str, Any]:
         """Return what an earlier step of this playbook found for the whole fleet."""

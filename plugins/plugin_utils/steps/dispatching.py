@@ -212,9 +212,10 @@ class Dispatcher:
         if not has_business:
             return Charge(member, replace(attendance, looked_at=attendance.looked_at or 1), attendance.cue)
         pool, boot_id = self.pools.get(state.pool), node.identity[1] if node else ""
-        facts = (pending_reboots(state, node), pool and pool.running, bool(self.jobs.get(name)), boot_id)
+        serves = not node or (node.ready and node.allocatable_gpus > 0)
+        facts = (pending_reboots(state, node), pool and pool.running, bool(self.jobs.get(name)), boot_id, serves)
         cue = hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
-        return Charge(member, attendance, cue, bool(self.jobs.get(name)), boot_id)
+        return Charge(member, attendance, cue, bool(self.jobs.get(name)), boot_id, serves)
 
     def _has_business(self, state: HostState, node: Node | None) -> bool:
         allowed, pool = attending.purposes(state), self.pools.get(state.pool)

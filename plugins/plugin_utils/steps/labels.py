@@ -29,6 +29,7 @@ def repair(context: Context) -> dict[str, Any]:
         return {}
     labeller = Labeller(context, cluster, fleet)
     labeller.label_all(claim=False)
+    labeller.findings = {name: each for name, each in labeller.findings.items() if each.code != "node_not_joined"}
     return labeller.result()
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from ...module_utils.basics import serial
 from ...module_utils.basics.findings import Finding, Refusal
 from ...module_utils.host.observation import Observation
+from ...module_utils.pools.offers import Offers
 from ...module_utils.pools.status import PoolStatus, Spec
 from ..basics.remote import checked
 from ..basics.settings import Settings
@@ -18,7 +19,7 @@ from ..pools import declaration, inventory, manifests, revisions
 from ..pools.store import Pools
 from . import options, peers, preflight, whole_request
 from .context import Context
-from .membership import by_pool, shared_cluster
+from .membership import by_pool, match, shared_cluster
 from .state import POOLS, ROUND, HostState
 
 
@@ -61,7 +62,9 @@ def commit(context: Context) -> dict[str, Any]:
     # A rollback must not be stopped by a host that joined too late to have the old packages.
     on_hosts = whole_request.refusals(context, fleet, with_operator=intent == "site", lenient=intent == "rollback")
     if refused or on_hosts:
-        _show_refusals(pools, members, refused, on_hosts)
+        # A kubeconfig that names the wrong cluster must leave nothing in it.
+        if context.cluster and not any(each.fatal for each in match(context.cluster, fleet)[1].values()):
+            _show_refusals(pools, members, refused, on_hosts)
         of_pools = {
             host: [cause]
             for name, cause in refused.items()
@@ -111,7 +114,9 @@ class PoolRun:
         cause = next((state.no_offers for state in states if state.no_offers), None)
         if cause and revisions.needs_offers(old, spec):
             raise Refusal.of(cause)
-        status = revisions.edit(old, spec, offers, now) if old else revisions.create(self.name, spec, offers, now)
+        # A host whose own copy has this spec was not asked for offers. What it planned for, it can have.
+        choices = {host: kept for host, state in self.members.items() if (kept := self._kept(state, spec))} | offers
+        status = revisions.edit(old, spec, choices, now) if old else revisions.create(self.name, spec, choices, now)
         status = replace(status, scouts=self._scouts(status))
         if offers and not cause:
             kinds = {_kind(state.host) for state in states if state.host and state.offers}
@@ -140,6 +145,12 @@ class PoolRun:
             self.name, {host: declaration.spec_of(each, declared) for host, each in in_inventory.items()}
         )
         return spec
+
+    def _kept(self, state: HostState, spec: Spec) -> Offers | None:
+        own = state.standing.pool
+        if not own or (own.name, own.spec) != (self.name, spec):
+            return None
+        return Offers({own.configuration.flavour: [own.configuration.driver]})
 
     def _scouts(self, status: PoolStatus) -> dict[str, str]:
         unknown = set(status.scouts.values()) - {*self.members, *(peer.name for peer in peers.known(self.context))}

@@ -92,9 +92,9 @@ def _gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
 
 
 def _first(state: HostState) -> Finding | None:
-    return state.fault or next(
-        (each for code in STATES for each in state.findings if each.code == code), next(iter(state.findings), None)
-    )
+    candidates = [each for each in state.findings if each.fatal] or state.findings
+    telling = (each for code in STATES for each in candidates if each.code == code)
+    return next(telling, next(iter(candidates), None))
 
 
 def _failure(findings: list[Finding]) -> str:

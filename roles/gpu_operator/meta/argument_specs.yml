@@ -56,7 +56,9 @@ argument_specs:
       gpu_operator_values:
         type: raw
         default: {}
-        description: More chart values, which are checked against the chart. They win over the variables above.
+        description: >-
+          More chart values, as a mapping or as the path of a values file on the controller. They are checked against
+          the chart, and win over the variables above.
       gpu_operator_timeout:
         type: raw
         default: 900

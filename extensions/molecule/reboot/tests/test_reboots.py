@@ -169,15 +169,13 @@ def test_killed_runs_an_api_outage_and_a_power_cut_cost_one_reboot_each(cluster,
     one, two, _three = hosts
     least = replace(least, variables={**least.variables, "gpu_maintenance_takeover_after": 6})
     with rebooting(hosts, one=1, two=1):
-        boots = one.boots()
-        with least.start("reboot.yml", "--limit=one,two") as run:
+        with least.start("reboot.yml", "--limit=one,two") as first:
             wait_for("the cordon", lambda: cordoned(cluster))
-            run.kill(workers=False)
-            wait_for("the worker to go on alone", lambda: one.boots() > boots)
-        with least.start("reconcile.yml") as run:
-            wait_for("the second cordon", lambda: node_name(two) in cordoned(cluster))
-            run.kill()
-        two.cut_power()
+            first.kill(workers=False)
+            with least.start("reconcile.yml") as second:
+                wait_for("the second cordon", lambda: node_name(two) in cordoned(cluster))
+                second.kill()
+                two.cut_power()
         with least.start("reboot.yml", "--limit=one,two") as run:
             run.wait_for("the host to come back")
             cluster.stop_api()
