@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, MODES, Operation
+from ...module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, IMMEDIATE, RECONFIGURE, Operation
 from ..basics.parsers import share_of
 from .policy import Policy
 
@@ -62,11 +63,12 @@ def slot_for(member: Member, operation: Operation, turn: int, may_disrupt: bool)
 
 
 def in_order(candidates: Iterable[Member]) -> list[Member]:
-    """Hurried requests come first, then idle nodes, then whoever has waited longest."""
+    """Hurried requests come first, then idle nodes, then whoever has waited longest. A rollout goes by name."""
 
-    def rank(member: Member) -> tuple[bool, bool, bool, int, str]:
+    def rank(member: Member) -> tuple[bool, bool, bool, float, str]:
         operation = member.operation or Operation("", "", "", "")
-        return operation.mode != MODES[-1], not member.idle, member.control_plane, operation.requested, member.host
+        asked = math.inf if operation.purpose == RECONFIGURE else operation.requested
+        return operation.mode != IMMEDIATE, not member.idle, member.control_plane, asked, member.host
 
     return sorted(candidates, key=rank)
 

@@ -12,6 +12,7 @@ from ...module_utils.pools.offers import Offers
 from ...module_utils.pools.status import (
     ABORTED,
     ALWAYS,
+    FINISHED,
     MANUAL,
     Configuration,
     PoolStatus,
@@ -84,7 +85,8 @@ def roll_back(status: PoolStatus, number: int | None) -> PoolStatus:
 def activate(status: PoolStatus, number: int) -> PoolStatus:
     rollout = status.rollout
     if rollout and rollout.revision != number:
-        rollout = replace(rollout, state=ABORTED, because=f"Revision {number} became active.")
+        superseded = replace(rollout, state=ABORTED, because=f"Revision {number} became active.")
+        rollout = None if rollout.state == FINISHED else superseded
     revisions = [replace(each, bad="") if each.number == number else each for each in status.revisions]
     previous = status.previous if number == status.active else status.active
     return replace(status, active=number, previous=previous, revisions=revisions, rollout=rollout)

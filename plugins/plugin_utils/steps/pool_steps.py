@@ -76,6 +76,9 @@ def commit(context: Context) -> dict[str, Any]:
         run = PoolRun(context, name, members[name])
         stored[name] = tried if intent == "plan" else pools.put(name, run.confirming(tried), declared=True)
     findings = [*pools.findings, *(note for status in stored.values() for note in revisions.notes(status))]
+    if intent != "rollback":
+        declared = manifests.load(context.settings["gpu_node_pool_manifests"])
+        findings += [note for name in stored for note in declaration.notes(declared.get(name))]
     return {"changed": pools.changed, "pools": serial.dump(stored), "findings": serial.dump(findings)}
 
 

@@ -55,7 +55,6 @@ def survey_with_pool(context: Context, state: HostState, subjects: Sequence[str]
     _read_settings(context, state)
     declared = manifests.load(context.settings["gpu_node_pool_manifests"])
     state.spec, state.configuration = declaration.spec_of(context.settings, declared), None
-    state.findings += declaration.notes(declared.get(state.pool))
     pool = {"name": state.pool, "spec": serial.dump(state.spec), "host": context.host_name}
     answer = survey(context, state, subjects, pool)
     if "planned_for" in answer:

@@ -166,7 +166,7 @@ def test_two_runs_at_once_share_the_limit_and_a_request_during_a_reboot_is_kept(
 
 
 def test_killed_runs_an_api_outage_and_a_power_cut_cost_one_reboot_each(cluster, hosts, least):
-    one, two, _three = hosts
+    _one, two, _three = hosts
     least = replace(least, variables={**least.variables, "gpu_maintenance_takeover_after": 6})
     with rebooting(hosts, one=1, two=1):
         with least.start("reboot.yml", "--limit=one,two") as first:

@@ -26,7 +26,7 @@ def hosts(running):
     return list(running.hosts.values())
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def declare(lab, ansible, least):
     path = lab.folder / "pool.yml"
     for each in (ansible, least):
