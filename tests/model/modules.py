@@ -29,15 +29,17 @@ def system_of(world):
                 if job.pid in self.host.workload.loose_gpu_pids:
                     job.terminate()
 
-        def _driver(self, _host):
-            return None
+        def _package_work(self):
+            def start(operation, *_):
+                agenda.store(self.record, operation)
+                world.called.change_packages(operation)
+
+            return SimpleNamespace(start=start, check_way_back=lambda *_: None)
 
     stand_ins = {
         (serve, "records"): {"require_root": lambda: None, "opened": lambda **_: nullcontext(world.called.record)},
         (serve, "observation"): {"observe": lambda: world.called.observe()},
         (serve, "standing"): {"read": lambda *_: standing(world.called)},
-        (serve, "change"): {"start": lambda started, *_: world.called.change_packages(started)},
-        (serve, "window"): {"check_way_back": lambda _driver: None},
         (serve, "reboot_request"): {"withdraw": lambda: None},
         (reboot, "boot_proof"): {"prove": lambda *_: None},
         (reboot, "commands"): {"must": lambda _argv: world.called.reboot()},

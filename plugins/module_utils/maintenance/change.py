@@ -5,20 +5,31 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from ..basics.entry import cause_of_failure
 from ..basics.findings import Refusal
 from ..basics.record import Record
 from ..driver import window
 from ..driver.ensure import Driver
+from ..driver.request import Request
+from ..host.observation import Observation
 from ..packages import managers
 from ..packages.pinned import NO_GUARD, Pinned
 from . import agenda
 from .operation import CHANGED, Operation
 
 
-def start(operation: Operation, driver: Driver, record: Record) -> None:
+def check_way_back(options: dict[str, Any], host: Observation, record: Record) -> None:
+    window.check_way_back(Driver(Request.from_options(options), host, record, apply=True))
+
+
+def start(operation: Operation, options: dict[str, Any], host: Observation, record: Record) -> None:
     """Make the change in a process of its own, which keeps the host's lock and stores how it went."""
+    # What still has a GPU open was excused or told to end, and must not defer any part of the change.
+    idle = replace(host, workload=replace(host.workload, gpu_jobs=[]))
+    driver = Driver(Request.from_options(options), idle, record, apply=True)
+    agenda.store(record, operation)
 
     def work() -> None:
         cause = cause_of_failure(lambda: _make(operation, driver, record))

@@ -7,6 +7,7 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import Any
 
 from ..basics import record as records
@@ -14,16 +15,13 @@ from ..basics import serial
 from ..basics.files import read_value
 from ..basics.findings import Refusal
 from ..basics.record import Record
-from ..driver import window
-from ..driver.ensure import Driver
-from ..driver.request import Request as DriverRequest
 from ..host import observation
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
 from ..pools.status import PoolStatus
 from ..slurm import node as slurm
 from ..slurm import reboot_request
-from . import agenda, change, operation, reboot, standing
+from . import agenda, operation, reboot, standing
 from .agenda import Request
 from .operation import Operation
 from .reboot import Permission, Reboot
@@ -36,14 +34,14 @@ class Tasks:
     host: Observation
     record: Record
     apply: bool
-    driver_options: dict[str, Any] | None
+    driver_options: dict[str, Any]
     started: Reboot | None = None
 
     def store(self, new: dict[str, Any] | None) -> None:
         agenda.store(self.record, serial.load(Operation, new) if new else None)
 
     def check_way_back(self) -> None:
-        window.check_way_back(self._driver(self.host))
+        self._package_work().check_way_back(self.driver_options, self.host, self.record)
 
     def prove(self) -> None:
         reboot.prove_next_boot(self.record, self.host)
@@ -51,9 +49,7 @@ class Tasks:
     def change(self, new: dict[str, Any], permission: dict[str, Any]) -> None:
         allowed = serial.load(Permission, permission)
         reboot.refuse_unless_idle(self.host, allowed)
-        driver = self._driver(replace(self.host, workload=replace(self.host.workload, gpu_jobs=[])))
-        self.store(new)
-        change.start(serial.load(Operation, new), driver, self.record)
+        self._package_work().start(serial.load(Operation, new), self.driver_options, self.host, self.record)
 
     def reboot(self, request_id: str, reason: str, permission: dict[str, Any], new: Any = None) -> None:
         allowed = serial.load(Permission, permission)
@@ -105,8 +101,10 @@ class Tasks:
     def accept_hardware(self) -> None:
         self.record.put("gpus", KnownGpus([gpu.address for gpu in self.host.gpus]))
 
-    def _driver(self, host: Observation) -> Driver:
-        return Driver(DriverRequest.from_options(self.driver_options or {}), host, self.record, self.apply)
+    def _package_work(self) -> ModuleType:
+        from . import change  # Hosts compile each import afresh, and most calls of a window do not need this one.
+
+        return change
 
 
 TASKS = [name for name, member in vars(Tasks).items() if callable(member) and not name.startswith("_")]
@@ -120,7 +118,7 @@ def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
     with records.opened(writable=apply, patience=options["patience"]) as record:
         if options["expect"] is not None:
             operation.expect(record, serial.load(Operation, options["expect"]) if options["expect"] else None)
-        driver_options = options["driver"] and options["driver"] | options["secrets"]
+        driver_options = (options["driver"] or {}) | options["secrets"]
         tasks = Tasks(observation.observe(), record, apply, driver_options)
         if options["expect_boot"] not in (None, tasks.host.system.boot_id):
             raise Refusal("host_locked", "The host has booted since this run looked at it.")

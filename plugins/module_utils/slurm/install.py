@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..basics import commands, files
+from ..basics import files, systemd
 from ..basics.findings import Finding, Refusal, finding
 from ..basics.outcome import Outcome
 from ..host.workload import Workload
@@ -29,7 +29,7 @@ SHORTEST_REAL_BOOT = 600
 
 def inspect(digest: str, workload: Workload) -> dict[str, Any]:
     """Tell whether the programs with this digest are still to be installed."""
-    if "slurmd" not in workload.services and not commands.which("slurmd"):
+    if "slurmd" not in workload.services and not systemd.starts_at_boot("slurmd.service"):
         return {"changed": False}
     current = ARCHIVE.exists() and hashlib.sha256(ARCHIVE.read_bytes()).hexdigest() == digest
     outcome = Outcome([] if current and not files.differing(_launchers()) else ["install Slurm's programs"])

@@ -64,7 +64,9 @@ def advance(context: Context, state: HostState) -> dict[str, Any]:
         state.attendance.silent = cause.code in SILENCE
         state.attendance.watching_since = 0
         waiting_for = "the host to come back" if cause.code in SILENCE else f"an answer: {cause.evidence}"
-        progress = Progress(state.operation, waiting_for, patient=not order.slot)
+        # Silence has its own deadline. Any other lasting obstacle is left to the next run.
+        lasting = before.waiting_for == waiting_for and time.time() - before.waiting_since > state.policy.boot_timeout
+        progress = Progress(state.operation, waiting_for, not order.slot or (lasting and cause.code not in SILENCE))
         if cause.code not in INTERRUPTIONS or (cause.code in SILENCE and not order.slot):
             progress = Progress(state.operation, finding=cause)
         elif order.overdue and state.attendance.silent:
