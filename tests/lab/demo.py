@@ -36,7 +36,9 @@ def bare_fleet() -> Iterator[Fleet]:
         sick = cluster.add_node("gpu-07", "m60")
         sick.set_faults(inforom_corrupt=SICK_GPU)
         variables = {"nvidia_driver_version": "580", "gpu_operator_timeout": 180, **cluster.variables()}
-        yield Fleet(cluster, healthy, sick, Controller(running, [*healthy, sick], variables, {"PATH": cluster.path}))
+        controller = Controller(running, [*healthy, sick], variables, {"PATH": cluster.path})
+        controller.host_variables = {sick.name: {"gpu_node_pool_name": "maxwell"}}  # It cannot use the open module.
+        yield Fleet(cluster, healthy, sick, controller)
 
 
 def run_gpu_pod(cluster: Cluster, driver_version: str) -> str:

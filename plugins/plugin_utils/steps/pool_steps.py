@@ -43,11 +43,19 @@ def try_configuration(context: Context, state: HostState) -> dict[str, Any]:
     status = status_of(context, state)
     if not status:
         return {}
-    if status.configuration != state.configuration:
-        state.configuration = status.configuration
-        preflight.survey(context, state, preflight.PACKAGES)
-    for subject in preflight.PACKAGES:
-        checked(state.plans[subject])
+    try:
+        if status.configuration != state.configuration:
+            state.configuration = status.configuration
+            preflight.survey(context, state, preflight.PACKAGES)
+        for subject in preflight.PACKAGES:
+            checked(state.plans[subject])
+    except Refusal as refusal:
+        cause = refusal.finding
+        if cause.code not in ("driver_unsupported", "version_unknown"):
+            raise
+        evidence = f"{cause.evidence} Its pool, {status.name}, is on {status.configuration}."
+        remedy = "Give the host a gpu_node_pool_name of its own, or declare a version and flavour that all can have."
+        raise Refusal(cause.code, evidence, remedy=remedy) from refusal
     return {}
 
 
