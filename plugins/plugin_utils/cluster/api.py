@@ -92,6 +92,19 @@ class Cluster:
 
     def _send(self, method: str, path: str, **options: Any) -> str | None:
         try:
+            return self._send_once(method, path, **options)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            # An API server that is starting forbids everything, until it has read the roles.
+            try:
+                self._send_once("get", "/readyz")
+            except Refusal:
+                raise Refusal("cluster_unreachable", f"{error.finding.evidence} It is not ready.") from None
+        return self._send_once(method, path, **options)
+
+    def _send_once(self, method: str, path: str, **options: Any) -> str | None:
+        try:
             response = self._client.request(method, path, serialize=False, _request_timeout=TIMEOUTS, **options)
             return str(response.data.decode(errors="replace"))
         except require("kubernetes.client").ApiException as error:
