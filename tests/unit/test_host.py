@@ -53,6 +53,13 @@ def test_jobs_are_told_from_services(tmp_path):
         (tmp_path / f"{pid}/cmdline").write_text(command)
         (tmp_path / f"{pid}/fd/3").symlink_to(device)
     expected = workload.Workload(
-        ["'python' (pid 1)"], ["container (pid 4)"], 1, ["kubernetes"], ["etcd"], {"nvidia-persiste": 2, "kubelet": 6}
+        ["'python' (pid 1)"],
+        {},
+        [1],
+        ["container (pid 4)"],
+        1,
+        ["kubernetes"],
+        ["etcd"],
+        {"nvidia-persiste": 2, "kubelet": 6},
     )
     assert workload.observe(tmp_path) == expected
