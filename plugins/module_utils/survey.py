@@ -31,9 +31,8 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
     given = {name: options[name] | options["secrets"].get(name, {}) for name in SUBJECTS if options[name] is not None}
     if pool := options["pool"]:
         known = _known_configuration(stands.pool, pool)
-        if not known or (
-            stands.pool and pool["host"] in stands.pool.scouts.values() and "." not in stands.pool.spec.version
-        ):
+        is_scout = pool["leads"] or (stands.pool and pool["host"] in stands.pool.scouts.values())
+        if not known or (is_scout and "." not in pool["spec"]["version"]):
             requests = DriverRequest.from_options(given["driver"]), toolkit.Request.from_options(given["toolkit"])
             result["offers"] = attempt(lambda: dict(serial.dump(offers.gather(*requests, host, stored))))
         # Until the controller has chosen the pool's configuration, there is nothing exact to plan for.

@@ -55,7 +55,9 @@ def survey_with_pool(context: Context, state: HostState, subjects: Sequence[str]
     _read_settings(context, state)
     declared = manifests.load(context.settings["gpu_node_pool_manifests"])
     state.spec, state.configuration = declaration.spec_of(context.settings, declared), None
-    pool = {"name": state.pool, "spec": serial.dump(state.spec), "host": context.host_name}
+    pool: dict[str, Any] = {"name": state.pool, "spec": serial.dump(state.spec), "host": context.host_name}
+    # The stored scouts may have been renamed or left out, so a run's first host always asks for news.
+    pool["leads"] = context.host_name == context.variables["ansible_play_batch"][0]
     answer = survey(context, state, subjects, pool)
     if "planned_for" in answer:
         state.configuration = serial.load(Configuration, answer["planned_for"])
