@@ -31,7 +31,7 @@ def test_an_adopted_driver_with_no_way_back_changes_source_only_on_request(new_h
     ansible = controller(host, nvidia_driver_version="580", nvidia_driver_source="nvidia")
     assert "rollback_unavailable" in ansible.playbook("rollout.yml").codes
     assert ansible.playbook("rollout.yml", nvidia_driver_require_rollback=False).status == 0
-    assert set(host.packages().values()) == {"580.173.02-1ubuntu1"}
+    assert set(host.packages("nvidia(?!-container)").values()) == {"580.173.02-1ubuntu1"}
 
 
 def test_a_runfile_driver_is_replaced_only_when_asked_and_in_a_window(new_host, controller):
