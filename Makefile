@@ -1,5 +1,6 @@
 PYTHON ?= python3
-VENV := $(CURDIR)/.venv
+# CORE=2.18 runs any target on that ansible-core, in an environment of its own.
+VENV := $(CURDIR)/$(if $(CORE),build/venv-$(CORE),.venv)
 READY := $(VENV)/.installed
 NAME ?= default
 QUICK_SCENARIOS := default doctor driver runtime
@@ -73,6 +74,7 @@ $(READY): requirements.txt requirements-dev.txt
 	test -x $(VENV)/bin/python || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet uv
 	$(VENV)/bin/uv pip install --quiet --python $(VENV) --requirement requirements-dev.txt
+	$(if $(CORE),$(VENV)/bin/uv pip install --quiet --python $(VENV) 'ansible-core==$(CORE).*')
 	@# uv compiles nothing, and under PYTHONDONTWRITEBYTECODE every Ansible worker would do it again.
 	$(VENV)/bin/python -m compileall -qq -j0 -x ansible_collections $(VENV)/lib || true
 	touch $@

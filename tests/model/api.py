@@ -83,6 +83,8 @@ class Api(Cluster):
             return old
         if not old:
             raise ApiError(SERVER, 404, "not found")
+        if method == "delete":
+            return self.folders[folder].pop(name)
         new = body if method == "put" else (merged_by_type if "strategic" in content_type else merged)(old, body)
         return self._update(folder, old, new, of_status=path.endswith("/status"))
 

@@ -7,6 +7,7 @@ import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import MODES
 from model.chaos import Chaos
 from model.host import NEW, OLD
+from model.work import JOB, Work
 from model.world import fleet
 
 SEEDS = range(int(os.environ.get("MODEL_SEEDS", "1")))
@@ -204,3 +205,20 @@ def test_a_rollback_outranks_the_unchanged_inventory(cluster):
         for playbook in ("rollout", "rollback", "rollout"):
             assert world.run(playbook).findings == {}
         assert outcomes(world) == [(OLD, 2)] * 2
+
+
+@with_and_without_cluster
+def test_deleting_a_pool_drops_its_tickets_and_keeps_what_was_asked_of_its_hosts(cluster):
+    with pool(size=2, cluster=cluster, limit=2, ansible_limit="all") as world:
+        for host in world:
+            Work(host, JOB)
+        world.sleep(30)
+        for playbook in ("reboot", "rollout"):
+            world.run(playbook, gpu_maintenance_wait=0)
+        assert [len(host.record.get("agenda").requests) for host in world] == [1 if cluster else 2] * 2
+        for action in ("park", "delete_pool"):
+            assert not world.run("control", baremetal_gpu_action=action, gpu_maintenance_reason="Fan 3").failure
+        for host in world:
+            left = host.record.get("agenda")
+            assert (host.record.get("pool"), host.operation, left.parked) == (None, None, "Fan 3")
+            assert [each.rollout for each in left.requests] == ([] if cluster else [""])

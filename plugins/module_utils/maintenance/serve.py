@@ -23,7 +23,7 @@ from ..slurm import node as slurm
 from ..slurm import reboot_request
 from . import agenda, operation, reboot, standing
 from .agenda import Request
-from .operation import Operation
+from .operation import RECONFIGURE, Operation
 from .reboot import Permission, Reboot
 
 
@@ -95,7 +95,14 @@ class Tasks:
         if not old or old.uid != new.uid or old.rank < new.rank:
             self.record.put("pool", new)
 
-    def leave(self) -> None:
+    def delete_pool(self) -> None:
+        """Only what the pool asked for goes with it. Reboot requests and reasons to stay parked are the host's."""
+        asked, current = agenda.current(self.record), self.record.get("operation", Operation)
+        rest = replace(asked, requests=[each for each in asked.requests if not each.rollout], result=None)
+        is_the_pools = current and current.purpose == RECONFIGURE and not current.parked_because
+        self.record.put_all({"pool": None, "agenda": rest, "operation": None if is_the_pools else current})
+
+    def retire(self) -> None:
         self.record.put_all({"pool": None, "agenda": None, "operation": None})
 
     def accept_hardware(self) -> None:

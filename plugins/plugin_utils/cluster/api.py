@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from ...module_utils.basics.findings import Refusal, quote
 from ..basics.libraries import require
@@ -15,6 +16,9 @@ from .credentials import Credentials
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 PAGE_SIZE = 500
 TIMEOUTS = (10, 60)
+ATTEMPTS = 30
+
+T = TypeVar("T")
 
 
 class ApiError(Refusal):
@@ -115,6 +119,15 @@ class Cluster:
         except (require("urllib3").exceptions.HTTPError, OSError, ValueError) as error:
             reason = str(getattr(error, "reason", error)).rpartition(">: ")[2]
             raise Refusal("cluster_unreachable", f"{self._server} does not answer: {quote(reason)}.") from None
+
+
+def retrying(attempt: Callable[[], T], reread: Callable[[], None] = lambda: None) -> T:
+    """Try again while someone else writes first, as a kubelet does every few seconds."""
+    for _attempt in range(ATTEMPTS):
+        with suppress(Conflict):
+            return attempt()
+        reread()
+    return attempt()
 
 
 def timestamp(seconds: float | None = None) -> str:

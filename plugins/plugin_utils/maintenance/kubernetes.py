@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +12,7 @@ from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.agenda import Request
 from ...module_utils.maintenance.operation import FIRST_INSTALL, Operation
 from ..cluster import conditions, cordon, events, eviction, nodes, pods, selectors
-from ..cluster.api import Cluster, Conflict
+from ..cluster.api import Cluster, retrying
 from ..cluster.nodes import Node
 from ..operator import node_marks, operands
 from .policy import Policy
@@ -122,11 +121,7 @@ class Kubernetes:
         self._retrying(lambda node: conditions.clear(self.cluster, node, operation.requests))
 
     def _retrying(self, change: Callable[[Node], Any]) -> None:
-        for _attempt in range(4):
-            with suppress(Conflict):  # The kubelet writes its status every few seconds.
-                change(self.node(fresh=True))
-                return
-        change(self.node(fresh=True))
+        retrying(lambda: change(self.node(fresh=True)))
 
 
 def vetoes(node: Node, policy: Policy, label_prefix: str, first_install: bool = False) -> list[str]:

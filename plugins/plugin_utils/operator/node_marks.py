@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils.basics import versions
-from ..cluster.cordon import LAST_WINDOW
+from ..cluster import cordon
 from ..cluster.nodes import HOST, PREFIX, Node, label_value
 
 OPERANDS = "nvidia.com/gpu.deploy.operands"
@@ -68,11 +68,21 @@ def mig_marks(layout: str) -> dict[str, Any]:
 
 def removal(node: Node, label_prefix: str, keep_operator_off: bool) -> dict[str, Any] | None:
     """Return the patch for a node that loses its driver. An Operator that stays would stall on it."""
-    marks = driver_marks(label_prefix, None)["metadata"]
-    labels = marks["labels"] | dict.fromkeys((f"{label_prefix}/managed", f"{label_prefix}/pool"))
-    annotations = marks["annotations"] | dict.fromkeys((HOST, LAST_WINDOW))
+    labels, annotations = _unmarked(label_prefix)
     _keep_operator_off(node, "nvidia_smi_missing" if keep_operator_off else None, False, labels, annotations)
     return _difference(node, labels, annotations)
+
+
+def retirement(label_prefix: str) -> dict[str, Any]:
+    """Return the patch for a node that is no longer ours. A cordon stays, and becomes the user's to lift."""
+    labels, annotations = _unmarked(label_prefix)
+    return {"metadata": {"labels": labels, "annotations": annotations | {cordon.ANNOTATION: None}}}
+
+
+def _unmarked(label_prefix: str) -> tuple[Marks, Marks]:
+    marks = driver_marks(label_prefix, None)["metadata"]
+    labels = marks["labels"] | dict.fromkeys((f"{label_prefix}/managed", f"{label_prefix}/pool"))
+    return labels, marks["annotations"] | dict.fromkeys((HOST, cordon.LAST_WINDOW))
 
 
 def _keep_operator_off(node: Node, fault: str | None, busy: bool, labels: Marks, annotations: Marks) -> None:

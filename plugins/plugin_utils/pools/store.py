@@ -7,21 +7,18 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import yaml
 
 from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.pools.status import PoolStatus, Spec
 from ..cluster import events
-from ..cluster.api import CRDS, ApiError, Cluster, Conflict
+from ..cluster.api import ATTEMPTS, CRDS, ApiError, Cluster, Conflict, retrying
 from ..cluster.nodes import PREFIX, Node
 from . import nodepool
 from .nodepool import Json
 
-T = TypeVar("T")
 FOLDER = f"/apis/{PREFIX}/v1alpha1/nodepools"
-ATTEMPTS = 30
 
 
 class Pools:
@@ -56,11 +53,11 @@ class Pools:
             self._copies[name] = new
             return new
 
-        return self._retrying(attempt)
+        return retrying(attempt, self._read)
 
     def refuse(self, name: str, spec: Spec, cause: Finding) -> None:
         """Show that this spec cannot be had. The pool's configuration stays as it is."""
-        if pool := self._retrying(lambda: self._write(name, spec, True, None, [nodepool.validated(cause)])):
+        if pool := retrying(lambda: self._write(name, spec, True, None, [nodepool.validated(cause)]), self._read):
             self._tell(pool, [("ValidationFailed", f"{cause.code}: {cause.evidence}", True)])
 
     def count(self, name: str, nodes: Sequence[Node]) -> None:
@@ -70,7 +67,7 @@ class Pools:
                 known = [] if name in self._objects else [nodepool.validated(None)]
                 self._write(name, status.spec, False, nodepool.to_json(status) | {"nodes": counts}, [*known, condition])
 
-        self._retrying(attempt)
+        retrying(attempt, self._read)
 
     def delete(self, name: str) -> None:
         self.changed |= name in self._objects
@@ -80,13 +77,6 @@ class Pools:
     def _read(self) -> None:
         if self._cluster:
             self._objects = {each["metadata"]["name"]: each for each in self._cluster.items(FOLDER)}
-
-    def _retrying(self, attempt: Callable[[], T]) -> T:
-        for _attempt in range(ATTEMPTS):
-            with suppress(Conflict):
-                return attempt()
-            self._read()
-        return attempt()
 
     def _write(self, name: str, spec: Spec, declared: bool, status: Json | None, conditions: list[Json]) -> Json | None:
         """Return the object if it was written. A status of None keeps the one that it has."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,8 +14,8 @@ from ...module_utils.maintenance.operation import PARKED
 from ...module_utils.pools.status import PoolStatus
 from ..basics.settings import ACTIONS
 from ..cluster import conditions, cordon, ledger
-from ..cluster.api import Cluster, Conflict
-from ..cluster.nodes import HOST, Node, Nodes
+from ..cluster.api import Cluster, retrying
+from ..cluster.nodes import Node, Nodes
 from ..operator import node_marks
 from ..pools import rollouts
 from . import options, peers, pool_steps, whole_request
@@ -63,7 +62,7 @@ def on_host(context: Context, state: HostState) -> dict[str, Any]:
         if action == "release" and state.operation and state.operation.phase == PARKED:
             host.store(replace(state.operation, rebooted=True, parked_because="Released by the user."))
     else:
-        host.tell({"retire": "leave", "delete_pool": "leave"}.get(action, action))
+        host.tell(action)
     return {"changed": state.standing != before or action == "accept_hardware"}
 
 
@@ -106,13 +105,7 @@ def _on_pools(context: Context, fleet: Mapping[str, HostState], action: str) -> 
 
 
 def _on_node(context: Context, cluster: Cluster, node: Node, action: str) -> bool:
-    for _attempt in range(10):
-        with suppress(Conflict):
-            NODE_ACTIONS[action](context, cluster, node)
-            break
-        node = Node(cluster.get(node.path))
-    else:
-        NODE_ACTIONS[action](context, cluster, node)
+    retrying(lambda: NODE_ACTIONS[action](context, cluster, Node(cluster.get(node.path))))
     return Node(cluster.get(node.path)).version != node.version
 
 
@@ -122,21 +115,19 @@ def _leave_pool(context: Context, cluster: Cluster, node: Node) -> None:
 
 
 def _retire(context: Context, cluster: Cluster, node: Node) -> None:
-    """The node stops counting against its pool's limit. A cordon stays, and becomes the user's to lift."""
+    """The node stops counting against its pool's limit."""
     stored = ledger.read(cluster)
     ledger.write(cluster, stored, {key: slot for key, slot in stored.slots.items() if key != node.name})
+    _cancel(context, cluster, node)
+    cluster.patch(node.path, node_marks.retirement(context.settings["baremetal_gpu_label_prefix"]))
+
+
+def _cancel(_context: Context, cluster: Cluster, node: Node) -> None:
     conditions.clear(cluster, node, [each.id for each in conditions.requests(node)])
-    prefix = context.settings["baremetal_gpu_label_prefix"]
-    marks = node_marks.driver_marks(prefix, None)["metadata"]
-    marks["labels"] |= dict.fromkeys((f"{prefix}/pool", f"{prefix}/managed"))
-    marks["annotations"] |= dict.fromkeys((HOST, cordon.ANNOTATION, cordon.LAST_WINDOW))
-    cluster.patch(node.path, {"metadata": marks})
 
 
 NODE_ACTIONS: dict[str, Callable[[Context, Cluster, Node], None]] = {
-    "cancel": lambda _context, cluster, node: conditions.clear(
-        cluster, node, [each.id for each in conditions.requests(node)]
-    ),
+    "cancel": _cancel,
     "park": lambda context, cluster, node: cordon.park(cluster, node, context.settings["gpu_maintenance_reason"]),
     "release": lambda _context, cluster, node: cordon.park(cluster, node, ""),
     "retire": _retire,

@@ -5,27 +5,21 @@ from __future__ import annotations
 import hashlib
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from ...module_utils.basics import serial
-from ...module_utils.basics.findings import Finding, Refusal, finding, some
+from ...module_utils.basics.findings import Finding, Refusal
 from ...module_utils.maintenance import operation as phases
-from ...module_utils.maintenance.agenda import Result
-from ...module_utils.maintenance.operation import RECONFIGURE
 from ...module_utils.pools.status import PoolStatus
-from ..basics.parsers import share_of
-from ..cluster import cordon, ledger, nodes, pods
-from ..cluster.api import Conflict, timestamp
+from ..cluster import cordon, ledger
+from ..cluster.api import retrying, timestamp
 from ..cluster.nodes import Node, Nodes
 from ..maintenance.rounds import Charge, Planner, Round, Run
 from ..maintenance.slots import Member, Slot
-from ..pools import rollouts
-from . import attending, peers
+from . import attending, census, peers, progress, rollout_results
 from .context import Context
-from .membership import by_pool, nodes_of
+from .membership import nodes_of
 from .requesting import pending_reboots
 from .state import ROUND, HostState
 
@@ -84,24 +78,21 @@ class Dispatcher:
 
     def plan(self) -> Round:
         try:
-            for _attempt in range(20):
-                with suppress(Conflict):  # Another run has moved a slot, so all is read again.
-                    return self._plan_from_fresh_facts()
-            return self._plan_from_fresh_facts()
+            return retrying(self._plan_from_fresh_facts)
         except Refusal as refusal:
             if refusal.finding.code != "cluster_unreachable":
                 raise
             return self._plan_blind(refusal.finding)
 
     def result(self, plan: Round) -> dict[str, Any]:
-        memory, progress = self.memory, self.progress(plan)
-        news = progress != memory.progress and (plan.waiting or memory.progress)
-        memory = replace(memory, number=memory.number + 1, left=memory.left + plan.finished, progress=progress)
-        left_waiting = {name: [self._left_waiting(name, text)] for name, text in plan.waiting.items() if plan.done}
+        memory, text = self.memory, self.progress(plan)
+        news = text != memory.progress and (plan.waiting or memory.progress)
+        memory = replace(memory, number=memory.number + 1, left=memory.left + plan.finished, progress=text)
+        left_waiting = progress.left_waiting(plan, self.fleet, self.jobs) if plan.done else {}
         return {
             **serial.dump({"orders": plan.orders, "pools": self.pools, "memory": memory}),
             **serial.dump({"findings": self.findings, "host_findings": left_waiting}),
-            **({"progress": progress} if news else {}),
+            **({"progress": text} if news else {}),
             "nodes": {name: memory.nodes[name] for name in plan.orders if name in memory.nodes},
             "alone": memory.alone,
             "finished": plan.finished,
@@ -110,18 +101,7 @@ class Dispatcher:
         }
 
     def progress(self, plan: Round) -> str:
-        slots = {each.host for each in plan.slots.values()}
-        groups: dict[str, list[str]] = {}
-        for name, text in plan.waiting.items():
-            operation = self.fleet[name].operation
-            if operation and name in slots and self.fleet[name].attendance.ready and name in plan.orders:
-                groups.setdefault("takes its turn", []).append(name)
-            elif text:
-                where = f"({operation.phase}) " if operation and operation.has_window else ""
-                groups.setdefault(f"{where}waiting for {self._why(name, text)}", []).append(name)
-        lines = [f"  {some(names)}: {text}" for text, names in sorted(groups.items())[:10]]
-        rebooted = sum(1 for name, state in self.fleet.items() if state.rebooted and name not in plan.waiting)
-        return "\n".join([f"Maintenance: {rebooted} rebooted, {len(plan.waiting)} unfinished.", *lines])
+        return progress.describe(plan, self.fleet, self.jobs)
 
     def _recall(self) -> Memory:
         earlier, settings = self.context.registered(ROUND), self.context.settings
@@ -142,10 +122,12 @@ class Dispatcher:
         known = Nodes.of(cluster) if cluster else Nodes([])
         matched = nodes_of(known, self.fleet)
         memory.nodes, memory.alone = {name: node.name for name, node in matched.items()}, len(known) == 1
-        others = self._others(known, matched)
-        self._follow_rollouts(others)
+        others = [self._member(name, matched.get(name)) for name in self.fleet if name not in self.present]
+        others += census.outsiders(self.context, known, matched)
+        self.pools |= rollout_results.store(self.context, self.fleet, others)
         with_business = {name for name, state in self.present.items() if self._has_business(state, matched.get(name))}
-        self._read_pods({name: matched[name] for name in with_business & matched.keys()})
+        to_empty = {name: matched[name] for name in with_business & matched.keys() if not _has_begun(self.fleet[name])}
+        self.jobs = census.pod_jobs(self.context, self.fleet, to_empty, memory.alone, fresh=False)
         charges = [self._charge(name, matched.get(name), name in with_business) for name in self.present]
         unproven = [each.rollout.id for each in self.pools.values() if each.rollout and not each.rollout.canary]
         plan = Planner(memory.run, time.time(), memory.number < LAST_GRANT).plan(charges, others, slots, unproven)
@@ -173,25 +155,6 @@ class Dispatcher:
             return Round(memory.slots, done=True)
         return Round(memory.slots, plan.orders, waiting=dict.fromkeys(self.present, "the Kubernetes API"))
 
-    def _others(self, known: Nodes, matched: Mapping[str, Node]) -> list[Member]:
-        """Return the members that this run does not, or no longer, work on."""
-        prefix = self.context.settings["baremetal_gpu_label_prefix"]
-        ours = {node.name for node in matched.values()}
-        strangers = [node for node in known if node.name not in ours]
-        named = {node.host_name for node in strangers}
-        return [
-            *(self._member(name, matched.get(name)) for name in self.fleet if name not in self.present),
-            *(
-                Member(node.name, node.labels.get(f"{prefix}/pool", ""), "", node.is_out, node.is_control_plane)
-                for node in strangers
-            ),
-            *(
-                Member(each.name, each.pool, out=each.out)
-                for each in peers.known(self.context)
-                if each.name not in named
-            ),
-        ]
-
     def _member(self, name: str, node: Node | None) -> Member:
         state = self.fleet[name]
         return Member(
@@ -202,7 +165,7 @@ class Dispatcher:
             bool(node and node.is_control_plane) or bool(state.host and state.host.workload.control_plane),
             cordon.last_turn(node) if node else 0,
             state.operation,
-            not (self.jobs.get(name) or has_jobs_of_its_own(state)),
+            not (self.jobs.get(name) or state.has_jobs_of_its_own),
             state.policy,
         )
 
@@ -231,63 +194,6 @@ class Dispatcher:
         )
         return (tickets and state.intent != "reboot" and worth_a_look) or bool(node and cordon.is_for_a_window(node))
 
-    def _read_pods(self, matched: Mapping[str, Node]) -> None:
-        """One list for the whole cluster, and only while some node still has to become idle."""
-        wanted = {
-            node.name: name
-            for name, node in matched.items()
-            if not ((operation := self.fleet[name].operation) and operation.has_begun)
-        }
-        self.jobs = {}
-        cluster = self.context.cluster
-        for pod in cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED) if cluster and wanted else ():
-            if name := wanted.get(pod["spec"].get("nodeName")):
-                jobs = pods.sort([pod], self.fleet[name].policy.interruptible, (), self.memory.alone).jobs
-                self.jobs.setdefault(name, []).extend(map(pods.describe, jobs))
 
-    def _follow_rollouts(self, others: list[Member]) -> None:
-        """Store what the hosts' results mean for their pools, before any of their slots is let go."""
-        store = peers.pools(self.context, self.fleet)
-        for name, members in by_pool(self.fleet).items():
-            unseen = sum(1 for each in others if each.pool == name and not each.host)
-            results = {host: result for host, state in members.items() if (result := _result(state))}
-            tolerated = share_of(self.context.settings["gpu_node_pool_tolerated_failures"], len(members) + unseen)
-            all_through = not unseen and all(_is_through(state) for state in members.values())
-            change = partial(_follow, results=results, tolerated=tolerated, all_through=all_through)
-            status = store.get(name)
-            if status and change(status) != status:
-                status = store.update(name, change)
-            self.pools |= {name: status} if status else {}
-
-    def _why(self, name: str, text: str) -> str:
-        return some(self.jobs[name]) if text.startswith("pod ") and self.jobs.get(name) else text
-
-    def _left_waiting(self, name: str, text: str) -> Finding:
-        state = self.fleet[name]
-        since = f" since {timestamp(state.operation.requested)}" if state.operation else ""
-        cordoned = " It is closed to new jobs." if state.operation and state.operation.is_out else ""
-        evidence = f"It has been waiting{since}, now for {self._why(name, text)}.{cordoned}"
-        is_busy = not state.attendance.ready and (self.jobs.get(name) or has_jobs_of_its_own(state))
-        return finding("host_busy" if is_busy else "maintenance_queued", evidence)
-
-
-def has_jobs_of_its_own(state: HostState) -> bool:
-    work, slurm = state.host.workload if state.host else None, state.standing.slurm
-    return bool((work and (work.loose_gpu_pids or work.other_jobs)) or (slurm and slurm.jobs))
-
-
-def _is_through(state: HostState) -> bool:
-    ticket = any(each.rollout for each in state.standing.agenda.requests)
-    return bool(state.host) and not ticket and not (state.operation and state.operation.has_window)
-
-
-def _result(state: HostState) -> Result | None:
-    operation, fault = state.operation, state.fault
-    if operation and operation.purpose == RECONFIGURE and fault and fault.code == "reboot_timed_out":
-        return Result(operation.rollout, operation.ticket, operation.since, f"{fault.code}: {fault.evidence}")
-    return rollouts.result_of(state.standing)
-
-
-def _follow(status: PoolStatus, results: Mapping[str, Result], tolerated: int, all_through: bool) -> PoolStatus:
-    observed = rollouts.observe(status, results, tolerated)
-    return rollouts.finish(observed) if all_through else observed
+def _has_begun(state: HostState) -> bool:
+    return bool(state.operation and state.operation.has_begun)

@@ -11,16 +11,15 @@ from ...module_utils.basics.findings import Finding, finding, some
 from ...module_utils.health.assess import Health
 from ...module_utils.maintenance import reboot
 from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, Operation
-from ...module_utils.maintenance.reboot import Permission
 from ...module_utils.pools.status import PoolStatus
-from ..cluster import nodes, pods
+from ..cluster import nodes
 from ..cluster.nodes import Node, Nodes
-from ..maintenance import calendar, intake, kubernetes, slots
+from ..maintenance import calendar, intake, slots
 from ..maintenance.slots import Member
 from ..pools import rollouts, workloads
 from ..reports import fleet_health, html, pool_plan
 from ..reports.pool_plan import NodePlan, PoolPlan
-from . import host_steps, peers, rollout, summary
+from . import census, host_steps, peers, rollout, summary
 from .context import Context
 from .membership import by_pool, nodes_of
 from .state import POOLS, HostState
@@ -57,14 +56,8 @@ class Planner:
             if state.host and not state.stopped:
                 planned = {each: host_steps.versions_in(state.plans[each]) for each in ("driver", "toolkit")}
                 state.standing = replace(state.standing, **planned)  # type: ignore[arg-type]
-        hosts = {node.name: name for name, node in self.nodes.items()}
-        self.jobs: dict[str, list[str]] = {}
-        for pod in cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED) if cluster else ():
-            if name := hosts.get(pod["spec"].get("nodeName")):
-                state = fleet[name]
-                holding = state.host.workload.gpu_job_pods.values() if state.host else ()
-                found = pods.sort([pod], state.policy.interruptible, holding, len(self.known) == 1)
-                self.jobs.setdefault(name, []).extend(map(pods.describe, found.jobs))
+        self.jobs = census.pod_jobs(context, fleet, self.nodes, alone=len(self.known) == 1, fresh=True)
+        self.outsiders = census.outsiders(context, self.known, self.nodes)
 
     def pool(self, status: PoolStatus, members: Mapping[str, HostState]) -> PoolPlan:
         before, out = self.stored.get(status.name), self._out(status.name, members)
@@ -121,28 +114,20 @@ class Planner:
 
     def _out(self, pool: str, members: Mapping[str, HostState]) -> dict[str, bool]:
         """Tell for each of the pool's nodes, in this run or not, whether it is out of service."""
-        ours = {node.name for node in self.nodes.values()}
-        others = [
-            node for node in self.known if node.labels.get(f"{self.prefix}/pool") == pool and node.name not in ours
-        ]
         return {
-            **{each.name: each.out for each in peers.known(self.context) if each.pool == pool},
-            **{node.host_name or node.name: node.is_out for node in others},
+            **{each.key: each.out for each in self.outsiders if each.pool == pool},
             **{name: peers.is_member_out(state, self.nodes.get(name)) for name, state in members.items()},
         }
 
     def _blockers(self, name: str, state: HostState, mode: str) -> list[str]:
         node: Node | None = self.nodes.get(name)
         policy, slurm = state.policy, state.standing.slurm
-        excused = list(state.host.workload.gpu_job_pods.values()) if state.host and node else []
-        permission = Permission("", ["slurm", *(["kubernetes"] if node else [])], excused, policy.control_plane)
-        found = kubernetes.vetoes(node, policy, self.prefix) if node else []
+        found = census.vetoes(self.context, state, node, mode)
         if state.host:
-            found += reboot.vetoes(state.host, replace(permission, ends_jobs=mode == IMMEDIATE))
             jobs = [
                 *self.jobs.get(name, []),
                 *(slurm.jobs.values() if slurm else ()),
-                *reboot.jobs(state.host, permission),
+                *reboot.jobs(state.host, census.permission(state, node, mode)),
             ]
             found += [some(jobs)] if jobs and mode != IMMEDIATE else []
         found += [f"Slurm cannot be asked: {slurm.problem}"] if slurm and slurm.problem else []

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.finding_table import REBOOT, WARNING
 from ...module_utils.basics.findings import Finding, finding, some
-from ...module_utils.maintenance import reboot
 from ...module_utils.maintenance.agenda import Request, batch_of
-from ...module_utils.maintenance.operation import IMMEDIATE, MODES, SAFE
-from ...module_utils.maintenance.reboot import Permission
+from ...module_utils.maintenance.operation import MODES, SAFE
 from ..cluster import conditions
 from ..cluster.nodes import Node, Nodes
-from ..maintenance import batches, kubernetes
-from . import options, whole_request
+from ..maintenance import batches
+from . import census, options, whole_request
 from .context import Context
 from .membership import nodes_of
 from .state import POOLS, HostState
@@ -44,7 +42,7 @@ def raise_requests(context: Context) -> dict[str, Any]:
         return whole_request.refusal_for(refused)
     nodes = nodes_of(Nodes.of(context.cluster), fleet) if context.cluster else {}
     pending = {name: pending_reboots(state, nodes.get(name)) for name, state in fleet.items()}
-    names = _name_batches(fleet, pending)
+    names = name_batches(fleet, pending, {state.request.reason for state in fleet.values() if state.request})
     raised, found = {}, {name: conditions.warnings(node) for name, node in nodes.items()}
     for name, state in fleet.items():
         if not state.request or state.stopped:
@@ -80,6 +78,16 @@ def pending_reboots(state: HostState, node: Node | None) -> list[Request]:
     return own + (conditions.requests(node) if node else [])
 
 
+def name_batches(
+    fleet: Mapping[str, HostState], pending: Mapping[str, list[Request]], subjects: Iterable[str]
+) -> dict[str, str]:
+    unfinished = [each.batch for requests in pending.values() for each in requests]
+    unfinished += [batch_of(each) for state in fleet.values() if state.operation for each in state.operation.serving]
+    served = [each for state in fleet.values() for each in state.standing.agenda.served]
+    any_silent = any(not state.host for state in fleet.values())
+    return {each: batches.name(each, unfinished, served, any_silent, int(time.time())) for each in subjects}
+
+
 def _called_for(state: HostState, boot: str, on_reboot_required: bool) -> Request | None:
     standing = state.standing
     if standing.slurm_wants_reboot:
@@ -94,24 +102,12 @@ def _called_for(state: HostState, boot: str, on_reboot_required: bool) -> Reques
     return Request(f"findings-{boot}", SAFE, f"Found {some(sorted(codes))}") if codes else None
 
 
-def _name_batches(fleet: Mapping[str, HostState], pending: Mapping[str, list[Request]]) -> dict[str, str]:
-    unfinished = [each.batch for requests in pending.values() for each in requests]
-    unfinished += [batch_of(each) for state in fleet.values() if state.operation for each in state.operation.serving]
-    served = [each for state in fleet.values() for each in state.standing.agenda.served]
-    any_silent = any(not state.host for state in fleet.values())
-    reasons = {state.request.reason for state in fleet.values() if state.request}
-    return {reason: batches.name(reason, unfinished, served, any_silent, int(time.time())) for reason in reasons}
-
-
 def _obstacle(context: Context, state: HostState, node: Node | None, request: Request) -> Finding | None:
     if request.batch in state.standing.agenda.served:
         evidence = f"The host has been rebooted for request {request.batch} already."
         remedy = "For another reboot, give another gpu_maintenance_reason or gpu_maintenance_request_id."
         return finding("request_served", evidence, remedy=remedy)
-    asked = ["slurm", *(["kubernetes"] if node else [])]
-    permission = Permission("", asked, [], state.policy.control_plane, request.mode == IMMEDIATE)
-    vetoes = reboot.vetoes(state.host, permission) if state.host else []
-    vetoes += kubernetes.vetoes(node, state.policy, context.settings["baremetal_gpu_label_prefix"]) if node else []
+    vetoes = census.vetoes(context, state, node, request.mode)
     if not vetoes:
         return None
     if state.intent == "reboot":

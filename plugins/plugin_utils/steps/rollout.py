@@ -9,16 +9,17 @@ from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.findings import finding
-from ...module_utils.maintenance.agenda import Request, batch_of
+from ...module_utils.maintenance.agenda import Request
 from ...module_utils.maintenance.operation import RECONFIGURE
 from ..cluster.nodes import Node, Nodes
-from ..maintenance import batches, intake
+from ..maintenance import intake
 from ..maintenance.policy import PATCH
 from ..operator.node_marks import MIG_CONFIG
 from ..pools import rollouts
 from . import host_steps, options, peers, pool_steps
 from .context import Context
 from .membership import by_pool, nodes_of
+from .requesting import name_batches
 from .state import POOLS, HostState
 
 
@@ -40,15 +41,9 @@ def stage(context: Context, state: HostState) -> dict[str, Any]:
 def start(context: Context) -> dict[str, Any]:
     fleet, now = context.fleet(), int(time.time())
     nodes = nodes_of(Nodes.of(context.cluster), fleet) if context.cluster else {}
-    agendas = [state.standing.agenda for state in fleet.values()]
-    batch = context.settings["gpu_maintenance_request_id"] or batches.name(
-        f"{RECONFIGURE} {context.settings['gpu_maintenance_reason']}",
-        [each.batch for agenda in agendas for each in agenda.requests]
-        + [batch_of(each) for state in fleet.values() if state.operation for each in state.operation.serving],
-        [each for agenda in agendas for each in agenda.served],
-        any(not state.host for state in fleet.values()),
-        now,
-    )
+    subject = f"{RECONFIGURE} {context.settings['gpu_maintenance_reason']}"
+    pending = {name: state.standing.agenda.requests for name, state in fleet.items()}
+    batch = context.settings["gpu_maintenance_request_id"] or name_batches(fleet, pending, [subject])[subject]
     pools, earlier, tickets = peers.pools(context, fleet), context.registered(POOLS), {}
     statuses = dict(earlier["pools"])
     for name, members in by_pool(fleet).items():

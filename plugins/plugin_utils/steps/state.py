@@ -82,6 +82,12 @@ class HostState:
         return next((each for each in self.findings if each.fatal), None)
 
     @property
+    def has_jobs_of_its_own(self) -> bool:
+        """Whether it has jobs that are no pods."""
+        work, slurm = self.host.workload if self.host else None, self.standing.slurm
+        return bool((work and (work.loose_gpu_pids or work.other_jobs)) or (slurm and slurm.jobs))
+
+    @property
     def loaded_package(self) -> str | None:
         """The package version of the loaded driver, or its bare version if its package is gone."""
         if not self.host or not self.host.loaded:

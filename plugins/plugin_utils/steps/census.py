@@ -1,0 +1,61 @@
+"""What plans and rounds both count: a pool's nodes outside the run, and what holds a node up."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ...module_utils.maintenance import reboot
+from ...module_utils.maintenance.operation import IMMEDIATE
+from ...module_utils.maintenance.reboot import Permission
+from ..cluster import nodes, pods
+from ..cluster.nodes import Node, Nodes
+from ..maintenance import kubernetes
+from ..maintenance.slots import Member
+from . import peers
+from .context import Context
+from .state import HostState
+
+
+def outsiders(context: Context, known: Nodes, matched: Mapping[str, Node]) -> list[Member]:
+    """Return the Nodes that are none of the run's hosts, and the inventory's other hosts that have no Node."""
+    label = f"{context.settings['baremetal_gpu_label_prefix']}/pool"
+    ours = {node.name for node in matched.values()}
+    strangers = [node for node in known if node.name not in ours]
+    named = {node.host_name for node in strangers}
+    return [
+        *(Member(node.name, node.labels.get(label, ""), "", node.is_out, node.is_control_plane) for node in strangers),
+        *(Member(each.name, each.pool, out=each.out) for each in peers.known(context) if each.name not in named),
+    ]
+
+
+def pod_jobs(
+    context: Context, fleet: Mapping[str, HostState], matched: Mapping[str, Node], alone: bool, fresh: bool
+) -> dict[str, list[str]]:
+    """Describe each host's jobs, from one list for the whole cluster.
+
+    Which pods hold a GPU is known from the hosts' observations, so that counts only while those are `fresh`.
+    """
+    hosts = {node.name: name for name, node in matched.items()}
+    jobs: dict[str, list[str]] = {}
+    cluster = context.cluster
+    for pod in cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED) if cluster and hosts else ():
+        if name := hosts.get(pod["spec"].get("nodeName")):
+            state = fleet[name]
+            holding = state.host.workload.gpu_job_pods.values() if fresh and state.host else ()
+            found = pods.sort([pod], state.policy.interruptible, holding, alone)
+            jobs.setdefault(name, []).extend(map(pods.describe, found.jobs))
+    return jobs
+
+
+def permission(state: HostState, node: Node | None, mode: str) -> Permission:
+    """Return what a reboot would be allowed, once the schedulers have been asked about their own jobs."""
+    excused = list(state.host.workload.gpu_job_pods.values()) if state.host and node else []
+    asked = ["slurm", *(["kubernetes"] if node else [])]
+    return Permission("", asked, excused, state.policy.control_plane, mode == IMMEDIATE)
+
+
+def vetoes(context: Context, state: HostState, node: Node | None, mode: str) -> list[str]:
+    """Return why no wait would make the host fit for a reboot."""
+    prefix = context.settings["baremetal_gpu_label_prefix"]
+    of_host = reboot.vetoes(state.host, permission(state, node, mode)) if state.host else []
+    return of_host + (kubernetes.vetoes(node, state.policy, prefix) if node else [])
