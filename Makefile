@@ -3,23 +3,27 @@ PYTHON ?= python3
 VENV := $(CURDIR)/$(if $(CORE),build/venv-$(CORE),.venv)
 READY := $(VENV)/.installed
 NAME ?= default
-QUICK_SCENARIOS := default doctor driver runtime
-SLOW_SCENARIOS := reboot slurm rollout
+# Longest first, since two run at a time.
+QUICK_PARTS := integration-hosts scenario-doctor integration-cluster scenario-runtime unit scenario-default lint sanity
+SLOW_PARTS := scenario-driver scenario-rollout scenario-reboot real scenario-slurm unit-slow
 LAB := python -m lab
+SIDE_BY_SIDE = $(LAB) run $(MAKE) --jobs=2 --keep-going --output-sync=target
 OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-assert no-get-exception \
 	no-illegal-filenames no-smart-quotes replace-urlopen shebang symlinks use-argspec-type-path use-compat-six
 
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: demo test test-real lint sanity unit bench integration scenario scenarios slow-scenarios slow-tests docs clean
+.PHONY: demo test test-real lint sanity unit unit-slow integration-cluster integration-hosts real scenario bench docs clean
 
 demo: $(READY)
 	@$(LAB) demo
 
-# The two slow tiers spend much of their time waiting, so they run side by side on one engine.
-test: lint sanity unit
-	$(LAB) run $(MAKE) --jobs=2 --output-sync=target scenarios integration
+test: $(READY)
+	$(SIDE_BY_SIDE) $(QUICK_PARTS)
+
+test-real: $(READY)
+	$(SIDE_BY_SIDE) $(SLOW_PARTS)
 
 lint: $(READY)
 	ruff check .
@@ -40,24 +44,22 @@ sanity: $(READY)
 unit: $(READY)
 	pytest tests/unit -m "not slow"
 
-integration: $(READY)
-	pytest tests/integration
-
-scenario: $(READY)
-	$(LAB) run molecule test --scenario-name $(NAME)
-
-scenarios: $(READY)
-	$(LAB) run molecule test $(QUICK_SCENARIOS:%=--scenario-name %)
-
-test-real: $(READY)
-	$(LAB) run $(MAKE) --jobs=2 --output-sync=target slow-scenarios slow-tests
-
-slow-scenarios: $(READY)
-	$(LAB) run molecule test $(SLOW_SCENARIOS:%=--scenario-name %)
-
-slow-tests: $(READY)
-	pytest tests/real
+unit-slow: $(READY)
 	pytest tests/unit -m slow
+
+integration-cluster: $(READY)
+	pytest tests/integration/test_main_job.py
+
+integration-hosts: $(READY)
+	pytest tests/integration --ignore=tests/integration/test_main_job.py
+
+real: $(READY)
+	pytest tests/real
+
+scenario: scenario-$(NAME)
+
+scenario-%: $(READY)
+	$(LAB) run molecule test --scenario-name $*
 
 bench: $(READY)
 	PYTHONPATH=collections:tests python -m bench $(PARTS)

@@ -29,16 +29,21 @@ _raw:
 
 from typing import Any
 
-from ansible import context
+from ansible import constants, context
 from ansible.errors import AnsibleError
 from ansible.inventory.manager import InventoryManager
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.basics.findings import finding
+from ..plugin_utils.basics import inventory_files
+
+PLUGIN = "baremetal.gpu.as_saved"
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: dict[str, Any], **kwargs: Any) -> list[str]:
+        if PLUGIN not in constants.INVENTORY_ENABLED:
+            _refuse_misread_files(variables.get("ansible_inventory_sources") or [])
         pattern = self._templar.template(variables.get("gpu_hosts")) or "gpu_nodes"
         pattern = ",".join(pattern) if isinstance(pattern, list) else str(pattern).strip()
         limit = variables.get("ansible_limit")
@@ -53,3 +58,12 @@ class LookupModule(LookupBase):
             within = f" within --limit {limit}" if limit else ""
             raise AnsibleError(finding("no_hosts", f"{pattern!r} matches no host of the inventory{within}.").note())
         return [pattern]
+
+
+def _refuse_misread_files(sources: list[str]) -> None:
+    """Ansible only warns and goes on, perhaps without the file that names the driver or the cluster."""
+    for path in inventory_files.among(sources):
+        if mended := inventory_files.mend(path):
+            evidence = f"The inventory {path} {mended.cause}, which Ansible misreads."
+            remedy = f"Save it as one document in plain UTF-8, or put {PLUGIN} first in ansible.cfg's enable_plugins."
+            raise AnsibleError(finding("invalid_setting", evidence, remedy=remedy).note())

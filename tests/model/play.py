@@ -14,6 +14,8 @@ from model.modules import Remote
 
 ROOT = Path(__file__).resolve().parents[2]
 ROUNDS = "rounds"
+# Since 2.22, ansible-core converts or drops these keys of a result.
+RESERVED = {"finished", "rc", "attempts", "retries", "results", "exception", "skip_reason"}
 INVENTORY = SimpleNamespace(groups={}, get_host=None)
 
 
@@ -123,6 +125,7 @@ class Play:
         context.cluster, context.settings = self.world.api, self.settings
         result = dispatch.run(step, context)
         assert "internal_error" not in [each["code"] for each in result.get("findings", [])], result["findings"]
+        assert not result.keys() & RESERVED
         if result.get("failed"):
             self.failure = result["msg"]
         return result

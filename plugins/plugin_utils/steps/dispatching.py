@@ -48,7 +48,7 @@ class Memory:
 def dispatch(context: Context) -> dict[str, Any]:
     dispatcher = Dispatcher(context, context.fleet("ansible_play_hosts_all"))
     if not context.apply:
-        return {"done": True, "ended": time.time(), "finished": [], "orders": {}}
+        return {"done": True, "ended": time.time(), "leaving": [], "orders": {}}
     began = time.time()
     while True:
         looked = time.time()
@@ -95,7 +95,7 @@ class Dispatcher:
             **({"progress": text} if news else {}),
             "nodes": {name: memory.nodes[name] for name in plan.orders if name in memory.nodes},
             "alone": memory.alone,
-            "finished": plan.finished,
+            "leaving": plan.finished,
             "done": plan.done,
             "ended": time.time(),
         }

@@ -7,7 +7,7 @@
 
 - name: Leave when nothing is left to wait for
   ansible.builtin.meta: end_role
-  when: baremetal_gpu_round.done or inventory_hostname in baremetal_gpu_round.finished
+  when: baremetal_gpu_round.done or inventory_hostname in baremetal_gpu_round.leaving
 
 - name: Take the next step
   baremetal.gpu.role_step:
