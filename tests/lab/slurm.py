@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from .engine import docker
 from .host import Host
 from .lab import Lab
-from .shell import LabError, wait_for
+from .shell import wait_for
 
 CONFIG = "/etc/slurm/slurm.conf"
 SETTINGS = {
@@ -78,11 +78,6 @@ class Slurm:
         # slurmctld calls a job RUNNING before the node has heard of it.
         wait_for(f"job {job} to run", lambda: host.succeeds(f"test -e /var/log/slurm/job-{job}.out"))
         return job
-
-    def job_state(self, job: int) -> str:
-        if state := self._run("squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job}"):
-            return state
-        raise LabError(f"Slurm has no job {job}.")
 
     def _run(self, *argv: str) -> str:
         return docker("exec", self.controller.container, *argv)
