@@ -21,7 +21,6 @@ provisioner:
   inventory:
     group_vars:
       gpu_nodes:
-        ansible_python_interpreter: /usr/bin/python3
         nvidia_driver_version: "580"
 verifier:
   name: testinfra

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from .host import Host
-from .lab import Lab
+from .lab import HOST_PYTHON, Lab
 from .processes import Process, kill_trees
 from .shell import CHECKOUT, LabError, wait_for
 
@@ -107,7 +107,7 @@ class Controller:
     def inventory(self) -> Path:
         connection = {
             "ansible_user": "root",
-            "ansible_python_interpreter": "/usr/bin/python3",
+            "ansible_python_interpreter": HOST_PYTHON,
             "ansible_ssh_private_key_file": str(self.lab.ssh_key),
             "ansible_ssh_common_args": "-F /dev/null -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null",
             "ansible_control_path": f"%(directory)s/{self.lab.fingerprint[:8]}-%%h",  # Labs reuse addresses.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import os
 import secrets
 import shutil
 import tempfile
@@ -18,6 +19,8 @@ from .image import host_image
 from .shell import LAB, LabError, run, wait_for
 
 ENABLED_UNITS = "/etc/systemd/system/multi-user.target.wants"
+OTHER_PYTHON = os.environ.get("LAB_PYTHON")
+HOST_PYTHON = f"{OTHER_PYTHON or '/usr'}/bin/python3"
 
 
 class Lab:
@@ -54,6 +57,8 @@ class Lab:
             "/root/.ssh/authorized_keys": self.ssh_key.with_suffix(".pub").read_text(),
             **self._package_sources(system),
         }
+        if OTHER_PYTHON:  # At its own path, where it looks for its libraries.
+            mounts = [*mounts, f"--volume={OTHER_PYTHON}:{OTHER_PYTHON}:ro"]
         if with_containerd:
             files["/etc/containerd/config.toml"] = containerd.root_file()
             files[f"{ENABLED_UNITS}/containerd.service"] = "->/usr/lib/systemd/system/containerd.service"

@@ -13,7 +13,7 @@ import yaml
 from . import engine
 from .cluster import Cluster
 from .host import Host
-from .lab import Lab
+from .lab import HOST_PYTHON, Lab
 from .slurm import Slurm
 
 
@@ -44,7 +44,8 @@ def create() -> None:
             hosts[name] = lab.add_host(name, wishes["GPUS"], system=wishes.get("SYSTEM", "ubuntu-24.04"))
     members = [host for name, host in hosts.items() if platforms[name].get("SLURM")]
     slurm = Slurm(lab, members) if members else None
-    (_folder() / "inventory/lab.json").write_text(json.dumps({"all": {"vars": lab.variables()}}))
+    variables = {"ansible_python_interpreter": HOST_PYTHON, **lab.variables()}
+    (_folder() / "inventory/lab.json").write_text(json.dumps({"all": {"vars": variables}}))
     (_folder() / "lab.pickle").write_bytes(pickle.dumps(Scenario(lab, hosts, cluster, slurm)))
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics import serial
-from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
+from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal, finding
 from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import Health
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import agenda, reboot, serve
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.standing import Standing, Versions
@@ -106,7 +106,8 @@ def driver(host, options, apply=True):
     if apply:
         host.record.put("driver", replace(sets, staged=staged))
     versions = {"version": sets.active.version, "staged": staged and staged.version}
-    return {"changed": staged != sets.staged, **versions, "module_flavour": "open", "reboot_required": False}
+    found = {"findings": [serial.dump(finding("change_staged", f"{staged.version} is staged."))] if staged else []}
+    return {"changed": staged != sets.staged, **versions, **found, "module_flavour": "open", "reboot_required": False}
 
 
 def toolkit(_host, _options):

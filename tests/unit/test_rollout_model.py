@@ -157,7 +157,7 @@ def test_a_bad_driver_stops_at_the_canary_and_stays_marked(trouble, code, reboot
 def test_a_node_that_cannot_be_restored_is_parked_after_two_reboots():
     with pool(size=2) as world:
         world[0].bad_drivers = {NEW, OLD}
-        world.run("rollout")
+        assert world.run("rollout").findings["gpu-000"] == ["node_parked"]
         assert "node_parked" in world.reconcile_on_schedule(runs=2).findings["gpu-000"]
         assert (outcomes(world), world[0].node.cordoned) == ([(None, 2), (OLD, 0)], True)
 

@@ -90,9 +90,8 @@ def note_hook(context: Context, state: HostState) -> dict[str, Any]:
 
 def conclude(context: Context, state: HostState) -> dict[str, Any]:
     """After the rounds: replace what was known from before the window, and store the pool's latest state."""
-    if state.rebooted and not state.stopped:
-        outdated = [each for each in state.findings if each.code in OUTDATED_BY_A_WINDOW]
-        outdated += state.health.findings if state.health else []
+    if state.rebooted:
+        outdated = state.health.findings if state.health else []
         state.touched, state.findings = True, [each for each in state.findings if each not in outdated]
         known = len(state.findings)
         host_steps.health(context, state)
@@ -207,6 +206,8 @@ def _record(
     if changed or not before.waiting_since or progress.waiting_for != before.waiting_for:
         attendance.waiting_since = now
     state.rebooted |= bool(progress.operation and progress.operation.rebooted) or progress.served
+    if state.rebooted and not state.first_boot:
+        state.findings = [each for each in state.findings if each.code not in OUTDATED_BY_A_WINDOW]
     if progress.served:  # A request that came during the reboot must not pass for old news.
         attendance.cue = ""
     state.touched |= changed and bool(state.first_boot)
