@@ -290,6 +290,28 @@ def test_a_host_that_returns_sick_is_parked_until_it_is_mended(cluster):
         world.referee.assert_at_rest()
 
 
+@with_and_without_cluster
+def test_a_finding_that_calls_for_a_reboot_gets_one_by_opt_in_and_no_second(cluster):
+    with fleet(size=2, cluster=cluster, gpu_maintenance_max_unavailable=2) as world:
+        world.referee.limit = 2
+        world[0].faults = world[0].faults_after_boot = ["memory_repair_pending"]
+        world[1].faults = ["inforom_corrupt"]
+        world.run("reconcile")
+        assert reboots(world) == [0, 0]
+        world.referee.modes["gpu-000"].add("safe")
+        for _run in range(3):
+            world.run("reconcile", gpu_maintenance_on_findings=True)
+            assert reboots(world) == [1, 0]
+
+
+def test_the_ownership_label_follows_the_prefix_unless_it_is_set():
+    with fleet(size=1, baremetal_gpu_label_prefix="gpu.example.com") as world:
+        assert (world.run("reboot").findings, reboots(world)) == ({"gpu-000": ["reboot_refused"]}, [0])
+        world.run("reboot", gpu_maintenance_ownership_label="baremetal.gpu/managed=true")
+        assert reboots(world) == [1]
+        assert world[0].node.raw["metadata"]["labels"]["gpu.example.com/driver-branch"] == "570"
+
+
 def test_a_clusters_only_node_takes_the_api_with_it_and_keeps_its_services():
     with fleet(size=1, alone=True) as world:
         service = Work(world[0], SERVICE)
