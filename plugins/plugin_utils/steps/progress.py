@@ -18,7 +18,7 @@ def describe(plan: Round, fleet: Mapping[str, HostState], pod_jobs: Mapping[str,
     for name, text in plan.waiting.items():
         operation = fleet[name].operation
         if operation and name in with_slots and fleet[name].attendance.ready and name in plan.orders:
-            groups.setdefault("takes its turn", []).append(name)
+            groups.setdefault("about to start", []).append(name)
         elif text:
             where = f"({operation.phase}) " if operation and operation.has_window else ""
             groups.setdefault(f"{where}waiting for {_updated(text, pod_jobs.get(name))}", []).append(name)
