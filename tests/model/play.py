@@ -46,8 +46,9 @@ class Play:
         self.world, self.playbook, self.workers = world, playbook, []
         self.hostvars = HostVariables({name: {"inventory_hostname": name} for name in world.hosts})
         names = list(world.hosts)
-        self.shared = variables | {
+        self.shared = {
             "awx_job_id": next(world.numbers),
+            **variables,
             "hostvars": self.hostvars,
             "groups": {"gpu_nodes": names},
             "ansible_play_batch": names,

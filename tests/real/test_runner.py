@@ -1,6 +1,7 @@
 """Every playbook as AWX runs it: under ansible-runner, from a read-only project, with an empty home."""
 
 import base64
+import itertools
 import json
 import os
 import shutil
@@ -32,12 +33,12 @@ class Awx:
         kubeconfig = json.loads(self.cluster.kubeconfig.read_text())
         authority = base64.b64decode(kubeconfig["clusters"][0]["cluster"]["certificate-authority-data"])
         (folder / "ca.crt").write_bytes(authority)
-        self.token, self.jobs = kubeconfig["users"][0]["user"]["token"], 0
+        self.token, self.jobs = kubeconfig["users"][0]["user"]["token"], itertools.count(1)
 
     def launch(self, playbook, hosts=None, cluster=True, **answers):
         """Return the job's exit status, its artifact and its output."""
-        self.jobs += 1
-        job = self.folder / f"job-{self.jobs}-{playbook}-{hosts[0].name if hosts else ''}"
+        number = next(self.jobs)
+        job = self.folder / f"job-{number}-{playbook}"
         for name in ("env", "home"):
             (job / name).mkdir(parents=True)
         variables = {
@@ -46,7 +47,7 @@ class Awx:
             "gpu_operator_repository": self.cluster.variables()["gpu_operator_repository"],
         }
         login = dict(zip(("nvidia_driver_username", "nvidia_driver_password"), CREDENTIALS, strict=True))
-        (job / "env/extravars").write_text(json.dumps({**BLANKS, **login, "awx_job_id": self.jobs, **answers}))
+        (job / "env/extravars").write_text(json.dumps({**BLANKS, **login, "awx_job_id": number, **answers}))
         credential = {
             "HOST": self.cluster.server,
             "API_KEY": self.token,

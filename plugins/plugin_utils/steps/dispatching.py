@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import time
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -109,7 +110,8 @@ class Dispatcher:
             return serial.load(Memory, earlier["memory"])
         wait = settings["gpu_maintenance_wait"]
         wait = DEFAULT_WAIT.get(next(iter(self.fleet.values())).intent, 0) if wait is None else wait
-        holder = f"{self.context.run_name}, since {timestamp()}"
+        # Two controllers can give their runs one name, and each must still tell the other's slots from its own.
+        holder = f"{self.context.run_name}, since {timestamp()} ({uuid.uuid4().hex[:6]})"
         return Memory(
             Run(holder, time.time() + wait, settings["gpu_maintenance_takeover_after"]), earlier.get("ended", 0)
         )
