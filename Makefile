@@ -4,8 +4,8 @@ VENV := $(CURDIR)/$(if $(CORE),build/venv-$(CORE),.venv)
 READY := $(VENV)/.installed
 NAME ?= default
 # Longest first, since two run at a time.
-QUICK_PARTS := integration-hosts scenario-doctor integration-cluster scenario-runtime unit scenario-default lint sanity
-SLOW_PARTS := scenario-driver scenario-rollout scenario-reboot real scenario-slurm unit-slow
+QUICK_PARTS := integration-hosts integration-cluster scenario-runtime scenario-doctor unit scenario-default lint sanity
+SLOW_PARTS := real scenario-driver scenario-rollout scenario-reboot scenario-slurm marked-slow
 LAB := python -m lab
 SIDE_BY_SIDE = $(LAB) run $(MAKE) --jobs=2 --keep-going --output-sync=target
 OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-assert no-get-exception \
@@ -14,7 +14,7 @@ OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: demo test test-real lint sanity unit unit-slow integration-cluster integration-hosts real scenario bench docs clean
+.PHONY: demo test test-real lint sanity unit marked-slow integration-cluster integration-hosts real scenario bench docs clean
 
 demo: $(READY)
 	@$(LAB) demo
@@ -44,14 +44,14 @@ sanity: $(READY)
 unit: $(READY)
 	pytest tests/unit -m "not slow"
 
-unit-slow: $(READY)
-	pytest tests/unit -m slow
+marked-slow: $(READY)
+	pytest -m slow
 
 integration-cluster: $(READY)
 	pytest tests/integration/test_main_job.py
 
 integration-hosts: $(READY)
-	pytest tests/integration --ignore=tests/integration/test_main_job.py
+	pytest tests/integration -m "not slow" --ignore=tests/integration/test_main_job.py
 
 real: $(READY)
 	pytest tests/real

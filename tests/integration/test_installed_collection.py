@@ -28,7 +28,7 @@ def git_url(scratch):
     return f"git+file://{copy}"
 
 
-@pytest.mark.parametrize("source", [tarball, git_url])
+@pytest.mark.parametrize("source", [pytest.param(tarball, marks=pytest.mark.slow), git_url])
 def test_site_runs_by_its_collection_name(source, new_host, controller, tmp_path):
     environment = {
         "ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "installed"),

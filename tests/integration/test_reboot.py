@@ -1,5 +1,6 @@
 """node_reboot, and the reboot of a first install."""
 
+import pytest
 from lab.shell import wait_for
 
 
@@ -14,6 +15,7 @@ def test_a_request_reboots_once_however_often_it_is_run(new_host, controller):
     assert (again["changed"], again["boot_id"]) == (False, result["boot_id"])
 
 
+@pytest.mark.slow
 def test_a_run_that_gave_up_is_finished_by_the_next_without_a_second_reboot(new_host, controller):
     host = new_host()
     ansible, first = controller(host), host.boot_id()
@@ -36,6 +38,7 @@ def test_a_job_is_killed_only_on_request(new_host, controller):
     assert controller(host).module(host, "node_reboot", force=True)["rebooted"]
 
 
+@pytest.mark.slow
 def test_a_host_whose_scheduler_cannot_be_asked_is_not_rebooted(new_host, controller):
     host = new_host()
     host.sh("cp /usr/bin/sleep /tmp/kubelet; systemd-run /tmp/kubelet infinity")
@@ -49,6 +52,7 @@ def test_a_host_whose_scheduler_cannot_be_asked_is_not_rebooted(new_host, contro
     assert (run.status, run.row(host)[5], host.boot_id()) == (0, "ready", boot), "the owner's own reboot counts"
 
 
+@pytest.mark.slow
 def test_a_host_that_comes_back_without_its_driver_is_parked_not_rebooted_again(new_host, controller):
     host = new_host()
     host.set_faults(nouveau_forced="")
@@ -60,6 +64,7 @@ def test_a_host_that_comes_back_without_its_driver_is_parked_not_rebooted_again(
     assert host.boot_id() == boot
 
 
+@pytest.mark.slow
 def test_rounds_go_on_until_a_slow_host_is_back_while_a_dead_one_times_out(new_host, controller):
     slow, dead = new_host("slow"), new_host("dead")
     slow.write({"/etc/systemd/system/ssh.service.d/slow.conf": "[Service]\nExecStartPre=/usr/bin/sleep 14\n"})
