@@ -220,7 +220,6 @@ def test_another_run_takes_over_when_the_lease_ends_and_no_capacity_is_freed():
         world.referee.assert_at_rest()
 
 
-@pytest.mark.parametrize("phase", ["slot_taken", "cordoned", "emptied", "rebooting", "validating", "returning"])
 def test_runs_of_one_name_that_start_together_tell_their_slots_apart():
     with fleet(size=1, awx_job_id=7) as world:
         world.latency = 0
@@ -229,6 +228,7 @@ def test_runs_of_one_name_that_start_together_tell_their_slots_apart():
         assert (len(holders), len({each.rpartition(" (")[0] for each in holders}), reboots(world)) == (2, 1, [1])
 
 
+@pytest.mark.parametrize("phase", ["slot_taken", "cordoned", "emptied", "rebooting", "validating", "returning"])
 def test_an_api_outage_only_pauses_a_window(phase):
     with fleet(size=2) as world:
         play = world.start("reboot")
