@@ -1,5 +1,6 @@
 """What the parts of the benchmark share."""
 
+import json
 import statistics
 import time
 from contextlib import contextmanager
@@ -41,6 +42,17 @@ def set_up_hosts(lab, count, version):
             lab.remove_host(host)
         docker("rmi", lab.image)
         lab.image = bare
+
+
+def reboot_began(host):
+    """The record has whole seconds, and the reboot starts one second after it."""
+    return json.loads(host.sh("cat /var/lib/baremetal-gpu/record.json"))["reboot"]["started"] + 1.5
+
+
+def boot_seconds(host):
+    """Return how long the host's latest reboot took, from the command until systemd had started everything."""
+    booted = host.sh("systemctl show --value --timestamp=unix --property=ActiveEnterTimestamp multi-user.target")
+    return int(booted.removeprefix("@")) + 0.5 - reboot_began(host)
 
 
 def apt_seconds(host):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lab.controller import Controller
 
-from .common import RUNS, apt_seconds, median, set_up_hosts, timed
+from .common import RUNS, apt_seconds, boot_seconds, median, set_up_hosts, timed
 
 LIMIT = 2
 # Seconds that each host takes to boot, and at which its job ends. Real servers take ten minutes to boot.
@@ -20,6 +20,7 @@ def measure(lab):
     return {
         "rollout_vs_ideal": median(length / best for length, best in results),
         "rollout_s": median(length for length, _best in results),
+        "rollout_ideal_s": median(best for _length, best in results),
     }
 
 
@@ -35,7 +36,7 @@ def roll_out(lab, hosts, delay):
     variables = {"nvidia_driver_version": "580", "gpu_maintenance_max_unavailable": LIMIT}
     length = timed(Controller(lab, hosts, variables), "ansible-playbook", "rollout.yml")
     assert {host.loaded_driver()[:3] for host in hosts} == {"580"}
-    windows = [(boot + apt_seconds(host), job) for host, (boot, job) in zip(hosts, HOSTS, strict=True)]
+    windows = [(boot_seconds(host) + apt_seconds(host), job) for host, (_boot, job) in zip(hosts, HOSTS, strict=True)]
     return length, min(map(length_of, itertools.permutations(windows)))
 
 

@@ -1,6 +1,5 @@
 """A cluster of three nodes: the unchanged run, and what the collection adds to each node's window in a rollout."""
 
-import json
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +8,7 @@ from lab import tools
 from lab.cluster import Cluster, node_name
 from lab.controller import Controller
 
-from .common import RUNS, apt_seconds, median, timed
+from .common import RUNS, apt_seconds, median, reboot_began, timed
 
 COLUMNS = (
     "{.metadata.name},{.spec.unschedulable},{.status.nodeInfo.bootID},{.status.allocatable.nvidia\\.com/gpu}{'\\n'}"
@@ -53,6 +52,4 @@ def overhead(host, seen):
     returned = next(at for at, closed, _boot, _gpus in states if at > cordoned and not closed)
     boot_id = host.boot_id()
     serving = next(at for at, _closed, boot, gpus in states if boot == boot_id and gpus not in ("", "0"))
-    # The record has whole seconds, and the reboot starts one second after it.
-    rebooted = json.loads(host.sh("cat /var/lib/baremetal-gpu/record.json"))["reboot"]["started"] + 1.5
-    return returned - cordoned - apt_seconds(host) - (serving - rebooted)
+    return returned - cordoned - apt_seconds(host) - (serving - reboot_began(host))
