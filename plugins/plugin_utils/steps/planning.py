@@ -114,8 +114,9 @@ class Planner:
 
     def _out(self, pool: str, members: Mapping[str, HostState]) -> dict[str, bool]:
         """Tell for each of the pool's nodes, in this run or not, whether it is out of service."""
+        hosts = {node.name: node.host_name for node in self.known}
         return {
-            **{each.key: each.out for each in self.outsiders if each.pool == pool},
+            **{hosts.get(each.key) or each.key: each.out for each in self.outsiders if each.pool == pool},
             **{name: peers.is_member_out(state, self.nodes.get(name)) for name, state in members.items()},
         }
 
