@@ -14,6 +14,8 @@ from .chart import Contents
 from .readiness import POLL_SECONDS
 from .release import Plan
 
+RELEASE_NAME = "meta.helm.sh/release-name"
+
 
 def apply(cluster: Cluster, helm: Helm, plan: Plan, chart: Chart, timeout: int) -> None:
     existing = plan.existing
@@ -23,7 +25,7 @@ def apply(cluster: Cluster, helm: Helm, plan: Plan, chart: Chart, timeout: int) 
     try:
         helm.install(plan.name, plan.namespace, chart, plan.values, ours=not existing or existing.ours, timeout=timeout)
         if existing:
-            _await_operator(cluster, plan.namespace, timeout)
+            _await_operator(cluster, plan, timeout)
     except Refusal as refusal:
         # An API outage says nothing against the new release.
         if not existing or existing.status != "deployed" or refusal.finding.code != "helm_failed":
@@ -61,23 +63,22 @@ def _update_crds(cluster: Cluster, chart: Chart) -> None:
             cluster.create(CRDS, crd)
 
 
-def _await_operator(cluster: Cluster, namespace: str, timeout: int) -> None:
+def _await_operator(cluster: Cluster, plan: Plan, timeout: int) -> None:
     deadline = time.monotonic() + timeout
-    while late := [
-        each for each in cluster.items(f"/apis/apps/v1/namespaces/{namespace}/deployments") if not _rolled_out(each)
-    ]:
+    while late := [each for each in _deployments(cluster, plan) if not _rolled_out(each)]:
         if time.monotonic() > deadline:
             name = late[0]["metadata"]["name"]
-            pods = [
-                pod
-                for pod in cluster.items(f"/api/v1/namespaces/{namespace}/pods")
-                if pod["metadata"]["name"].startswith(name)
-            ]
-            stuck = operands.first_stuck(cluster, pods)
-            raise Refusal(
-                "helm_failed", f"Deployment {name} did not roll out{f': {stuck.describe()}' if stuck else ''}."
-            )
+            pods = cluster.items(f"/api/v1/namespaces/{plan.namespace}/pods")
+            stuck = operands.first_stuck(cluster, [pod for pod in pods if pod["metadata"]["name"].startswith(name)])
+            cause = f": {stuck.describe()}" if stuck else ""
+            raise Refusal("helm_failed", f"Deployment {name} did not roll out{cause}.")
         time.sleep(POLL_SECONDS)
+
+
+def _deployments(cluster: Cluster, plan: Plan) -> list[dict[str, Any]]:
+    """An adopted release may share its namespace with other people's Deployments."""
+    found = cluster.items(f"/apis/apps/v1/namespaces/{plan.namespace}/deployments")
+    return [each for each in found if each["metadata"].get("annotations", {}).get(RELEASE_NAME) == plan.name]
 
 
 def _rolled_out(deployment: dict[str, Any]) -> bool:

@@ -109,11 +109,14 @@ def test_a_release_left_pending_is_recovered_and_an_upgrade_keeps_its_values(clu
     created = time.monotonic()
     assert "If no other run is at work" in ansible.playbook("site.yml").output
 
+    # Someone else's broken Deployment says nothing about the release.
+    cluster.kubectl("create", "deployment", "neighbour", "--namespace=nvidia", "--image=registry.invalid/none:1")
     time.sleep(max(0, 41 - (time.monotonic() - created)))
     assert ansible.playbook("site.yml", gpu_operator_version="26.7.0", gpu_operator_timeout=40).status == 0
     assert (release(cluster), values(cluster)) == (("v26.7.0", number + 1), THEIR_VALUES)
     assert is_undisturbed(cluster, "gpu-job")
     cluster.kubectl("delete", "pod", "gpu-job")
+    cluster.kubectl("delete", "deployment", "neighbour", "--namespace=nvidia")
 
 
 def test_a_release_under_gitops_is_only_verified(cluster, ansible):
