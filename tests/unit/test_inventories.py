@@ -34,9 +34,11 @@ SAVED = {
     "commented": (f"# Hosts\n{INI}", "utf-8-sig"),
     "wide_ini.ini": (INI, "utf-16"),
     "usual.yml": (YAML, "utf-8"),
+    "headed.yml": (f"# Hosts\n{YAML}", "utf-8"),
     "bare": (YAML, "utf-8-sig"),
     "wide_yaml.yml": (YAML, "utf-16"),
     "split.yaml": (SPLIT, "utf-8-sig"),
+    "two.yml": (SPLIT, "utf-8"),
 }
 
 
@@ -73,7 +75,7 @@ def test_only_what_ansible_cannot_read_is_touched(folder):
     (folder / "group_vars").mkdir()
     (folder / "group_vars/all.yml").write_text(SPLIT)
     mended = [path.name for path in inventory_files.among([str(folder), "a," * 5000]) if inventory_files.mend(path)]
-    assert mended == ["commented", "marked.ini", "split.yaml", "wide_ini.ini", "wide_yaml.yml"]
+    assert mended == ["commented", "marked.ini", "split.yaml", "two.yml", "wide_ini.ini", "wide_yaml.yml"]
 
 
 @given(st.text(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))

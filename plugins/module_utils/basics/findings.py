@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from .finding_table import FATAL, TABLE
 
 LONGEST_QUOTE = 600
+# Python calls these unprintable, but Persian and Indic words and many emoji need them.
+JOINERS = "\u200c\u200d"
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,14 @@ class Refusal(Exception):
         return cls(cause.code, cause.evidence, remedy=cause.remedy)
 
 
+def one_line(text: str) -> str:
+    """Turn each run of spaces and control characters into one space."""
+    return " ".join("".join(each if each.isprintable() or each in JOINERS else " " for each in text).split())
+
+
 def quote(text: str) -> str:
     """Make a program's output fit on one line of evidence, without control characters."""
-    line = " ".join("".join(each if each.isprintable() else " " for each in text[: 4 * LONGEST_QUOTE]).split())
+    line = one_line(text[: 4 * LONGEST_QUOTE])
     return f'"{line}"' if len(line) <= LONGEST_QUOTE else f'"{line[:LONGEST_QUOTE]}..."'
 
 

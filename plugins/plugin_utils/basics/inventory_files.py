@@ -13,6 +13,7 @@ import yaml
 
 SUFFIXES = ("", ".ini", ".yml", ".yaml", ".json")
 VARIABLE_FOLDERS = {"group_vars", "host_vars"}
+CONTENT = re.compile(r"^[ \t]*[^#%\s]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ def mend(path: Path) -> Mended | None:
     except (OSError, UnicodeError):
         return None
     has_mark = is_wide or content.startswith(codecs.BOM_UTF8)
-    if not has_mark and not re.search(r"\n---", text):  # Spares a large inventory a second parse.
+    # This spares a large inventory a second parse.
+    if not has_mark and not CONTENT.search(text.rpartition("\n---")[0]):
         return None
     documents = [] if path.suffix == ".ini" else _yaml_documents(text)
     if not documents:

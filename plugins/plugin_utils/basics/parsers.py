@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...module_utils.basics import versions
-from ...module_utils.basics.findings import Refusal
+from ...module_utils.basics.findings import Refusal, one_line
 
 Parser = Callable[[str, Any], Any]
 TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -69,7 +69,7 @@ def controller_paths(name: str, value: Any) -> list[str]:
 
 def sentence(name: str, value: Any) -> str:
     words = " ".join(str(value).split())
-    if isinstance(value, (Mapping, list)) or len(words) > LONGEST_SENTENCE or not words.isprintable():
+    if isinstance(value, (Mapping, list)) or len(words) > LONGEST_SENTENCE or one_line(words) != words:
         raise invalid(name, value, f"Write plain text of at most {LONGEST_SENTENCE} characters.")
     return words
 

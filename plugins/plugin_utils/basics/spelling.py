@@ -68,16 +68,20 @@ HARMLESS = frozenset(
 def check(names: Iterable[str], known: Collection[str]) -> list[Finding]:
     """Return a warning for each of a host's variables that is a near miss of a known one, or NVIDIA's name for one."""
     # YAML lets a variable's name be a number.
-    strangers = {name for name in map(str, names) if name.startswith(PREFIXES) and name not in known}
+    strangers = {name for name in map(str, names) if _plain(name).startswith(PREFIXES) and name not in known}
     found = []
     for name in sorted(strangers - PRIVATE - HARMLESS):
         if name in EQUIVALENTS:
             evidence = f"{name} belongs to NVIDIA's own driver role, and has no effect here."
             found.append(finding("variable_ignored", evidence, remedy=EQUIVALENTS[name]))
-        elif meant := _meant(name, known):
+        elif meant := _meant(_plain(name), known):
             evidence = f"{name} is set, but is no variable of this collection."
             found.append(finding("variable_misspelt", evidence, remedy=f"Did you mean {meant}?"))
     return found
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("-", "_")
 
 
 def _meant(name: str, known: Collection[str]) -> str | None:
@@ -93,7 +97,7 @@ def _meant(name: str, known: Collection[str]) -> str | None:
 
 
 def _bare(name: str, prefix: str) -> str:
-    return name.removeprefix(prefix).lower().replace("_", "").replace("-", "")
+    return name.removeprefix(prefix).replace("_", "")
 
 
 def _within(one: str, other: str, slips: int) -> bool:

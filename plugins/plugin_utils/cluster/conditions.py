@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from ...module_utils.basics.findings import Finding, finding
+from ...module_utils.basics.findings import Finding, finding, one_line
 from ...module_utils.maintenance.agenda import Request
 from ...module_utils.maintenance.operation import DRAIN, IMMEDIATE, SAFE
 from .api import Cluster, timestamp
@@ -81,5 +81,4 @@ def _request(node: Node, condition: dict[str, Any]) -> Request:
     digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
     mode = IMMEDIATE if condition["type"] == IMMEDIATE_REBOOT else DRAIN if _mode(node) == DRAIN else SAFE
     text = ": ".join(filter(None, [reason, "" if message.startswith(SIGNATURE) else message])) or condition["type"]
-    printable = " ".join("".join(each if each.isprintable() else " " for each in text[:LONGEST_REASON]).split())
-    return Request(f"{signed[1] if signed else UNSIGNED}@{digest}", mode, printable)
+    return Request(f"{signed[1] if signed else UNSIGNED}@{digest}", mode, one_line(text[:LONGEST_REASON]))
