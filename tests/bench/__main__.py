@@ -6,9 +6,11 @@ import sys
 from lab import lab
 from lab.shell import CHECKOUT
 
-from . import converged, crowded, growth, health, sliding, window
+from . import converged, crowded, growth, health, limits, sliding, window
 
-PARTS = {each.__name__.rpartition(".")[2]: each for each in (health, converged, crowded, window, growth, sliding)}
+PARTS = {
+    each.__name__.rpartition(".")[2]: each for each in (limits, health, converged, crowded, window, growth, sliding)
+}
 RESULT = CHECKOUT / "build/bench.json"
 
 for name in sys.argv[1:] or PARTS:
