@@ -46,10 +46,14 @@ def load_order(root: str, replaced: Mapping[str, str]) -> list[ConfigFile]:
     for path in queue:
         if path not in loaded:
             loaded[path] = ConfigFile(path, replaced.get(path, files.read(path)))
-            for entry in imports(loaded[path].text or ""):
-                pattern = os.path.normpath(os.path.join(os.path.dirname(path), entry))
-                queue += _matches(pattern, replaced) if "*" in entry else [pattern]
+            for pattern in imported_by(loaded[path]):
+                queue += _matches(pattern, replaced) if "*" in pattern else [pattern]
     return list(loaded.values())
+
+
+def imported_by(file: ConfigFile) -> list[str]:
+    """Return a file's imports as absolute paths or patterns."""
+    return [os.path.normpath(os.path.join(os.path.dirname(file.path), entry)) for entry in imports(file.text or "")]
 
 
 def imports(text: str) -> list[str]:

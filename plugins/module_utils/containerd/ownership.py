@@ -37,13 +37,8 @@ ANOTHER = "Set nvidia_containerd_executable and nvidia_containerd_config to that
 
 def advice(kubelet: Kubelet | None, own_socket: str | None, root_text: str) -> list[Finding] | None:
     """Return None if the containerd at `own_socket` is ours to configure; otherwise what is left for the user."""
-    socket = (
-        kubelet.socket
-        if kubelet
-        else K3S_SOCKET
-        if glob.glob("/var/lib/rancher/*/agent/etc/containerd")
-        else own_socket
-    )
+    has_k3s = glob.glob("/var/lib/rancher/*/agent/etc/containerd")
+    socket = kubelet.socket if kubelet else K3S_SOCKET if has_k3s else own_socket
     if socket == own_socket:
         if KUBESPRAY_SIGN in root_text and socket:
             return _unless_present(socket, "Kubespray", KUBESPRAY)

@@ -36,7 +36,7 @@ def land(change: Change) -> None:
         if inspection.fingerprint(config_tree.load_order(change.root, {})) != change.planned_for:
             raise Refusal("containerd_change_unsafe", f"{change.root} or an import changed during this run.")
         if change.restart and (harm := daemon.observe().harm_of_restart(workload.observe())):
-            raise Refusal("containerd_change_unsafe", f"A container started during this run, and {harm}.")
+            raise Refusal("containerd_change_unsafe", f"containerd is unchanged: {harm}.")
         log = journal.read(change.root)
         before = {edit.path: files.read(edit.path) for edit in change.edits}
         log.undo = before | log.undo  # After a killed run, the older files are the ones known to work.

@@ -21,10 +21,8 @@ def prove(driver: PackageSet, running: str) -> None:
     if not module or (module.version, module.flavour) != (version, driver.flavour):
         has = f"the {module.flavour} module {module.version}" if module else "no nvidia module"
         error = kernel_module.build_error(version)
-        said = f" The first error in the DKMS log is {quote(error)}." if error else ""
-        raise Refusal(
-            "module_build_failed" if error else "module_missing", f"Kernel {kernel} boots next, and has {has}.{said}"
-        )
+        evidence = f"Kernel {kernel} boots next, and has {has}. {error}".strip()
+        raise Refusal("module_build_failed" if error else "module_missing", evidence)
     if boot.secure_boot() and not _is_trusted(module):
         signed = f"signed by {quote(module.signer)}, whose key is not enrolled" if module.signer else "not signed"
         raise Refusal("module_rejected", f"Secure Boot is on, and the module for kernel {kernel} is {signed}.")

@@ -60,7 +60,7 @@ class KernelSide:
             yield
         except Refusal as refusal:
             if error := kernel_module.build_error(versions.upstream(driver.version)):
-                raise Refusal("module_build_failed", f"The first error in the DKMS log is {quote(error)}.") from refusal
+                raise Refusal("module_build_failed", error) from refusal
             raise
         if not commands.which("nvidia-smi"):
             raise Refusal("nvidia_smi_missing", f"None of the packages of driver {driver.version} has nvidia-smi.")

@@ -25,7 +25,7 @@ class Disk:
     next_module: Module | None
     module_predates_boot: bool = False
     secure_boot: bool = False
-    build_error: str | None = None
+    build_error: str = ""
 
 
 def read_disk(kernel: str) -> Disk:
@@ -97,4 +97,4 @@ def _versions(loaded: Module, disk: Disk, pin: str) -> Iterator[Finding]:
 
 
 def _build_error(disk: Disk) -> str:
-    return f" The first error in the DKMS log is {quote(disk.build_error)}." if disk.build_error else ""
+    return f" {disk.build_error}" if disk.build_error else ""

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from ..basics import systemd
 from ..basics.findings import Finding, finding, quote
+from ..driver import daemons
 from ..host import topology
 from ..host.observation import Observation
 
-UNIT = "nvidia-fabricmanager.service"
+UNIT = daemons.FABRIC_MANAGER.unit
 PROCESS = "nv-fabricmanager"[:15]
 
 

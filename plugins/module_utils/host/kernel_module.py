@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from ..basics import commands
 from ..basics.files import read_value
+from ..basics.findings import quote
 
 OPEN, PROPRIETARY = "open", "proprietary"
 # Debian's own packages rename the module, and load it through an alias.
@@ -51,10 +52,11 @@ def on_disk(kernel: str) -> Module | None:
     return None
 
 
-def build_error(version: str = "*") -> str | None:
-    """Return the first real error of a DKMS build. Only a failed build leaves its log in this place."""
+def build_error(version: str = "*") -> str:
+    """Quote the first real error of a DKMS build, or return "". Only a failed build leaves its log in this place."""
     logs = glob.glob(f"/var/lib/dkms/nvidia*/{version}/build/make.log")
-    return next((found[0] for log in logs if (found := BUILD_ERROR.search(read_value(log)))), None)
+    errors = (found[0] for log in logs if (found := BUILD_ERROR.search(read_value(log))))
+    return next((f"The first error in the DKMS log is {quote(error)}." for error in errors), "")
 
 
 def library_version() -> str | None:

@@ -14,8 +14,7 @@ def run(argv: Sequence[str], env: Mapping[str, str]) -> commands.Result:
     with open(LOG, "ab+", buffering=0) as log:
         log.write(f"\n{time.ctime()}: {' '.join(argv)}\n".encode())
         start = log.tell()
-        status = commands.start(
-            argv, log, log, env
-        ).wait()  # No deadline: a killed transaction is worse than a slow one.
+        # No deadline: a killed transaction is worse than a slow one.
+        status = commands.start(argv, log, log, env).wait()
         log.seek(start)
         return commands.Result(status, log.read().decode(errors="replace"), "")

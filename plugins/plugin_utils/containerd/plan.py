@@ -155,13 +155,9 @@ def _with_cri_enabled(path: str, text: str, wishes: Wishes) -> str:
 
 def _with_import(found: Inspection, text: str) -> str:
     """No release reads conf.d unless a file says so."""
-    for each in found.tree:
-        patterns = [
-            os.path.normpath(os.path.join(os.path.dirname(each.path), entry))
-            for entry in config_tree.imports(each.text or "")
-        ]
-        if any(config_tree.covers(pattern, found.drop_in.path) for pattern in patterns):
-            return text
+    patterns = [pattern for each in found.tree for pattern in config_tree.imported_by(each)]
+    if any(config_tree.covers(pattern, found.drop_in.path) for pattern in patterns):
+        return text
     # A glob, because a missing literal import stops the daemon; a narrow one, if others would wake up.
     glob = os.path.join(os.path.dirname(found.drop_in.path), "99-nvidia*.toml" if found.dormant else "*.toml")
     return set_keys(found.root.path, text, {("imports",): [*parse(found.root.path, text).get("imports", []), glob]})

@@ -13,12 +13,14 @@ import yaml
 from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.pools.status import PoolStatus, Spec
 from ..cluster import events
-from ..cluster.api import ATTEMPTS, CRDS, ApiError, Cluster, Conflict, retrying
+from ..cluster.api import CRDS, ApiError, Cluster, Conflict, retrying
 from ..cluster.nodes import PREFIX, Node
 from . import nodepool
 from .nodepool import Json
 
 FOLDER = f"/apis/{PREFIX}/v1alpha1/nodepools"
+CRD_PATIENCE = 15
+"""Seconds for the API server to start serving a new CRD."""
 
 
 class Pools:
@@ -105,7 +107,7 @@ class Pools:
 
     def _create(self, cluster: Cluster, name: str, spec: Json) -> Json:
         new = {"apiVersion": f"{PREFIX}/v1alpha1", "kind": "NodePool", "metadata": {"name": name}, "spec": spec}
-        for _attempt in range(ATTEMPTS):
+        for _attempt in range(2 * CRD_PATIENCE):
             try:
                 return dict(cluster.create(FOLDER, new))
             except ApiError as error:
