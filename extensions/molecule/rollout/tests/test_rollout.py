@@ -91,6 +91,12 @@ def test_from_570_to_580_under_jobs_through_a_killed_run(cluster, hosts, least, 
     assert (plan["max_unavailable"], plan["stranded"]) == (2, [f"Pod default/picky ({OLD}-0ubuntu1)"])
     assert "pod default/long" in (tmp_path / "gpu-plan.html").read_text()
 
+    cluster.kubectl("cordon", node_name(four))
+    least.playbook("plan.yml", "--limit=three", gpu_health_report_dir=str(tmp_path), gpu_maintenance_max_unavailable=1)
+    cluster.kubectl("uncordon", node_name(four))
+    (plan,) = json.loads((tmp_path / "gpu-plan.json").read_text())["pools"]
+    assert [each["blocked_by"] for each in plan["reboots"]] == [["no free slot, with four out"]]
+
     with rebooting(hosts, one=1, two=1, three=1, four=1), cordons(cluster) as seen:
         with least.start("rollout.yml", gpu_maintenance_takeover_after=10) as run:
             run.wait_for("waiting for the package manager", 240)
