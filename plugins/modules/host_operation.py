@@ -20,7 +20,7 @@ options:
     type: str
     choices:
       [store, check_way_back, prove, change, reboot, confirm, terminate, slurm, amend, cancel, park, join,
-       delete_pool, retire, accept_hardware]
+       enqueue, delete_pool, retire, accept_hardware]
   arguments:
     description: The task's arguments.
     type: dict

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
-from ansible_collections.baremetal.gpu.plugins.module_utils.packages import apt_formats, dnf_formats, keys, moves
+from ansible_collections.baremetal.gpu.plugins.module_utils.packages import apt_formats, cache, dnf_formats, keys, moves
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model import Installed, PackageSet, Repository
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Move, Sets
 from hypothesis import given
@@ -20,6 +20,17 @@ def test_nothing_harmful_is_installed_and_a_met_request_changes_nothing(sets, on
     settled = bool(sets.active) and sets.active.version == on_disk and wish in ("", on_disk)
     assert decision.move == (Move.KEEP if settled else Move.INSTALL if harmless else Move.STAGE)
     assert decision.known is None or wish in ("", decision.known.version)
+
+
+@pytest.mark.parametrize("suffix", [".deb", ".rpm"])
+def test_a_way_back_needs_every_file_of_the_set(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(cache, "ROOT", tmp_path)
+    driver, answers = PackageSet("1", {"module": "3:1", "library": "1"}, {}), []
+    (tmp_path / "driver").mkdir()
+    for path in cache.Cache("driver", suffix).archives(driver).values():
+        answers.append(cache.has_files_of("driver", driver))
+        path.touch()
+    assert [*answers, cache.has_files_of("driver", driver)] == [False, False, True]
 
 
 def test_dpkg_states():

@@ -95,6 +95,10 @@ class Tasks:
         if not old or old.uid != new.uid or old.rank < new.rank:
             self.record.put("pool", new)
 
+    def enqueue(self, pool: dict[str, Any], ticket: dict[str, Any], drop: list[str]) -> None:
+        self.join(pool)  # First, since a ticket is void without its rollout.
+        self.amend([ticket], drop)
+
     def delete_pool(self) -> None:
         """Only what the pool asked for goes with it. Reboot requests and reasons to stay parked are the host's."""
         asked, current = agenda.current(self.record), self.record.get("operation", Operation)

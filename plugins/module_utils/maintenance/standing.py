@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass, field
 
 from ..basics import record as records
-from ..basics import systemd
+from ..basics import systemd, versions
 from ..basics.record import Record
 from ..host.observation import Observation
-from ..packages import moves
+from ..packages import cache, moves
 from ..packages.model import PackageSet
 from ..pools.status import PoolStatus
 from ..slurm import node as slurm
@@ -46,6 +46,16 @@ class Standing:
     slurm_wants_reboot: bool = False
     reboot_required: int = 0
     """When the system's packages last asked for a reboot."""
+    has_way_back: bool = False
+    """Whether it keeps the package files of its active driver."""
+
+    def loaded_package(self, host: Observation) -> str | None:
+        """Return the package version of the loaded driver, or its bare version if its package is gone."""
+        if not host.loaded:
+            return None
+        return (
+            self.driver.active if versions.upstream(self.driver.active) == host.loaded.version else host.loaded.version
+        )
 
 
 def read(host: Observation, record: Record | None = None, ask_slurm: bool = True) -> Standing:
@@ -53,21 +63,23 @@ def read(host: Observation, record: Record | None = None, ask_slurm: bool = True
     # The lock is tried first: if it is free, whatever held it has already written its result.
     locked = not record and records.is_locked()
     record = record or Record()
+    driver = moves.recorded(record, "driver")
     return Standing(
         operation.current(record),
         agenda.current(record),
-        _versions(record, "driver"),
-        _versions(record, "toolkit"),
+        _versions(driver),
+        _versions(moves.recorded(record, "toolkit")),
         record.get("pool", PoolStatus),
         systemd.is_booting(),
         locked,
         slurm.observe(host.workload) if ask_slurm else None,
         reboot_request.is_open(host.system.boot_id),
         int(os.path.getmtime(REBOOT_REQUIRED)) + 1 if os.path.exists(REBOOT_REQUIRED) else 0,
+        bool(driver.active and cache.has_files_of("driver", driver.active)),
     )
 
 
-def _versions(record: Record, component: str) -> Versions:
-    sets, none = moves.recorded(record, component), PackageSet("", {}, {})
+def _versions(sets: moves.Sets) -> Versions:
+    none = PackageSet("", {}, {})
     active, staged = sets.active or none, sets.staged or none
     return Versions(active.version, staged.version, active.flavour, staged.flavour)

@@ -46,6 +46,11 @@ class Cache:
             path.unlink()
 
 
+def has_files_of(component: str, package_set: PackageSet) -> bool:
+    """For callers that need no package manager otherwise."""
+    return any(not Cache(component, suffix).lacks(package_set) for suffix in (".deb", ".rpm"))
+
+
 def check_space(needs: Mapping[str, int]) -> None:
     """Refuse unless each folder's file system has the MiB named, added up where folders share one."""
     by_device: dict[int, list[str]] = {}

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...module_utils.basics import versions
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.agenda import Request
@@ -107,10 +106,9 @@ class Kubernetes:
 
     def reopen(self, operation: Operation) -> None:
         # The labels change first, so that no pod is scheduled by the old ones.
-        loaded, installed = self.host.seen.loaded, self.host.standing.driver.active
         if operation.rebooted and operation.purpose != FIRST_INSTALL:
-            version = loaded and (installed if versions.upstream(installed) == loaded.version else loaded.version)
-            self.cluster.patch(self.node().path, node_marks.driver_marks(self.label_prefix, version or None))
+            version = self.host.standing.loaded_package(self.host.seen)
+            self.cluster.patch(self.node().path, node_marks.driver_marks(self.label_prefix, version))
         self._retrying(lambda node: cordon.lift(self.cluster, node, operation.turn))
 
     def announce(self, before: Operation | None, after: Operation | None) -> None:

@@ -11,8 +11,10 @@ from . import slots as allotting
 from .policy import PATCH, POWER_CYCLE
 from .slots import Allotment, Member, Slot
 
-# Seconds between looks at a host: at first, at most while its window is open, and at most while it waits for jobs.
-SOONEST, IN_A_WINDOW, FOR_JOBS = 1, 5, 30
+# Seconds between looks at a host, at first and at most.
+IN_A_WINDOW, FOR_JOBS = (1, 5), (5, 30)
+WHILE_ITS_KUBELET_TELLS = 30
+"""The Node shows when the host and its GPUs are back."""
 
 
 @dataclass
@@ -175,11 +177,11 @@ class Planner:
         if attendance.ready or (attendance.patient and charge.has_pod_jobs and _waits_for_jobs(operation)):
             return False
         if operation and operation.phase == phases.REBOOTING and charge.node_boot_id == operation.boot_id:
-            return self.now - attendance.looked_at >= FOR_JOBS  # Its kubelet will tell when it is back.
+            return self.now - attendance.looked_at >= WHILE_ITS_KUBELET_TELLS
         if operation and operation.phase == phases.VALIDATING and operation.served_gpus and not charge.node_serves:
-            return self.now - attendance.looked_at >= FOR_JOBS  # Likewise when its GPUs are.
-        longest = FOR_JOBS if attendance.patient else IN_A_WINDOW
-        return self.now - attendance.looked_at >= min(longest, max(SOONEST, (self.now - attendance.waiting_since) / 10))
+            return self.now - attendance.looked_at >= WHILE_ITS_KUBELET_TELLS
+        soonest, longest = FOR_JOBS if attendance.patient else IN_A_WINDOW
+        return self.now - attendance.looked_at >= min(longest, max(soonest, (self.now - attendance.waiting_since) / 10))
 
     def _let_go(self, plan: Round, charges: Sequence[Charge]) -> None:
         """Let the next run take over at once whatever this one leaves."""

@@ -54,8 +54,9 @@ def dispatch(context: Context) -> dict[str, Any]:
     while True:
         looked = time.time()
         plan = dispatcher.plan()
-        if plan.orders or plan.done or plan.finished or dispatcher.progress(plan) != dispatcher.memory.progress:
-            return dispatcher.result(plan)
+        text = progress.describe(plan, dispatcher.fleet, dispatcher.jobs)
+        if plan.orders or plan.done or plan.finished or text != dispatcher.memory.progress:
+            return dispatcher.result(plan, text)
         # No host needs a fork meanwhile. A large cluster is asked less often.
         now, in_a_window = time.time(), any(each.may_disrupt for each in plan.slots.values())
         nap = max(1, 4 * (now - looked), 0 if in_a_window else min(LONGEST_NAP, (now - began) / 10))
@@ -85,8 +86,8 @@ class Dispatcher:
                 raise
             return self._plan_blind(refusal.finding)
 
-    def result(self, plan: Round) -> dict[str, Any]:
-        memory, text = self.memory, self.progress(plan)
+    def result(self, plan: Round, text: str) -> dict[str, Any]:
+        memory = self.memory
         news = text != memory.progress and (plan.waiting or memory.progress)
         memory = replace(memory, number=memory.number + 1, left=memory.left + plan.finished, progress=text)
         left_waiting = progress.left_waiting(plan, self.fleet, self.jobs) if plan.done else {}
@@ -100,9 +101,6 @@ class Dispatcher:
             "done": plan.done,
             "ended": time.time(),
         }
-
-    def progress(self, plan: Round) -> str:
-        return progress.describe(plan, self.fleet, self.jobs)
 
     def _recall(self) -> Memory:
         earlier, settings = self.context.registered(ROUND), self.context.settings

@@ -92,7 +92,7 @@ def _converge(context: Context, state: HostState, subject: str, change: Callable
         preflight.survey(context, state, [subject])
     result = state.plans.pop(subject)
     # The toolkit's CDI spec follows the driver, so a change before it makes its plan stale.
-    if result.get("changed") or (state.touched and subject == "toolkit"):
+    if result.get("changed") or (subject == "toolkit" and not state.runs_as_observed):
         result = change()
     state.note(result)
     state.results[subject] = {name: value for name, value in result.items() if name != "diff"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import uuid
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -30,7 +31,9 @@ def stage(context: Context, state: HostState) -> dict[str, Any]:
     results += [host_steps.packages(context, state, subject) for subject in ("driver", "toolkit")]
     if state.results["driver"]["reboot_required"] and not state.standing.driver.staged:
         state.findings.append(finding("reboot_required", "The host has not run a driver yet.", remedy="Run site.yml."))
-    elif state.standing.driver.staged and context.apply:
+    elif (
+        state.standing.driver.staged and context.apply and not (state.standing.has_way_back and state.runs_as_observed)
+    ):
         options.remote_host(context, state).check_way_back()
     return {
         "changed": any(each.get("changed") for each in results),
@@ -71,18 +74,24 @@ def ticket_for(context: Context, state: HostState, node: Node | None, batch: str
 
 
 def queue(context: Context, state: HostState) -> dict[str, Any]:
-    joined = pool_steps.join(context, state)
+    held, ticket = [each for each in state.standing.agenda.requests if each.rollout], _new_ticket(context, state)
+    if not ticket or held == [ticket]:
+        return pool_steps.join(context, state)
+    if context.apply:
+        pool = pool_steps.status_of(context, state)
+        options.remote_host(context, state).tell("enqueue", pool=pool, ticket=ticket, drop=[each.id for each in held])
+    return {"changed": True}
+
+
+def _new_ticket(context: Context, state: HostState) -> Request | None:
     wanted = context.registered(POOLS)["tickets"].get(context.host_name)
     if not wanted:
-        return joined
-    held = [each for each in state.standing.agenda.requests if each.rollout]
-    if held:  # Under its old id, a window that is open goes on.
-        same = held[0].rollout == wanted["rollout"]
-        wanted = {**wanted, "id": held[0].id, "patches": held[0].patches or wanted["patches"]} if same else wanted
-    elif state.operation and state.operation.has_window and state.operation.purpose == RECONFIGURE:
-        return joined
-    if serial.dump(held) == [dict(wanted)]:
-        return joined
-    if context.apply:
-        options.remote_host(context, state).tell("amend", add=[dict(wanted)], drop=[each.id for each in held])
-    return {"changed": True}
+        return None
+    ticket, operation = serial.load(Request, wanted), state.operation
+    held = next((each for each in state.standing.agenda.requests if each.rollout), None)
+    if not held:
+        return None if operation and operation.has_window and operation.purpose == RECONFIGURE else ticket
+    if held.rollout != ticket.rollout:
+        return ticket
+    # Under its old id, a window that is open goes on.
+    return replace(ticket, id=held.id, patches=held.patches or ticket.patches)

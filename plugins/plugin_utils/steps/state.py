@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils.basics import serial, versions
+from ...module_utils.basics import serial
 from ...module_utils.basics.findings import Finding
 from ...module_utils.health.assess import Health
 from ...module_utils.health.waivers import Waiver
@@ -88,12 +88,14 @@ class HostState:
         return bool((work and (work.loose_gpu_pids or work.other_jobs)) or (slurm and slurm.jobs))
 
     @property
+    def runs_as_observed(self) -> bool:
+        """Whether nothing was changed since it was observed, except that packages were staged."""
+        changes = [change for result in self.results.values() for change in result.get("changes", [])]
+        return not self.touched or (bool(changes) and all(change.startswith("stage ") for change in changes))
+
+    @property
     def loaded_package(self) -> str | None:
-        """The package version of the loaded driver, or its bare version if its package is gone."""
-        if not self.host or not self.host.loaded:
-            return None
-        installed = self.standing.driver.active
-        return installed if versions.upstream(installed) == self.host.loaded.version else self.host.loaded.version
+        return self.standing.loaded_package(self.host) if self.host else None
 
     def note(self, result: Mapping[str, Any]) -> None:
         """Take in what a module or a plan reports."""
