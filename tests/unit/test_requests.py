@@ -169,6 +169,17 @@ def test_whose_drain_it_is(state, reason, ours):
     assert (found.reason, found.closed_by_us, list(found.jobs)) == (reason, ours, ["7"])
 
 
+@pytest.mark.parametrize("name", ["USERS", "PARTITION", "ACCOUNT", "NAMES", "QOS", "LICENSES"])
+def test_no_default_of_squeue_hides_a_job(tmp_path, monkeypatch, name):
+    programs = {"scontrol": "echo '   State=MIXED'", "squeue": f'test -n "$SQUEUE_{name}" || echo 7 ana today'}
+    for program, script in programs.items():
+        (tmp_path / program).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / program).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv(f"SQUEUE_{name}", "other")
+    assert list(slurm.describe("n").jobs) == ["7"]
+
+
 def test_a_sites_own_slurm_programs_get_no_advice():
     own = {
         "RebootProgram": "/x",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import socket
 from dataclasses import dataclass, field
@@ -103,7 +104,7 @@ def park(node: SlurmNode, reason: str) -> None:
 
 def terminate(node: SlurmNode) -> None:
     for job in node.jobs:
-        commands.run(["scancel", "--full", "--signal=TERM", job], TIMEOUT)  # It may have ended just now.
+        _run("scancel", "--full", "--signal=TERM", job)  # It may have ended just now.
 
 
 def drain(node: SlurmNode, reason: str) -> None:
@@ -114,11 +115,14 @@ def resume(node: SlurmNode) -> None:
     _ask("scontrol", "update", f"nodename={node.name}", "state=resume")
 
 
+def _run(*argv: str) -> commands.Result:
+    # A user's defaults for these programs are filters, which could hide jobs.
+    defaults = [f"--unset={name}" for name in os.environ if name.startswith(("SQUEUE_", "SCANCEL_"))]
+    return commands.run(["env", *defaults, *argv], TIMEOUT)
+
+
 def _ask(*argv: str) -> str:
-    # A user's defaults for squeue could hide jobs.
-    result = commands.run(
-        ["env", "-u", "SQUEUE_USERS", "-u", "SQUEUE_PARTITION", "-u", "SQUEUE_ACCOUNT", *argv], TIMEOUT
-    )
+    result = _run(*argv)
     if not result.ok:
         raise Refusal("slurm_unreachable", f"{argv[0]} says {quote(result.output or 'nothing in time')}.")
     return result.stdout
