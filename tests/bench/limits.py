@@ -1,8 +1,8 @@
 """How long a manifest beyond the size limits takes to be refused."""
 
 import time
-from contextlib import suppress
 
+import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.pools import manifests
 from builders import OVERSIZED
@@ -20,6 +20,6 @@ def measure(lab):
 def refuse(path, text):
     path.write_text(text)
     began = time.monotonic()
-    with suppress(Refusal):
+    with pytest.raises(Refusal):
         manifests.load([str(path)])
     return 1000 * (time.monotonic() - began)

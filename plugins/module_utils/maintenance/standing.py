@@ -53,9 +53,8 @@ class Standing:
         """Return the package version of the loaded driver, or its bare version if its package is gone."""
         if not host.loaded:
             return None
-        return (
-            self.driver.active if versions.upstream(self.driver.active) == host.loaded.version else host.loaded.version
-        )
+        installed, loaded = self.driver.active, host.loaded.version
+        return installed if versions.upstream(installed) == loaded else loaded
 
 
 def read(host: Observation, record: Record | None = None, ask_slurm: bool = True) -> Standing:

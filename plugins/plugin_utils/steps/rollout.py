@@ -29,11 +29,10 @@ def stage(context: Context, state: HostState) -> dict[str, Any]:
     if state.operation and state.operation.has_begun and state.operation.has_window:
         return results[0]  # Only its window may touch its packages.
     results += [host_steps.packages(context, state, subject) for subject in ("driver", "toolkit")]
+    can_go_back = state.standing.has_way_back and state.runs_as_observed  # Adopting packages changes the way back.
     if state.results["driver"]["reboot_required"] and not state.standing.driver.staged:
         state.findings.append(finding("reboot_required", "The host has not run a driver yet.", remedy="Run site.yml."))
-    elif (
-        state.standing.driver.staged and context.apply and not (state.standing.has_way_back and state.runs_as_observed)
-    ):
+    elif state.standing.driver.staged and context.apply and not can_go_back:
         options.remote_host(context, state).check_way_back()
     return {
         "changed": any(each.get("changed") for each in results),
