@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from ..basics import systemd
 from ..basics.findings import Finding, finding, quote
-from ..driver import daemons
 from ..host import topology
 from ..host.observation import Observation
 
-UNIT = daemons.FABRIC_MANAGER.unit
+UNIT = "nvidia-fabricmanager.service"
 PROCESS = "nv-fabricmanager"[:15]
 
 

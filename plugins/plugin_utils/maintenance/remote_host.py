@@ -43,9 +43,10 @@ class RemoteHost:
         self.guarded("store", new=operation)
 
     def prepare(self, operation: Operation) -> None:
-        if operation.changes_driver and not self.standing.has_way_back:
-            self.check_way_back()
-        if not operation.changes_driver and not operation.patches:  # Those may be what mends the next boot.
+        if operation.changes_driver:
+            if not self.standing.has_way_back:
+                self.check_way_back()
+        elif not operation.patches:  # Those may be what mends the next boot.
             self._call({"task": "prove", "patience": LOCK_PATIENCE})
 
     def check_way_back(self) -> None:

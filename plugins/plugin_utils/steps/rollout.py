@@ -73,7 +73,8 @@ def ticket_for(context: Context, state: HostState, node: Node | None, batch: str
 
 
 def queue(context: Context, state: HostState) -> dict[str, Any]:
-    held, ticket = [each for each in state.standing.agenda.requests if each.rollout], _new_ticket(context, state)
+    held = [each for each in state.standing.agenda.requests if each.rollout]
+    ticket = _new_ticket(context, state, held[0] if held else None)
     if not ticket or held == [ticket]:
         return pool_steps.join(context, state)
     if context.apply:
@@ -82,12 +83,11 @@ def queue(context: Context, state: HostState) -> dict[str, Any]:
     return {"changed": True}
 
 
-def _new_ticket(context: Context, state: HostState) -> Request | None:
+def _new_ticket(context: Context, state: HostState, held: Request | None) -> Request | None:
     wanted = context.registered(POOLS)["tickets"].get(context.host_name)
     if not wanted:
         return None
     ticket, operation = serial.load(Request, wanted), state.operation
-    held = next((each for each in state.standing.agenda.requests if each.rollout), None)
     if not held:
         return None if operation and operation.has_window and operation.purpose == RECONFIGURE else ticket
     if held.rollout != ticket.rollout:
