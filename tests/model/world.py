@@ -68,6 +68,11 @@ class World(Simulation):
     def run(self, playbook, **variables):
         return self.start(playbook, **variables).wait()
 
+    def leave_a_worker_behind(self, play):
+        """It acts long after another run has taken over."""
+        play.kill(workers_too=False)
+        self.next_delay = 700
+
     def request(self, host, mode="safe", reason="firmware"):
         self.referee.modes[host.name].add(mode)
         host.node.request(mode, reason)

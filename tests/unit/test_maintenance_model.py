@@ -11,7 +11,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.reboot i
 from builders import boot_id, observation
 from model.chaos import Chaos
 from model.work import SERVICE, Work
-from model.world import fleet
+from model.world import World, fleet
 
 SEEDS = range(int(os.environ.get("MODEL_SEEDS", "2")))
 in_each_mode = pytest.mark.parametrize("mode", MODES)
@@ -31,12 +31,6 @@ def kill(world, play):
     play.kill()
 
 
-def leave_a_worker_behind(world, play):
-    """It acts long after another run has taken over."""
-    play.kill(workers_too=False)
-    world.next_delay = 700
-
-
 def cut_power(world, play):
     world[0].cut_power()
 
@@ -48,7 +42,7 @@ def cut_power_unseen(world, play):
 
 
 @pytest.mark.parametrize(("mode", "cluster"), [("safe", True), ("drain", True), ("immediate", True), ("safe", False)])
-@pytest.mark.parametrize("fault", [kill, leave_a_worker_behind, cut_power, cut_power_unseen])
+@pytest.mark.parametrize("fault", [kill, World.leave_a_worker_behind, cut_power, cut_power_unseen])
 def test_a_fault_at_any_moment_repeats_no_reboot(fault, mode, cluster):
     def history(moment):
         with fleet(size=1, cluster=cluster, gpu_maintenance_mode=mode, gpu_maintenance_takeover_after=10) as world:
@@ -138,17 +132,17 @@ def test_a_worker_that_was_left_behind_cannot_go_on_with_a_cancelled_reboot():
         with fleet(size=1, gpu_maintenance_takeover_after=10) as world:
             world.request(world[0])
             play = world.start("reconcile")
-            world.at_moment[moment] = partial(leave_a_worker_behind, world, play)
+            world.at_moment[moment] = partial(world.leave_a_worker_behind, play)
             world.sleep(100)
-            effects, had_begun = list(world.effects), bool(world[0].going_down or world[0].reboots)
+            moments, had_begun = world.moments, bool(world[0].going_down or world[0].reboots)
             world[0].node.withdraw()
             world.run("reconcile")
             world.reconcile_on_schedule()
             world.referee.assert_at_rest()
             assert reboots(world) == [had_begun], moment
-            return effects
+            return moments
 
-    for moment in sorted(set(history(0))):
+    for moment in range(1, history(0)):
         history(moment)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import MODES
@@ -110,6 +111,25 @@ def test_a_restore_survives_a_fault_at_any_write_to_the_hosts_record(fault):
 
     for write in range(history(None)):
         history(write + 1)
+
+
+def test_a_worker_that_was_left_behind_cannot_go_on_with_an_aborted_rollout():
+    def history(moment):
+        with pool(size=1, cluster=False) as world:
+            (host,) = world
+            play = world.start("rollout")
+            world.at_moment[moment] = partial(world.leave_a_worker_behind, play)
+            world.until(lambda: play.process.killed or host.locked)
+            moments, had_begun = world.moments, host.locked
+            if host.operation:
+                world.run("control", baremetal_gpu_action="abort")
+                world.reconcile_on_schedule()
+                world.referee.assert_at_rest()
+                assert outcomes(world) == [(NEW, 1) if had_begun else (OLD, 0)], moment
+            return moments
+
+    for moment in range(1, history(0)):
+        history(moment)
 
 
 @with_and_without_cluster

@@ -43,11 +43,12 @@ class RemoteHost:
         self.guarded("store", new=operation)
 
     def prepare(self, operation: Operation) -> None:
+        # These store no operation, but the next swap compares with their answer, so they need the guard too.
         if operation.changes_driver:
             if not self.standing.has_way_back:
-                self.check_way_back()
+                self._call({"task": "check_way_back", **self._guard(), **self._driver})
         elif not operation.patches:  # Those may be what mends the next boot.
-            self._call({"task": "prove", "patience": LOCK_PATIENCE})
+            self._call({"task": "prove", **self._guard()})
 
     def check_way_back(self) -> None:
         self._call({"task": "check_way_back", **self._driver})
@@ -65,15 +66,17 @@ class RemoteHost:
 
     def guarded(self, task: str, options: dict[str, Any] | None = None, **arguments: Any) -> None:
         """Run a task only if the host's operation and boot are still the ones that were seen."""
-        guard: dict[str, Any] = {"expect": self.standing.operation or {}, "patience": LOCK_PATIENCE}
-        guard["expect_boot"] = self.seen.system.boot_id
-        self._call({"task": task, "arguments": arguments, **guard, **(options or {})})
+        self._call({"task": task, "arguments": arguments, **self._guard(), **(options or {})})
         self.changed = True
 
     def tell(self, task: str, **arguments: Any) -> None:
         """Run a task whatever the host's operation is."""
         self._call({"task": task, "arguments": arguments})
         self.changed = True
+
+    def _guard(self) -> dict[str, Any]:
+        operation, boot_id = self.standing.operation, self.seen.system.boot_id
+        return {"expect": operation or {}, "expect_boot": boot_id, "patience": LOCK_PATIENCE}
 
     def _call(self, options: dict[str, Any]) -> None:
         answer = self._remote.call("host_operation", serial.dump(options))
