@@ -35,6 +35,9 @@ options:
     description: Seconds to wait for the host's lock.
     type: float
     default: 1800
+  health:
+    description: Every option of M(baremetal.gpu.gpu_health_info), for a look at a host that is being validated.
+    type: dict
   driver:
     description: The options of M(baremetal.gpu.nvidia_driver), without its secrets.
     type: dict
@@ -62,6 +65,7 @@ ARGUMENTS = {
     "expect": {"type": "dict"},
     "expect_boot": {"type": "str"},
     "patience": {"type": "float", "default": 1800},
+    "health": {"type": "dict"},
     "driver": {"type": "dict"},
     "secrets": {"type": "dict", "default": {}, "no_log": True},
 }

@@ -57,7 +57,7 @@ class Host:
         self.faults, self.faults_after_boot, self.bad_drivers, self.unbuildable = [], [], set(), set()
         self.boot_seconds, self.hangs = world.random.uniform(30, 120), 0
         """`hangs` says how many of its next boots never finish."""
-        self.out_by_itself = False
+        self.out_by_itself, self.calls = False, []
         self.node = None
         if world.api:
             self.node = Node(self)

@@ -46,6 +46,7 @@ def system_of(world):
     }
     with ExitStack() as stack:
         stack.enter_context(mock.patch.object(serve, "Tasks", Tasks))
+        stack.enter_context(mock.patch.object(serve, "_assess", lambda _host, options: health(world.called, options)))
         for (module, name), functions in stand_ins.items():
             stack.enter_context(mock.patch.object(module, name, SimpleNamespace(**functions)))
         yield
@@ -57,6 +58,7 @@ class Remote:
 
     def call(self, module, arguments):
         host, world = self.host, self.world
+        host.calls.append(arguments.get("task") or module)
         world.in_transit(0.3)
         if arguments.get("task") or module == "nvidia_driver":
             self._await_lock(arguments.get("patience", DEFAULTS["patience"]))

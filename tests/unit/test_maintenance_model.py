@@ -222,14 +222,53 @@ def test_runs_of_one_name_that_start_together_tell_their_slots_apart():
         assert (len(holders), len({each.rpartition(" (")[0] for each in holders}), reboots(world)) == (2, 1, [1])
 
 
-@pytest.mark.parametrize("phase", ["slot_taken", "cordoned", "emptied", "rebooting", "validating", "returning"])
-def test_an_api_outage_only_pauses_a_window(phase):
-    with fleet(size=2) as world:
-        play = world.start("reboot")
-        world.until(lambda: world[0].operation and world[0].operation.phase == phase, every=0.01)
-        world.api.away_until = world.now + 900
-        assert (play.wait().findings, reboots(world)) == ({}, [1, 1])
-        world.referee.assert_at_rest()
+@pytest.mark.parametrize("has_service", [False, True], ids=["empty", "evicting"])
+def test_an_api_outage_only_pauses_a_window(has_service):
+    struck = set()
+
+    def lose_the_api(world):
+        if (operation := world[0].operation) and operation.has_window:
+            struck.add(operation.phase)
+            world.api.away_until = world.now + 900
+
+    def history(moment):
+        with fleet(size=2) as world:
+            if has_service:
+                Work(world[0], SERVICE)
+            world.at_moment[moment] = partial(lose_the_api, world)
+            play = world.start("reboot")
+            world.until(lambda: world[0].booted and not world[0].operation)
+            effects = list(world.effects)
+            assert (play.wait().findings, reboots(world)) == ({}, [1, 1]), moment
+            world.referee.assert_at_rest()
+            return effects
+
+    for moment in {each + 1 for each in history(0)}:
+        history(moment)
+    assert struck == {"slot_taken", "rebooting", "validating", "returning"} | ({"cordoned"} if has_service else set())
+
+
+@pytest.mark.parametrize("has_service", [False, True], ids=["empty", "evicting"])
+def test_each_event_of_a_window_is_recorded_once_and_in_order(has_service):
+    with fleet(size=1) as world:
+        if has_service:
+            Work(world[0], SERVICE)
+        world.run("reboot")
+        reasons = [reason for _node, reason, _text in world.api.events]
+        assert reasons == ["RebootRequested", "CordonedForReboot", "Rebooting", "RebootCompleted"]
+
+
+def test_an_idle_nodes_window_makes_no_call_that_it_can_spare():
+    with fleet(size=1) as world:
+        (host,) = world
+        world.start("reboot")
+        world.until(lambda: host.node.cordoned, every=0.01)
+        host.calls.clear()
+        world.until(lambda: host.going_down, every=0.01)
+        assert host.calls == ["gpu_health_info", "reboot"]
+        world.until(lambda: host.operation.phase == "validating", every=0.01)
+        world.until(lambda: not host.node.cordoned, every=0.01)
+        assert host.calls[-2:] == ["host_operation", "store"]
 
 
 def test_a_request_made_during_a_reboot_gets_a_reboot_of_its_own():

@@ -23,7 +23,7 @@ from ..slurm import node as slurm
 from ..slurm import reboot_request
 from . import agenda, operation, reboot, standing
 from .agenda import Request
-from .operation import RECONFIGURE, Operation
+from .operation import FIRST_INSTALL, RECONFIGURE, VALIDATING, Operation
 from .reboot import Permission, Reboot
 
 
@@ -123,9 +123,7 @@ TASKS = [name for name, member in vars(Tasks).items() if callable(member) and no
 
 def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
     if not options["task"]:
-        records.require_root()
-        host = observation.observe()
-        return dict(serial.dump({"host": host, "standing": standing.read(host)}))
+        return _look(options["health"])
     with records.opened(writable=apply, patience=options["patience"]) as record:
         if options["expect"] is not None:
             operation.expect(record, serial.load(Operation, options["expect"]) if options["expect"] else None)
@@ -137,3 +135,19 @@ def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
             getattr(tasks, options["task"])(**options["arguments"])
         now = replace(standing.read(tasks.host, record), locked=options["task"] == "change")
         return dict(serial.dump({"host": tasks.host, "standing": now, "reboot": tasks.started}))
+
+
+def _look(health_options: dict[str, Any] | None) -> dict[str, Any]:
+    """A host that is about to be judged sends its health along, which saves its window a call."""
+    records.require_root()
+    host = observation.observe()
+    now = standing.read(host)
+    is_judged = now.operation and now.operation.phase == VALIDATING and now.operation.purpose != FIRST_INSTALL
+    health = _assess(host, health_options) if health_options and is_judged and not now.booting else None
+    return dict(serial.dump({"host": host, "standing": now, "health": health}))
+
+
+def _assess(host: Observation, options: dict[str, Any]) -> object:
+    from ..health import assess, request  # Like the package work, it is too slow to import for every call.
+
+    return assess.assess(host, request.Request.from_options(options))

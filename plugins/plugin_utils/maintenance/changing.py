@@ -56,7 +56,6 @@ def _disrupt(
         if cause.code == "reboot_refused":  # A job has started since the look above.
             return _held_up(step, operation, cause.evidence)
         return _give_up(step, operation, cause)
-    step.node.announce(operation, started)
     return Progress(started, then)
 
 

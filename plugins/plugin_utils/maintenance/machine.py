@@ -1,12 +1,13 @@
 """The maintenance state machine. One step goes as far as it can without waiting.
 
-Each phase is stored after its work is done, and its work may be repeated, so a killed run can be run again.
+A phase is stored after its work is done, and its work may be repeated, so a killed run can be run again.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 from ...module_utils.host.system import is_boot_id
 from ...module_utils.maintenance import operation as phases
@@ -20,12 +21,17 @@ __all__ = ["HookResult", "Progress", "Step"]
 
 class Step(Situation):
     def take(self) -> Progress:
-        progress = self._advance(self.node.host.standing.operation)
-        self.node.store(progress.operation)
-        while not progress.rests:
-            progress = self._advance(progress.operation)
-            self.node.store(progress.operation)
-        return progress
+        passed = [self.node.host.standing.operation]
+        while True:
+            progress = self._advance(passed[-1])
+            passed.append(progress.operation)
+            if progress.rests or not _only_empties(progress.operation):
+                self.node.store(progress.operation)
+                for before, after in pairwise(passed):
+                    self.node.announce(before, after)
+                passed = [progress.operation]
+            if progress.rests:
+                return progress
 
     def _advance(self, operation: Operation | None) -> Progress:
         host = self.node.host
@@ -70,3 +76,8 @@ class Step(Situation):
         if operation.phase == phases.WAITING:  # It was never taken out, so there is nothing to return it to.
             return self.enter(phases.PARKED if operation.parked_because else phases.RETURNING, rebased, rebooted=True)
         return self.enter(phases.VALIDATING, rebased, rebooted=True, sound_since=0)
+
+
+def _only_empties(operation: Operation | None) -> bool:
+    """Such a phase is worth a call only if the step ends there: from `slot_taken`, a run would come as far again."""
+    return bool(operation and operation.phase in (phases.CORDONED, phases.EMPTIED) and not operation.has_begun)

@@ -32,12 +32,14 @@ class RemoteHost:
         if known:  # Otherwise the first call must be a look.
             self.seen, self.standing = known
         self.changed = False
+        self._assessed: dict[str, Any] | None = None
 
     def look(self) -> None:
-        self._call({})
+        self._call({"health": self._health})
 
     def findings(self) -> list[Finding]:
-        return serial.load(Health, self._remote.call("gpu_health_info", self._health)).findings
+        """Ask the host, unless its latest answer came with its health."""
+        return serial.load(Health, self._assessed or self._remote.call("gpu_health_info", self._health)).findings
 
     def store(self, operation: Operation | None) -> None:
         self.guarded("store", new=operation)
@@ -81,4 +83,5 @@ class RemoteHost:
     def _call(self, options: dict[str, Any]) -> None:
         answer = self._remote.call("host_operation", serial.dump(options))
         self.seen, self.standing = serial.load(Observation, answer["host"]), serial.load(Standing, answer["standing"])
+        self._assessed = answer.get("health")
         self._on_answer(self)

@@ -73,10 +73,8 @@ class Subject:
             each.reopen(operation)
 
     def store(self, operation: Operation | None) -> None:
-        before = self.host.standing.operation
-        if operation != before:
+        if operation != self.host.standing.operation:
             self.host.store(operation)
-            self.announce(before, operation)
 
     def announce(self, before: Operation | None, after: Operation | None) -> None:
         for each in self.schedulers:
