@@ -170,14 +170,22 @@ def test_whose_drain_it_is(state, reason, ours):
 
 
 @pytest.mark.parametrize("name", ["USERS", "PARTITION", "ACCOUNT", "NAMES", "QOS", "LICENSES"])
-def test_no_default_of_squeue_hides_a_job(tmp_path, monkeypatch, name):
-    programs = {"scontrol": "echo '   State=MIXED'", "squeue": f'test -n "$SQUEUE_{name}" || echo 7 ana today'}
+def test_no_default_of_squeue_or_scancel_hides_a_job(tmp_path, monkeypatch, name):
+    programs = {
+        "scontrol": "echo '   State=MIXED'",
+        "squeue": f'test -n "$SQUEUE_{name}" || echo 7 ana today',
+        "scancel": f'test -n "$SCANCEL_PARTITION" || echo "$@" >{tmp_path}/signalled',
+    }
     for program, script in programs.items():
         (tmp_path / program).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / program).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv(f"SQUEUE_{name}", "other")
-    assert list(slurm.describe("n").jobs) == ["7"]
+    monkeypatch.setenv("SCANCEL_PARTITION", "other")
+    node = slurm.describe("n")
+    assert list(node.jobs) == ["7"]
+    slurm.terminate(node)
+    assert (tmp_path / "signalled").read_text().split()[-1] == "7"
 
 
 def test_a_sites_own_slurm_programs_get_no_advice():

@@ -23,7 +23,7 @@ from ..slurm import node as slurm
 from ..slurm import reboot_request
 from . import agenda, operation, reboot, standing
 from .agenda import Request
-from .operation import FIRST_INSTALL, RECONFIGURE, VALIDATING, Operation
+from .operation import RECONFIGURE, Operation
 from .reboot import Permission, Reboot
 
 
@@ -138,12 +138,10 @@ def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
 
 
 def _look(health_options: dict[str, Any] | None) -> dict[str, Any]:
-    """A host that is about to be judged sends its health along, which saves its window a call."""
     records.require_root()
     host = observation.observe()
     now = standing.read(host)
-    is_judged = now.operation and now.operation.phase == VALIDATING and now.operation.purpose != FIRST_INSTALL
-    health = _assess(host, health_options) if health_options and is_judged and not now.booting else None
+    health = _assess(host, health_options) if health_options and not now.booting else None
     return dict(serial.dump({"host": host, "standing": now, "health": health}))
 
 

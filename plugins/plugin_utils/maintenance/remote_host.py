@@ -34,8 +34,8 @@ class RemoteHost:
         self.changed = False
         self._assessed: dict[str, Any] | None = None
 
-    def look(self) -> None:
-        self._call({"health": self._health})
+    def look(self, with_health: bool) -> None:
+        self._call({"health": self._health} if with_health else {})
 
     def findings(self) -> list[Finding]:
         """Ask the host, unless its latest answer came with its health."""

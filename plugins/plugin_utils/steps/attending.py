@@ -120,7 +120,8 @@ class Visit:
         """With `fresh`, the run's own survey is recent enough for a first look."""
         state, host, now = self.state, self.host, int(time.time())
         if not fresh or not state.host or state.hook_result or state.touched:
-            host.look()
+            known = state.operation  # Only a run that knows the boot is over can tell a hung check from a hung boot.
+            host.look(with_health=bool(known and known.phase == phases.VALIDATING and known.purpose != FIRST_INSTALL))
         self.has_looked = True
         if state.stopped:  # It has come back since the survey.
             state.stopped, state.findings = False, [each for each in state.findings if each.code not in SILENCE]
