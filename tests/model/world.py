@@ -92,8 +92,9 @@ class World(Simulation):
         for play in self.plays:
             play.wait()
         for _run in range(runs):
+            were_up = all(host.up for host in self)
             play = self.run("reconcile", gpu_maintenance_wait=600)
-            if not play.failure and not play.rounds and all(host.up for host in self):
+            if not play.failure and not play.rounds and were_up and all(host.up for host in self):
                 break
             self.sleep(150)
         return play

@@ -63,7 +63,7 @@ def test_a_fault_at_any_moment_repeats_no_reboot(fault, mode, cluster):
             assert len(host.reboots) <= 1, moment
             return effects
 
-    # Between two writes, one moment is as good as another.
+    # For speed, only the moments around each write are tried.
     for moment in sorted({each + offset for each in history(0) for offset in (0, 1)}):
         history(moment)
 
