@@ -58,10 +58,11 @@ class Health:
 
 
 def assess(host: Observation, request: Request, look: inspection.Inspector | None = None) -> Health:
-    containerd = look or inspection.inspector(host.workload)
-    calls = smi.call(request.timeout)
-    with ThreadPoolExecutor(1) as pool:  # The stack's checks mostly wait for programs, while a large log is read.
-        of_stack = pool.submit(lambda: list(_guarded("the container stack", lambda: _stack(host, containerd))))
+    with ThreadPoolExecutor(1) as pool:  # The stack's checks mostly wait for programs, as nvidia-smi and the log do.
+        containerd = pool.submit(look or inspection.inspector(host.workload), None, None)
+        calls = smi.call(request.timeout)
+        # The rest comes after nvidia-smi, which creates the device nodes that it looks for.
+        of_stack = pool.submit(lambda: list(_guarded("the container stack", lambda: _stack(host, containerd.result()))))
         log = kernel_log.read()
     report, from_smi = read_smi(calls)
     readings = report.gpus if report else []
@@ -111,9 +112,8 @@ def _driver(host: Observation, request: Request, log: kernel_log.Log, readings: 
     yield from driver_checks.findings(host, driver_checks.read_disk(host.system.kernel), log, pin)
 
 
-def _stack(host: Observation, look: inspection.Inspector) -> Iterator[Finding]:
+def _stack(host: Observation, containerd: inspection.Inspection | None) -> Iterator[Finding]:
     node = kubelet.observe(host.workload)
-    containerd = look(None, None)
     if containerd:
         yield from stack_checks.configuration(
             containerd, serves_kubelet=bool(node and node.socket == containerd.socket)
