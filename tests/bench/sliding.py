@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from lab.controller import Controller
 
@@ -15,8 +15,11 @@ HOSTS = [(120, 0), (300, 0), (150, 100), (180, 260)]
 
 def measure(lab):
     with set_up_hosts(lab, RUNS * len(HOSTS), "570") as hosts, ThreadPoolExecutor(RUNS) as pool:
-        fleets = [hosts[at : at + len(HOSTS)] for at in range(0, len(hosts), len(HOSTS))]
-        results = list(pool.map(lambda at: roll_out(lab, fleets[at], delay=40 * at), range(RUNS)))
+        runs = []
+        for at in range(0, len(hosts), len(HOSTS)):
+            runs.append(pool.submit(roll_out, lab, hosts[at : at + len(HOSTS)]))
+            wait_until_down(hosts[at], runs[-1])
+        results = [each.result() for each in runs]
     return {
         "rollout_vs_ideal": median(length / best for length, best in results),
         "rollout_s": median(length for length, _best in results),
@@ -24,8 +27,13 @@ def measure(lab):
     }
 
 
-def roll_out(lab, hosts, delay):
-    threading.Event().wait(delay)  # So that the runs' busiest moments do not meet on a small machine.
+def wait_until_down(canary, run):
+    """Until then a run needs all of a small machine, and the next would be timed for its work too."""
+    while not wait([run], timeout=3).done and canary.succeeds("systemctl is-active multi-user.target"):
+        pass
+
+
+def roll_out(lab, hosts):
     for host, (boot, job) in zip(hosts, HOSTS, strict=True):
         host.set_faults(slow_boot=str(boot))
         if job:
