@@ -263,9 +263,10 @@ def test_an_idle_nodes_window_makes_no_call_that_it_can_spare():
         (host,) = world
         world.start("reboot")
         world.until(lambda: host.node.cordoned, every=0.01)
+        assert host.calls[-3:] == ["host_operation", "prove", "store"]
         host.calls.clear()
         world.until(lambda: host.going_down, every=0.01)
-        assert host.calls == ["gpu_health_info", "reboot"]
+        assert host.calls == ["reboot"]
         world.until(lambda: host.operation.phase == "validating", every=0.01)
         world.until(lambda: not host.node.cordoned, every=0.01)
         assert host.calls[-2:] == ["host_operation", "store"]

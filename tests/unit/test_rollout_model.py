@@ -183,11 +183,25 @@ def test_a_node_that_cannot_be_restored_is_parked_after_two_reboots():
 
 
 @with_and_without_cluster
-def test_a_fault_from_before_the_window_does_not_blame_the_revision(cluster):
-    with pool(size=2, cluster=cluster) as world:
+@pytest.mark.parametrize("mode", MODES)
+def test_a_fault_from_before_the_window_does_not_blame_the_revision(mode, cluster):
+    with pool(size=2, cluster=cluster, gpu_maintenance_mode=mode) as world:
         world[0].faults = ["inforom_corrupt"]
         assert world.run("rollout").findings == {"gpu-000": ["inforom_corrupt"]}
         assert (outcomes(world), bad_drivers(world)) == ([(NEW, 1)] * 2, [])
+
+
+@pytest.mark.parametrize("next_mode", ["drain", "safe"])
+def test_a_fault_that_came_during_a_drain_does_not_blame_the_revision(next_mode):
+    with pool(size=1) as world:
+        (host,) = world
+        host.start_job(600)
+        world.run("rollout", gpu_maintenance_mode="drain", gpu_maintenance_wait=0)
+        assert (host.operation.phase, host.operation.mode) == ("cordoned", "drain")
+        host.faults = ["inforom_corrupt"]
+        world.sleep(900)
+        world.run("rollout", gpu_maintenance_mode=next_mode)
+        assert (outcomes(world), bad_drivers(world)) == ([(NEW, 1)], [])
 
 
 @with_and_without_cluster

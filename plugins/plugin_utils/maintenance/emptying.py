@@ -31,6 +31,8 @@ def wait(step: Situation, operation: Operation) -> Progress:
             return Progress(operation, obstacle, patient=True)
     if not granted:
         return Progress(operation, "a free slot", patient=True, ready=True)
+    if operation.mode == SAFE:  # It is idle now, so the check need not lengthen its window.
+        operation = note_faults(step, operation)
     try:
         step.node.host.prepare(operation)
     except Refusal as refusal:
@@ -107,11 +109,14 @@ def _unless_allowed(step: Situation, operation: Operation) -> Progress | None:
     return Progress(operation, "a free slot", patient=True, ready=True)
 
 
+def note_faults(step: Situation, operation: Operation) -> Operation:
+    """What is wrong before the change is not blamed on it."""
+    findings = [] if operation.purpose == FIRST_INSTALL else step.node.host.findings()
+    return replace(operation, known_faults=[each.code for each in findings if each.fatal])
+
+
 def _emptied(step: Situation, operation: Operation) -> Progress:
-    known = (
-        [] if operation.purpose == FIRST_INSTALL else [each.code for each in step.node.host.findings() if each.fatal]
-    )
-    return Progress(step.enter(phases.EMPTIED, operation, known_faults=known))
+    return Progress(step.enter(phases.EMPTIED, operation if operation.mode == SAFE else note_faults(step, operation)))
 
 
 def _back_off(step: Situation, operation: Operation, for_seconds: int = 0) -> Progress:

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from ...module_utils.host.system import is_boot_id
 from ...module_utils.maintenance import operation as phases
-from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, Operation
+from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, SAFE, Operation
 from . import changing, emptying, intake, returning
 from .policy import PATCH
 from .situation import HookResult, Progress, Situation
@@ -48,6 +48,8 @@ class Step(Situation):
             return Progress(operation, "its slot")
         if not operation.has_begun:
             followed = intake.follow(operation, self.wishes, host.standing)
+            if followed and followed.mode == SAFE and operation.mode != SAFE:
+                followed = emptying.note_faults(self, followed)
             if followed != operation:
                 return Progress(followed or self.enter(phases.RETURNING, operation))
         handlers: dict[str, Callable[[Situation, Operation], Progress]] = {

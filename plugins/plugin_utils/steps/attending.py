@@ -11,7 +11,7 @@ from ...module_utils.basics import serial
 from ...module_utils.basics.findings import Refusal, finding, quote
 from ...module_utils.host import system
 from ...module_utils.maintenance import operation as phases
-from ...module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, REBOOT, RECONFIGURE, Operation
+from ...module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, REBOOT, RECONFIGURE, SAFE, Operation
 from ...module_utils.pools.status import ABORTED, PoolStatus
 from ..cluster import cordon
 from ..maintenance import intake
@@ -120,8 +120,7 @@ class Visit:
         """With `fresh`, the run's own survey is recent enough for a first look."""
         state, host, now = self.state, self.host, int(time.time())
         if not fresh or not state.host or state.hook_result or state.touched:
-            known = state.operation  # Only a run that knows the boot is over can tell a hung check from a hung boot.
-            host.look(with_health=bool(known and known.phase == phases.VALIDATING and known.purpose != FIRST_INSTALL))
+            host.look(with_health=self._will_need_health())
         self.has_looked = True
         if state.stopped:  # It has come back since the survey.
             state.stopped, state.findings = False, [each for each in state.findings if each.code not in SILENCE]
@@ -156,6 +155,15 @@ class Visit:
     @property
     def _boot(self) -> str:
         return self.host.seen.system.boot_id
+
+    def _will_need_health(self) -> bool:
+        known = self.state.operation
+        if not known or known.purpose == FIRST_INSTALL:
+            return False
+        if known.phase == phases.WAITING:
+            return known.mode == SAFE and bool(self.order.slot)
+        # Only a run that knows the boot is over can tell a hung check from a hung boot.
+        return known.phase == phases.VALIDATING
 
     def _schedulers(self) -> list[Scheduler]:
         operation = self.host.standing.operation
