@@ -26,7 +26,9 @@ def release(fleet):
 
 
 def operands_on(fleet, host):
-    pods = fleet.cluster.get("pods", "--namespace=gpu-operator", f"--field-selector=spec.nodeName={node_name(host)}")
+    # The validator's finished CUDA pod stays for good.
+    running_there = f"--field-selector=spec.nodeName={node_name(host)},status.phase!=Succeeded"
+    pods = fleet.cluster.get("pods", "--namespace=gpu-operator", running_there)
     return {pod["metadata"]["uid"] for pod in pods["items"] if pod["metadata"]["name"].startswith("nvidia-")}
 
 

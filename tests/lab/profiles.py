@@ -22,7 +22,7 @@ SYSTEMS = {
     "rocky-10": 'NAME="Rocky Linux"\nID="rocky"\nVERSION_ID="10.1"\nPLATFORM_ID="platform:el10"\n',
     "debian-13": 'NAME="Debian GNU/Linux"\nID=debian\nVERSION_ID="13"\nVERSION_CODENAME=trixie\n',
 }
-# The faults that the stand-ins follow. The two module faults can be limited to a driver version.
+# The faults that the stand-ins follow. The two module faults and cuda_fails can be limited to a driver version.
 # Those marked "boot" show from the next boot.
 FAULTS = {
     "inforom_corrupt": "plain nvidia-smi warns and exits 14",
@@ -39,6 +39,7 @@ FAULTS = {
     "mig_enabled": "MIG mode is on",
     "module_rejected": "the kernel rejects the module's key",
     "module_build_fails": "the DKMS build fails",
+    "cuda_fails": "no CUDA program starts, while nvidia-smi and the kernel log show nothing",
     "secure_boot": "the firmware wants signed modules",
     "key_enrolled": "the firmware trusts DKMS's key",
     "nouveau_forced": "nouveau loads although it is blocked (boot)",

@@ -1,4 +1,4 @@
-"""Stand-in for NVIDIA's runtime: injects the GPUs that NVIDIA_VISIBLE_DEVICES names, logs, and becomes runc."""
+"""Stand-in for NVIDIA's runtime at `create`: injects the GPUs that NVIDIA_VISIBLE_DEVICES names, logs, and becomes runc."""
 
 from __future__ import annotations
 
@@ -28,17 +28,16 @@ def inject(container: dict[str, Any], names: list[str]) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    if "create" in arguments:
-        config = Path(arguments[arguments.index("--bundle") + 1], "config.json")
-        container = json.loads(config.read_text())
-        environment = dict(entry.split("=", 1) for entry in container["process"].get("env", []))
-        wanted = environment.get("NVIDIA_VISIBLE_DEVICES", "void")
-        privileged = "CAP_SYS_ADMIN" in container["process"].get("capabilities", {}).get("bounding", [])
-        if wanted != "void" and (privileged or runtime_config.read()[runtime_config.TRUST_VARIABLE]):
-            inject(container, wanted.split(","))
-            config.write_text(json.dumps(container))
-        with LOG.open("a") as log:
-            log.write(f"create {container['annotations'].get('io.kubernetes.cri.sandbox-name')}\n")
+    config = Path(arguments[arguments.index("--bundle") + 1], "config.json")
+    container = json.loads(config.read_text())
+    environment = dict(entry.split("=", 1) for entry in container["process"].get("env", []))
+    wanted = environment.get("NVIDIA_VISIBLE_DEVICES", "void")
+    privileged = "CAP_SYS_ADMIN" in container["process"].get("capabilities", {}).get("bounding", [])
+    if wanted != "void" and (privileged or runtime_config.read()[runtime_config.TRUST_VARIABLE]):
+        inject(container, wanted.split(","))
+        config.write_text(json.dumps(container))
+    with LOG.open("a") as log:
+        log.write(f"create {container['annotations'].get('io.kubernetes.cri.sandbox-name')}\n")
     os.execvp("runc", ["runc", *arguments])
 
 

@@ -21,6 +21,13 @@ terminationGracePeriodSeconds: 1
 volumes: [{name: host, hostPath: {path: /}}]
 {{- end }}
 
+{{- define "operand-basics" -}}
+{{ include "pod-basics" . }}
+runtimeClassName: {{ .Values.operator.runtimeClass }}
+priorityClassName: system-node-critical
+tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+{{- end }}
+
 {{- define "script" -}}
 image: lab.invalid/pod:1
 imagePullPolicy: Never

@@ -6,7 +6,7 @@ import os
 import time
 from typing import Any
 
-from .api import Api
+from .api import Api, owned_by
 
 POLICY = "/apis/nvidia.com/v1/clusterpolicies/cluster-policy"
 NFD_LABEL = "feature.node.kubernetes.io/pci-10de.present"
@@ -49,12 +49,18 @@ def status(nodes: list[dict[str, Any]], daemon_sets: list[dict[str, Any]]) -> di
 
 
 def reconcile(api: Api) -> None:
+    policy, path = api.get(POLICY), f"/apis/apps/v1/namespaces/{os.environ['NAMESPACE']}/daemonsets"
+    daemon_sets = api.get(path)["items"]
+    for each in daemon_sets:  # The real controller makes the operands, and so the policy owns them.
+        labels = each["spec"]["template"]["metadata"]["labels"]
+        if labels.get("app.kubernetes.io/managed-by") == "gpu-operator" and "ownerReferences" not in each["metadata"]:
+            api.patch(f"{path}/{each['metadata']['name']}", {"metadata": {"ownerReferences": owned_by(policy)}})
     nodes = api.get("/api/v1/nodes")["items"]
     for node in nodes:
         if changes := label_changes(node["metadata"]["labels"]):
             api.patch(f"/api/v1/nodes/{node['metadata']['name']}", {"metadata": {"labels": changes}})
-    now = status(nodes, api.get(f"/apis/apps/v1/namespaces/{os.environ['NAMESPACE']}/daemonsets")["items"])
-    if api.get(POLICY).get("status") != now:
+    now = status(nodes, daemon_sets)
+    if policy.get("status") != now:
         api.patch(f"{POLICY}/status", {"status": now})
 
 
