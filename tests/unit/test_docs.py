@@ -15,7 +15,7 @@ def test_generated_pages_are_current(page):
 
 
 def test_the_code_and_the_table_have_the_same_findings():
-    source = "".join(path.read_text() for path in ROOT.glob("plugins/**/*.py") if path.name != "finding_table.py")
+    source = "".join(path.read_text() for path in ROOT.glob("plugins/**/*.py") if path.parent.name != "codes")
     assert set(re.findall(r'(?:finding|Refusal)\(\s*"(\w+)"', source)) <= TABLE.keys()
     assert [code for code in TABLE if f'"{code}"' not in source] == []
     assert len(TABLE) == sum(map(len, SECTIONS.values()))

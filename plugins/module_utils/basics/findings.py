@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from .finding_table import FATAL, TABLE
+from .codes.entry import FATAL
+from .finding_table import TABLE
 
 LONGEST_QUOTE = 600
 # Python calls these unprintable, but Persian and Indic words and many emoji need them.

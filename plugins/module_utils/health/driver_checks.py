@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..basics import commands, versions
-from ..basics.finding_table import CONFIGURATION
+from ..basics.codes.entry import CONFIGURATION
 from ..basics.findings import Finding, Refusal, finding, quote
 from ..basics.versions import Wish
 from ..driver import hardware

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..basics.finding_table import HARDWARE
+from ..basics.codes.entry import HARDWARE
 from ..basics.findings import Finding, finding, some
 from ..host.pci import PciGpu
 from .smi_xml import Reading

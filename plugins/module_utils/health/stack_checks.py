@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ..basics import versions
+from ..basics.codes.entry import FATAL, WARNING
 from ..basics.files import read_value
-from ..basics.finding_table import FATAL, WARNING
 from ..basics.findings import Finding, finding, quote, some
 from ..containerd import cri
 from ..containerd.cri import Runtimes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..basics.finding_table import REBOOT, WARNING
+from ..basics.codes.entry import REBOOT, WARNING
 from ..basics.findings import Finding, finding, quote
 from ..host import pci
 from . import xid_table as table

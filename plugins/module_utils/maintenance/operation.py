@@ -51,6 +51,10 @@ class Operation:
     """Codes found before the window, which are not held against the new driver."""
     served_gpus: int = 0
     """How many GPUs Kubernetes offered on the node before, and so must again."""
+    served_resources: dict[str, int] = field(default_factory=dict)
+    """The same for each resource, since MIG slices and time slices have names and counts of their own."""
+    had_validator: bool = False
+    """Whether the Operator's validator ran on the node before, and so must pass again."""
     served_slurm: bool = False
     rebooted: bool = False
     sound_since: int = 0

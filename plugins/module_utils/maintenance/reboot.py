@@ -34,6 +34,8 @@ class Permission:
     control_plane: bool = False
     ends_jobs: bool = False
     force: bool = False
+    excused: list[str] = field(default_factory=list)
+    """The systemd units and programs whose work is no job."""
 
 
 def latest(record: Record) -> Reboot | None:

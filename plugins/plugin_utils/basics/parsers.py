@@ -53,6 +53,10 @@ def text(name: str, value: Any) -> str:
     return str(value).strip()
 
 
+def texts(name: str, value: Any) -> list[str]:
+    return [text(name, each) for each in (value if isinstance(value, (list, tuple)) else [value])]
+
+
 def controller_path(name: str, value: Any) -> str:
     return os.path.abspath(os.path.expanduser(text(name, value)))
 

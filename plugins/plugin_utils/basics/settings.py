@@ -23,7 +23,7 @@ from ..operator import values_file
 from . import parsers
 
 POOL_ACTIONS = ("pause", "resume", "abort", "delete_pool")
-HOST_ACTIONS = ("cancel", "park", "release", "accept_hardware", "retire")
+HOST_ACTIONS = ("cancel", "park", "release", "accept_hardware", "retire", "take_over")
 ACTIONS = (*POOL_ACTIONS, *HOST_ACTIONS)
 
 
@@ -82,7 +82,8 @@ VARIABLES = {
     "gpu_maintenance_max_cordoned": Variable(parsers.positive_share, "1"),
     "gpu_maintenance_windows": Variable(calendar.windows, []),
     "gpu_maintenance_timezone": Variable(calendar.timezone, "UTC"),
-    "gpu_maintenance_interruptible": Variable(selectors.parse),
+    "gpu_maintenance_interruptible": Variable(selectors.parse_list, []),
+    "gpu_maintenance_excused": Variable(parsers.texts, []),
     "gpu_maintenance_ownership_label": Variable(selectors.parse),
     "gpu_maintenance_control_plane": Variable(parsers.boolean, False),
     "gpu_maintenance_on_reboot_required": Variable(parsers.boolean, False),

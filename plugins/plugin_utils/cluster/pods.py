@@ -18,13 +18,13 @@ class Tenants:
     staying: list[Pod] = field(default_factory=list)
 
 
-def sort(pods: Iterable[Pod], interruptible: str, holding_gpus: Collection[str], alone: bool) -> Tenants:
+def sort(pods: Iterable[Pod], interruptible: Collection[str], holding_gpus: Collection[str], alone: bool) -> Tenants:
     """`holding_gpus` has the uids of pods with a GPU open, which a pod can get without asking the scheduler."""
     found = Tenants()
     for pod in pods:
         if nodes.belongs_to_node(pod):
             found.staying.append(pod)
-        elif selectors.matches(interruptible, pod["metadata"].get("labels", {})):
+        elif any(selectors.matches(each, pod["metadata"].get("labels", {})) for each in interruptible):
             found.evictable.append(pod)
         elif _owner(pod) == "ReplicaSet" and not nodes.uses_gpu(pod) and runtime_uid(pod) not in holding_gpus:
             (found.staying if alone else found.evictable).append(pod)  # Alone, a service has nowhere to go.

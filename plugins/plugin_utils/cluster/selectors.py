@@ -23,6 +23,10 @@ def parse(name: str, value: Any) -> str:
     return text
 
 
+def parse_list(name: str, value: Any) -> list[str]:
+    return [parse(name, each) for each in parsers.texts(name, value)]
+
+
 def matches(selector: str, labels: Mapping[str, str]) -> bool:
     """An empty selector matches nothing."""
     return all((term := TERM.fullmatch(each)) and _holds(term, labels) for each in _terms(selector))

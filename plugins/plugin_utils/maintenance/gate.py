@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils.basics import versions
-from ...module_utils.basics.finding_table import DRIVER_HEALTH, HARDWARE_HEALTH
+from ...module_utils.basics.codes.health import DRIVER_HEALTH, HARDWARE_HEALTH
 from ...module_utils.basics.findings import Finding
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation

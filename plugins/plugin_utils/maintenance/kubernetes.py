@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.basics.findings import Refusal
@@ -13,7 +13,7 @@ from ...module_utils.maintenance.operation import FIRST_INSTALL, Operation
 from ..cluster import conditions, cordon, events, eviction, nodes, pods, selectors
 from ..cluster.api import Cluster, retrying
 from ..cluster.nodes import Node
-from ..operator import node_marks, operands
+from ..operator import node_marks, service
 from .policy import Policy
 from .ports import Host, Occupancy
 
@@ -70,7 +70,7 @@ class Kubernetes:
         return self.node().cordoned and not found.jobs
 
     def note_service(self, operation: Operation) -> Operation:
-        return replace(operation, served_gpus=max(operation.served_gpus, self.node().allocatable_gpus))
+        return service.note(self.cluster, self.node(), operation)
 
     def close(self, operation: Operation) -> None:
         self._retrying(lambda node: cordon.place(self.cluster, node, operation))
@@ -83,26 +83,10 @@ class Kubernetes:
             eviction.terminate(self.cluster, pod, grace)
 
     def revive(self) -> None:
-        if patch := node_marks.readmission(self.node()):
-            self.cluster.patch(self.node().path, patch)
-        # A validator that has given up on its host never looks at it again.
-        for pod in nodes.pods_on(self.cluster, self.node()):
-            if operands.is_unready_validator(pod):
-                self.cluster.delete(nodes.pod_path(pod))
+        service.revive(self.cluster, self.node())
 
     def awaited(self, operation: Operation) -> str:
-        node, seen = self.node(fresh=True), self.host.seen
-        if not node.ready or node.identity != (seen.system.uuid, seen.system.boot_id):
-            return f"Node {node.name} to be Ready"
-        if operation.mig_config and not operation.failure:
-            if node.labels.get(node_marks.MIG_CONFIG) != operation.mig_config:
-                node = Node(self.cluster.patch(node.path, node_marks.mig_marks(operation.mig_config)))
-            if node.labels.get(node_marks.MIG_STATE) != "success":
-                return f"the MIG manager, whose state is {node.labels.get(node_marks.MIG_STATE, 'unset')}"
-        due = min(operation.served_gpus, len(seen.own_gpus))
-        if node.allocatable_gpus < due and node.labels.get(node_marks.OPERANDS) != "false":
-            return f"Node {node.name} to offer its GPUs ({node.allocatable_gpus} of {due})"
-        return ""
+        return service.awaited(self.cluster, self.node(fresh=True), self.host.seen, operation)
 
     def reopen(self, operation: Operation) -> None:
         # The labels change first, so that no pod is scheduled by the old ones.

@@ -23,7 +23,9 @@ class Policy:
     boot_timeout: int = 1800
     termination_timeout: int = 600
     eviction_timeout: int = 300
-    interruptible: str = ""
+    interruptible: list[str] = field(default_factory=list)
+    excused: list[str] = field(default_factory=list)
+    """The systemd units and programs whose work is no job."""
     ownership_label: str = ""
     control_plane: bool = False
     slurm_mode: str = SAFE

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...module_utils.basics import finding_table
+from ...module_utils.basics.codes.entry import REBOOT
 from ...module_utils.basics.findings import finding
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
@@ -21,7 +21,7 @@ def validate(step: Situation, operation: Operation) -> Progress:
     if host.standing.booting and not late:
         return Progress(operation, "the host to finish booting")
     findings = [] if operation.purpose == FIRST_INSTALL else host.findings()
-    lingering = [each.code for each in findings if each.kind == finding_table.REBOOT]
+    lingering = [each.code for each in findings if each.kind == REBOOT]
     operation, faults = replace(operation, lingering=lingering), gate.faults(operation, findings)
     if faults and faults[0].code in gate.SLOW_TO_CLEAR and not late:
         return Progress(operation, f"the fabric: {faults[0].evidence}")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.basics import serial
-from ...module_utils.basics.finding_table import CONFIGURATION
+from ...module_utils.basics.codes.entry import CONFIGURATION
 from ...module_utils.basics.findings import Refusal, finding
 from ...module_utils.health.assess import Health
 from ...module_utils.maintenance.operation import FIRST_INSTALL, PARKED

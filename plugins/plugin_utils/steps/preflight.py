@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.basics import serial
-from ...module_utils.basics.finding_table import WARNING
+from ...module_utils.basics.codes.entry import WARNING
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.containerd.ownership import DOCKER
 from ...module_utils.host.observation import Observation

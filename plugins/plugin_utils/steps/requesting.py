@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.basics import serial
-from ...module_utils.basics.finding_table import REBOOT, WARNING
+from ...module_utils.basics.codes.entry import REBOOT, WARNING
 from ...module_utils.basics.findings import Finding, finding, some
 from ...module_utils.maintenance.agenda import Request, batch_of
 from ...module_utils.maintenance.operation import MODES, SAFE

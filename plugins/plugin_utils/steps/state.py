@@ -38,6 +38,8 @@ class HostState:
     """What the survey found for each subject, until that subject's step uses it."""
     results: dict[str, Any] = field(default_factory=dict)
     health: Health | None = None
+    health_only_reports: bool = False
+    """Whether its health was read only for the report, so that it must change nothing and fail nothing."""
     waivers: list[Waiver] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     stopped: bool = False

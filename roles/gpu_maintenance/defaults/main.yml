@@ -7,7 +7,8 @@ gpu_maintenance_max_unavailable: "1"
 gpu_maintenance_max_cordoned: "1"
 gpu_maintenance_windows: []
 gpu_maintenance_timezone: UTC
-gpu_maintenance_interruptible: ""
+gpu_maintenance_interruptible: []
+gpu_maintenance_excused: []
 gpu_maintenance_ownership_label: ""
 gpu_maintenance_control_plane: false
 gpu_maintenance_on_reboot_required: false

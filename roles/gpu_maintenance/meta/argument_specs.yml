@@ -43,8 +43,13 @@ argument_specs:
         description: The time zone of those windows.
       gpu_maintenance_interruptible:
         type: raw
-        default: ""
-        description: A label selector for pods that may be evicted although they are jobs.
+        default: []
+        description: A label selector, or a list of them, for pods that may be evicted although they are jobs.
+      gpu_maintenance_excused:
+        type: raw
+        default: []
+        description: >-
+          The systemd units and programs whose work is no job, as in V(["node-exporter.service", "nvitop"]).
       gpu_maintenance_ownership_label:
         type: raw
         default: ""

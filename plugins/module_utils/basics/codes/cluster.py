@@ -1,0 +1,30 @@
+"""Findings about the cluster and its Nodes."""
+
+from __future__ import annotations
+
+from .entry import fatal, warning
+
+CLUSTER = {
+    "cluster_unreachable": fatal(
+        "The Kubernetes API cannot be used.", "Check baremetal_gpu_kubeconfig, its context and its credentials."
+    ),
+    "cluster_refused": fatal(
+        "The Kubernetes API refuses the request.", "Grant the rights in examples/rbac.yml; site.yml also needs Helm's."
+    ),
+    "node_not_found": fatal(
+        "The host runs a kubelet, but no Node in this cluster has its system UUID and boot ID.",
+        "Check that the kubeconfig names this host's cluster, and that its kubelet has registered.",
+    ),
+    "node_not_joined": warning("The host is not in the cluster yet.", "Join it, then run again."),
+    "operator_will_stall": warning(
+        "The GPU Operator will stall on this node, so Kubernetes will not offer any of its GPUs.",
+        "Replace the GPU, or use the host outside Kubernetes.",
+    ),
+    "validator_stuck": fatal(
+        "The Operator's validator does not get past a stage, and the other operands wait for it.",
+        "Delete the validator's pod, or run site.yml; it never looks at the host again by itself.",
+    ),
+    "gpus_not_allocatable": fatal(
+        "The node does not offer its GPUs to Kubernetes.", "Read the log of the Operator's pod that is named."
+    ),
+}

@@ -1,0 +1,72 @@
+"""Findings about the container stack."""
+
+from __future__ import annotations
+
+from .entry import fatal, warning
+
+CONTAINERS = {
+    "cri_disabled": fatal(
+        "containerd's CRI plugin is switched off, so Kubernetes cannot use this containerd.",
+        "Set nvidia_containerd_enable_cri to true, or take the plugin out of disabled_plugins.",
+    ),
+    "runtime_managed_elsewhere": warning(
+        "An edit here would be ignored or overwritten, so none was made.", "Add the nvidia handler with that tool."
+    ),
+    "containerd_config_invalid": fatal(
+        "containerd cannot read its present configuration.", "Repair the file that is named."
+    ),
+    "containerd_change_unsafe": fatal(
+        "The nvidia handler cannot be added without changing other containerd settings.",
+        "Resolve what is named, then run again.",
+    ),
+    "containerd_restart_failed": fatal(
+        "containerd did not come back with the nvidia handler.", "Read `journalctl -u containerd` for the rest."
+    ),
+}
+
+STACK_HEALTH = {
+    "toolkit_missing": fatal(
+        "Pods cannot get a GPU without the NVIDIA container runtime.", "Install the container toolkit; site.yml does."
+    ),
+    "toolkit_skew": fatal(
+        "The toolkit's packages are at different versions, and containers can silently lose their GPUs.",
+        "Install all of them at one version; site.yml does.",
+    ),
+    "toolkit_vulnerable": warning("This toolkit has published security flaws.", "Upgrade it to 1.19.1 or later."),
+    "drop_in_unread": fatal(
+        "containerd never reads the file that defines the nvidia handler.",
+        "Import it from the root file, in the root's config version; site.yml does.",
+    ),
+    "runtime_handler_missing": fatal(
+        "The running containerd has no nvidia handler, so the Operator's pods cannot start.",
+        "Add the handler and restart containerd; site.yml does.",
+    ),
+    "cri_unavailable": fatal("containerd's CRI service does not answer.", "Read `journalctl -u containerd`."),
+    "cdi_disabled": fatal(
+        "containerd ignores the CDI devices that the device plugin hands out.", "Set enable_cdi; site.yml does."
+    ),
+    "cgroup_driver_mismatch": fatal(
+        "Pods on the nvidia handler use another cgroup driver than the kubelet, and will be restarted at random.",
+        "Give SystemdCgroup the same value in every handler and in the kubelet.",
+    ),
+    "nvidia_is_default_runtime": warning(
+        "Any pod whose image sets NVIDIA_VISIBLE_DEVICES sees GPUs that the scheduler did not give it.",
+        "Make runc the default, or set nvidia_toolkit_trust_visible_devices to false.",
+    ),
+    "cdi_spec_stale": fatal(
+        "A CDI spec describes another driver or boot, so containers that use it cannot start or cannot use CUDA.",
+        "Regenerate it (`systemctl restart nvidia-cdi-refresh`), or remove it.",
+    ),
+    "cdi_spec_duplicate": warning(
+        "Two CDI specs name the same devices. /var/run/cdi beats /etc/cdi; within one folder, neither counts.",
+        "Remove the one that is not regenerated at boot.",
+    ),
+    "cdi_spec_too_new": warning(
+        "containerd cannot read this CDI spec.",
+        "Upgrade containerd, or generate the spec with --feature-flag no-additional-gids-for-device-nodes.",
+    ),
+    "dev_char_links_missing": warning(
+        "Without these links, `systemctl daemon-reload` can strip GPUs from running containers.",
+        "Run `nvidia-ctk system create-dev-char-symlinks --create-all` at each boot; site.yml arranges that.",
+    ),
+}

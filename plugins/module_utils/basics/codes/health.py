@@ -1,0 +1,112 @@
+"""Findings about the driver and the GPUs."""
+
+from __future__ import annotations
+
+from .entry import HARDWARE, REBOOT, fatal, warning
+
+DRIVER_HEALTH = {
+    "nvidia_smi_missing": fatal(
+        "nvidia-smi is not installed, and the GPU Operator reads that as having no driver.",
+        "Install the driver with its utilities; site.yml does.",
+    ),
+    "gpu_claimed": fatal(
+        "Another kernel driver holds the GPU, so NVIDIA's cannot have it.",
+        "Block that driver in /etc/modprobe.d, rebuild the initramfs and reboot; site.yml does.",
+    ),
+    "module_missing": fatal(
+        "That kernel has no nvidia module of the installed driver.",
+        "Install the kernel's headers and run `dkms autoinstall`, or boot a kernel that has the module.",
+    ),
+    "module_rejected": fatal(
+        "Secure Boot does not trust the key that signed the module.",
+        "Enrol the key with `mokutil --import` and confirm it at the console, or use signed prebuilt modules.",
+    ),
+    "module_flavour_wrong": fatal(
+        "This GPU cannot use the installed kind of kernel module.", "Install the other flavour of the driver."
+    ),
+    "initramfs_stale": fatal(
+        "An old module loads from the initramfs, so rebooting alone does not help.",
+        "Rebuild the initramfs (`update-initramfs -u` or `dracut -f`), then reboot.",
+    ),
+    "driver_not_loaded": fatal(
+        "The NVIDIA kernel module is not loaded.", "Run `modprobe nvidia` on the host, and read the kernel log."
+    ),
+    "version_mismatch": fatal(
+        "The loaded kernel module and the installed libraries are different versions, so no new GPU job can start.",
+        "Drain the host and reboot it.",
+        REBOOT,
+    ),
+    "library_missing": fatal("The driver's NVML library is absent or incomplete.", "Reinstall the driver's packages."),
+    "nvidia_smi_hung": fatal(
+        "nvidia-smi does not return, so the driver or a GPU is stuck.", "Drain the host and reboot it.", REBOOT
+    ),
+    "nvidia_smi_failed": fatal(
+        "nvidia-smi fails, and the GPU Operator reads any failure as having no driver.",
+        "Read the kernel log for lines that start with NVRM.",
+    ),
+    "nvidia_smi_garbled": fatal(
+        "nvidia-smi's report is cut short or unreadable, so nothing is known about the GPUs.",
+        "Run `nvidia-smi -q -x` on the host; reinstall the driver if that repeats.",
+    ),
+    "next_boot_unsafe": warning(
+        "The driver would not work after the next boot.",
+        "Before rebooting, install that kernel's headers and run `dkms autoinstall -k KERNEL`.",
+    ),
+    "driver_off_pin": warning("The host does not run the driver that it is meant to.", "Run rollout.yml."),
+    "check_incomplete": warning("Part of the host could not be read, so a fault may be hidden.", "Fix what is quoted."),
+}
+
+HARDWARE_HEALTH = {
+    "gpu_missing": fatal(
+        "A GPU has dropped out.", "Drain the host and power-cycle it; if that repeats, replace the GPU.", HARDWARE
+    ),
+    "inforom_corrupt": fatal(
+        'The driver is installed and loaded, but the GPU Operator reads this exit as "no driver" and waits forever.',
+        "Replace this GPU; reinstalling will not help.",
+        HARDWARE,
+    ),
+    "power_cable_loose": fatal("A GPU lacks external power.", "Power the host off and reseat the cables.", HARDWARE),
+    "memory_repair_failed": fatal(
+        "The GPU can no longer repair its memory.", "Run NVIDIA's field diagnostics and return the GPU.", HARDWARE
+    ),
+    "ecc_uncorrectable": fatal(
+        "The GPU's memory has lost data since the driver loaded.",
+        "Drain the host and reboot it; if that repeats, replace the GPU.",
+        HARDWARE,
+    ),
+    "xid": fatal("The driver logged a GPU fault during this boot.", "Drain the host and reboot it.", HARDWARE),
+    "sxid": fatal("An NVSwitch logged a fault during this boot.", "Drain the host and reboot it.", HARDWARE),
+    "memory_repair_pending": fatal(
+        "Bad GPU memory is marked for repair, which takes a reset.", "Drain the host and reboot it.", REBOOT
+    ),
+    "gpu_reset_required": fatal(
+        "The driver asks for the GPU to be recovered.", "Drain the host and reboot it.", REBOOT
+    ),
+    "fabric_not_ready": fatal(
+        "The NVLink fabric is not usable, so CUDA fails with error 802 although nvidia-smi looks well.",
+        "Install and start the Fabric Manager that matches the driver; its log is /var/log/fabricmanager.log.",
+    ),
+    "fabric_manager_unneeded": warning(
+        "Fabric Manager fails because this host has no NVSwitch, which harms no GPU.",
+        "Run `systemctl disable nvidia-fabricmanager`.",
+    ),
+    "hardware_slowdown": warning(
+        "The GPU has cut its clocks to protect itself.", "Check the host's cooling and power supplies.", HARDWARE
+    ),
+    "pcie_link_narrowed": warning(
+        "The GPU has fewer PCIe lanes than it can use.", "Unless its slot is that narrow, reseat the card.", HARDWARE
+    ),
+    "gpu_unreadable": warning(
+        "Some of the GPU's readings fail.", "Watch the kernel log; reboot the host when it is idle.", HARDWARE
+    ),
+    "mig_change_pending": warning(
+        "A change of MIG mode waits for a reset.", "Reboot the host when it is idle.", REBOOT
+    ),
+    "mig_without_instances": warning(
+        "MIG is on, but the GPU has no instance to run work in. Instances do not survive a reboot.",
+        "Create them again, or turn MIG off.",
+    ),
+    "xid_application": warning(
+        "A program faulted on the GPU. That says nothing against the hardware.", "Tell the program's owner."
+    ),
+}

@@ -1,0 +1,74 @@
+"""Findings about reboots and node pools."""
+
+from __future__ import annotations
+
+from .entry import REBOOT, fatal, warning
+
+MAINTENANCE = {
+    "reboot_required": fatal(
+        "The driver is installed, but cannot load until the host reboots.",
+        "Run again once the host is idle, or reboot it yourself.",
+        REBOOT,
+    ),
+    "reboot_refused": fatal("Rebooting this host now could stop work.", "Run again once the host is idle."),
+    "reboot_timed_out": fatal(
+        "The host did not come back from its reboot in time. It will not be rebooted again.",
+        "Look at its console, then run again.",
+    ),
+    "host_busy": warning(
+        "The host is at work, so its reboot has to wait. The request stands.",
+        "Let reconcile.yml serve it, or run again with a longer gpu_maintenance_wait.",
+    ),
+    "maintenance_queued": warning(
+        "The host's turn has not come. The request stands.",
+        "Let reconcile.yml serve it; if other nodes are out of service, bring them back first.",
+    ),
+    "request_ignored": warning(
+        "A reboot was asked for, and will not be made as things stand.", "Change what is named, or clear the request."
+    ),
+    "request_served": warning(
+        "Running a request again finishes it, and repeats no reboot.", "For another reboot, give another reason."
+    ),
+    "in_maintenance": warning(
+        "The host is in a maintenance window, so nothing else was done to it.", "Let reconcile.yml finish that."
+    ),
+    "hook_failed": fatal("A file of your own tasks failed.", "Fix the cause that is quoted, then run again."),
+    "driver_restored": fatal(
+        "The new driver did not work, so the host has its previous one again.", "Fix the cause that is quoted."
+    ),
+    "uninstall_refused": fatal("The host is at work, or may be.", "Drain it, then run again."),
+    "node_parked": fatal(
+        "The host is not fit for work, and stays out of service.",
+        "Fix the cause, then run reconcile.yml; or reboot.yml, if the cure needs a reboot.",
+    ),
+    "parked_by_user": warning(
+        "The host stays out of service, and rollouts pass it over.",
+        "Release it with control.yml and baremetal_gpu_action=release.",
+    ),
+}
+
+POOLS = {
+    "pool_conflict": fatal(
+        "A pool is declared in ways that disagree, or a host is in two pools.",
+        "Keep one declaration; give hosts that must differ a gpu_node_pool_name of their own.",
+    ),
+    "pool_unknown": fatal("The pool has not been created yet.", "Run site.yml."),
+    "pool_field_ignored": warning("Only a cloud can serve these fields of a NodePool.", "Remove them, if you like."),
+    "pool_edited": warning(
+        "The NodePool in the cluster is output, so its spec is put back.", "Edit the inventory or the manifest."
+    ),
+    "pool_pending": warning(
+        "A configuration is on offer to the pool. Rollouts ignore it until it is promoted.",
+        "To take it, run rollout.yml with -e gpu_node_pool_promote=true.",
+    ),
+    "pool_held": warning(
+        "A rollback or a bad mark outranks the pool's unchanged declaration.",
+        "Declare another version; or try again with gpu_node_pool_promote=true, or control.yml's resume.",
+    ),
+    "rollout_stopped": warning(
+        "The rollout takes no further node.", "Deal with the cause, then use control.yml to resume or abort it."
+    ),
+    "selector_stranded": warning(
+        "These workloads select a driver that no node will have after the rollout.", "Change their selectors first."
+    ),
+}
