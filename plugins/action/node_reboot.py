@@ -14,6 +14,7 @@ class ActionModule(Action):
         "request_id": {"type": "str", "default": ""},
         "reason": {"type": "str", "default": ""},
         "force": {"type": "bool", "default": False},
+        "excused": {"type": "list", "elements": "str", "default": []},
         "timeout": {"type": "int", "default": 1800},
     }
 

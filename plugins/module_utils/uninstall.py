@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,10 @@ from .toolkit import cdi, refresh
 MODULES = ("nvidia_peermem", "nvidia_uvm", "nvidia_drm", "nvidia_modeset", "nvidia")
 
 
-def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
+def uninstall(host: Observation, stored: Record, apply: bool, excused: Sequence[str] = ()) -> dict[str, Any]:
     outcome = Outcome()
-    if host.workload.gpu_jobs:
-        raise Refusal("uninstall_refused", f"It runs {some(host.workload.gpu_jobs)}.")
+    if jobs := host.workload.excusing(excused).gpu_jobs:
+        raise Refusal("uninstall_refused", f"It runs {some(jobs)}.")
     if not record.PATH.exists():
         return outcome.result()
     manager = managers.for_system(host.system)

@@ -13,7 +13,8 @@ description:
   - Stores the boot ID on the host, reboots, and waits for a well-formed, different one.
   - If a run is killed, running it again finishes the same reboot and starts no second one.
   - On a host whose driver the collection manages, first proves that the next boot will load it.
-  - Refuses a host that runs jobs, containers, a kubelet, slurmd or a control plane. It never reboots the controller.
+  - Refuses a host that runs jobs, containers, a kubelet, slurmd or a control plane, or on which a program blocks
+    shutdown. It never reboots the controller.
 extends_documentation_fragment:
   - baremetal.gpu.common.no_diff
 options:
@@ -28,9 +29,16 @@ options:
     type: str
     default: ""
   force:
-    description: Reboot whatever runs on the host, and without that proof. This kills its jobs.
+    description: Reboot whatever runs on the host or blocks shutdown, and without that proof. This kills its jobs.
     type: bool
     default: false
+  excused:
+    description:
+      - The systemd units, programs and containers whose work is no job, as in V(node-exporter.service) or V(nvitop).
+      - A name must match whole. Shell wildcards work.
+    type: list
+    elements: str
+    default: []
   timeout:
     description: Seconds to wait for the host to come back.
     type: int

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..basics.files import read_value
@@ -38,6 +39,21 @@ JOB_HOLDERS = {
 }
 
 
+@dataclass(frozen=True)
+class Job:
+    pid: int
+    names: list[str]
+    """Its unit, program or container, each of which excuses it."""
+    in_slurm: bool = False
+    inhibitor: str = ""
+    """logind's id of the shutdown inhibitor, if the job is one."""
+
+    def is_among(self, patterns: Sequence[str]) -> bool:
+        return any(
+            fnmatchcase(name, each) or fnmatchcase(name, f"{each}.service") for name in self.names for each in patterns
+        )
+
+
 @dataclass
 class Workload:
     gpu_jobs: list[str] = field(default_factory=list)
@@ -52,6 +68,21 @@ class Workload:
     control_plane: list[str] = field(default_factory=list)
     services: dict[str, int] = field(default_factory=dict)
     """The process ids of the host's own NVIDIA services and scheduler agents."""
+    details: dict[str, Job] = field(default_factory=dict, compare=False)
+    """More about each of `gpu_jobs` and `other_jobs`."""
+
+    def excusing(self, names: Sequence[str]) -> Workload:
+        """Return the workload without the jobs of these systemd units, programs and containers."""
+        gone = {text for text, job in self.details.items() if job.is_among(names)}
+        pids = {self.details[text].pid for text in self.gpu_jobs if text in gone}
+        return replace(
+            self,
+            gpu_jobs=[text for text in self.gpu_jobs if text not in gone],
+            gpu_job_pods={text: pod for text, pod in self.gpu_job_pods.items() if text not in gone},
+            loose_gpu_pids=[pid for pid in self.loose_gpu_pids if pid not in pids],
+            other_jobs=[text for text in self.other_jobs if text not in gone],
+            details={text: job for text, job in self.details.items() if text not in gone},
+        )
 
 
 def processes(proc: Path = PROC) -> Iterator[tuple[Path, str]]:
@@ -76,6 +107,8 @@ def observe(proc: Path = PROC) -> Workload:
             found.services |= {} if _in_a_container(folder) else {name: int(folder.name)}
         elif _holds_gpu(folder):
             found.gpu_jobs.append(f"{name!r} (pid {folder.name})")
+            in_slurm = "SLURM_JOB_ID=" in read_value(folder / "environ")
+            found.details[found.gpu_jobs[-1]] = Job(int(folder.name), [name], in_slurm)
             if pod := POD_CGROUP.search(read_value(folder / "cgroup")):
                 found.gpu_job_pods[found.gpu_jobs[-1]] = pod[1].replace("_", "-")
             else:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from signal import SIGTERM
 
 from ..basics import commands
 from ..basics.findings import Refusal, some
@@ -61,15 +64,28 @@ def vetoes(host: Observation, permission: Permission) -> list[str]:
 
 
 def gpu_jobs(host: Observation, permission: Permission) -> list[str]:
-    work = host.workload
+    work = host.workload.excusing(permission.excused)
     return [each for each in work.gpu_jobs if work.gpu_job_pods.get(each) not in permission.excused_pods]
 
 
 def jobs(host: Observation, permission: Permission) -> list[str]:
     """List the work that a reboot would stop, as far as the host itself can tell."""
-    work = host.workload
+    work = host.workload.excusing(permission.excused)
     orphans = ["pods whose kubelet is down"] if work.pod_sandboxes and "kubernetes" not in work.schedulers else []
     return gpu_jobs(host, permission) + work.other_jobs + orphans
+
+
+def to_signal(host: Observation, permission: Permission) -> list[int]:
+    """List the GPU processes that are jobs, and that no scheduler will signal."""
+    work = host.workload.excusing(permission.excused)
+    slurms = {job.pid for job in work.details.values() if job.in_slurm and "slurm" in permission.asked}
+    return [pid for pid in work.loose_gpu_pids if pid not in slurms]
+
+
+def signal(host: Observation, permission: Permission) -> None:
+    for pid in to_signal(host, permission):
+        with suppress(ProcessLookupError):
+            os.kill(pid, SIGTERM)
 
 
 def objections(host: Observation, permission: Permission) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import syslog
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,22 +23,22 @@ from . import reboot_request
 LONGEST_SMI_CALL = 40
 
 
-def main(program: str, health_options: dict[str, Any]) -> int:
-    cause = cause_of_failure(reboot_when_safe if program == "reboot" else lambda: check_health(health_options))
+def main(program: str, health_options: dict[str, Any], excused: Sequence[str] = ()) -> int:
+    cause = cause_of_failure(lambda: reboot_when_safe(excused) if program == "reboot" else check_health(health_options))
     if cause:
         syslog.openlog("baremetal-gpu")
         syslog.syslog(syslog.LOG_WARNING, f"{cause.code}: {cause.evidence}")
     return 1 if cause else 0
 
 
-def reboot_when_safe() -> None:
+def reboot_when_safe(excused: Sequence[str] = ()) -> None:
     """Slurm knows only its own jobs. If anything else speaks against a reboot, reconcile.yml takes over."""
-    host = observation.observe()
+    host, permission = observation.observe(), Permission("", ["slurm"], excused=list(excused))
     try:
         with records.opened(writable=True, patience=5) as record:
             if (current := operation.current(record)) and current.has_window:
                 raise Refusal("host_locked", f"Its operation to {current.reason} is at {current.phase}.")
-            reboot.start(record, host, f"slurm/{host.system.boot_id}", "scontrol reboot", Permission("", ["slurm"]))
+            reboot.start(record, host, f"slurm/{host.system.boot_id}", "scontrol reboot", permission)
     except Refusal:
         reboot_request.make(host.system.boot_id)
         raise

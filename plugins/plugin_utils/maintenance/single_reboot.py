@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.basics import serial
@@ -14,8 +15,10 @@ from ..basics.remote import Remote
 POLL_SECONDS = 2
 
 
-def reboot(remote: Remote, request_id: str, reason: str, force: bool, timeout: int, apply: bool) -> dict[str, Any]:
-    permission = serial.dump(Permission(system.boot_id(), force=force))
+def reboot(
+    remote: Remote, request_id: str, reason: str, force: bool, timeout: int, apply: bool, excused: Sequence[str] = ()
+) -> dict[str, Any]:
+    permission = serial.dump(Permission(system.boot_id(), force=force, excused=list(excused)))
     request = {"request_id": request_id, "reason": reason, "permission": permission}
     answer = remote.call("host_operation", {"task": "reboot", "arguments": request})
     old = serial.load(Reboot, answer["reboot"]).old_boot_id
