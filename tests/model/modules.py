@@ -24,9 +24,9 @@ def system_of(world):
     """Put the host that is being called behind all that the host's half of maintenance asks of its system."""
 
     class Tasks(serve.Tasks):
-        def terminate(self):
+        def terminate(self, permission):
             for job in world.called.jobs:
-                if job.pid in self.host.workload.loose_gpu_pids:
+                if job.pid in reboot.to_signal(self.host, serial.load(reboot.Permission, permission)):
                     job.terminate()
 
         def _package_work(self):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 
 from . import kernel_module, pci, system, workload
@@ -10,6 +11,8 @@ from .pci import PciGpu
 from .system import System
 from .workload import Workload
 
+VALIDATED = "/run/nvidia/validations/plugin-ready"
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -17,6 +20,8 @@ class Observation:
     gpus: list[PciGpu]
     loaded: Module | None
     workload: Workload
+    validated: bool = False
+    """Whether the Operator's validator has passed on this boot: /run does not outlive one."""
 
     @property
     def own_gpus(self) -> list[PciGpu]:
@@ -25,4 +30,6 @@ class Observation:
 
 
 def observe() -> Observation:
-    return Observation(system.observe(), pci.gpus(), kernel_module.loaded(), workload.observe())
+    return Observation(
+        system.observe(), pci.gpus(), kernel_module.loaded(), workload.observe(), os.path.exists(VALIDATED)
+    )

@@ -17,6 +17,8 @@ class System:
     kernel: str
     boot_id: str
     uuid: str
+    booted: int = 0
+    """When the boot began, by the host's own clock, which also stamps its containers."""
 
 
 def observe() -> System:
@@ -24,7 +26,13 @@ def observe() -> System:
     os_release = dict(re.findall(r"^(\w+)=[\"']?([^\"'\n]*)", text, re.MULTILINE))
     uname = os.uname()
     return System(
-        os_release.get("ID", ""), os_release.get("VERSION_ID", ""), uname.machine, uname.release, boot_id(), _uuid()
+        os_release.get("ID", ""),
+        os_release.get("VERSION_ID", ""),
+        uname.machine,
+        uname.release,
+        boot_id(),
+        _uuid(),
+        _booted(),
     )
 
 
@@ -34,6 +42,13 @@ def boot_id() -> str:
 
 def is_boot_id(value: object) -> bool:
     return isinstance(value, str) and bool(re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", value))
+
+
+def _booted() -> int:
+    # The start of process 1, which in a container is later than the kernel's.
+    kernel = re.search(r"^btime (\d+)", read_value("/proc/stat"), re.MULTILINE)
+    ticks = read_value("/proc/1/stat").rpartition(")")[2].split()[19:20]
+    return int(kernel[1]) + int(ticks[0]) // os.sysconf("SC_CLK_TCK") if kernel and ticks else 0
 
 
 def _uuid() -> str:

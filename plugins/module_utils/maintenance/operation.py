@@ -55,6 +55,12 @@ class Operation:
     """The same for each resource, since MIG slices and time slices have names and counts of their own."""
     had_validator: bool = False
     """Whether the Operator's validator ran on the node before, and so must pass again."""
+    gpus_before: int = 0
+    """How many GPUs of its own the host had when it served those."""
+    sharing_before: dict[str, str] = field(default_factory=dict)
+    """The MIG and time-slicing settings under which it served those."""
+    failing_before: list[str] = field(default_factory=list)
+    """What was wrong with its Node already, which is not held against the change."""
     served_slurm: bool = False
     rebooted: bool = False
     sound_since: int = 0

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import signal
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
 
 from ..basics import record as records
 from ..basics import serial
-from ..basics.files import read_value
 from ..basics.findings import Refusal
 from ..basics.record import Record
 from ..host import observation
@@ -60,12 +56,8 @@ class Tasks:
     def confirm(self) -> None:
         reboot.confirm(self.record, self.host.system.boot_id)
 
-    def terminate(self) -> None:
-        """Signal the GPU processes that no scheduler will signal."""
-        for pid in self.host.workload.loose_gpu_pids:
-            if "SLURM_JOB_ID=" not in read_value(f"/proc/{pid}/environ"):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGTERM)
+    def terminate(self, permission: dict[str, Any]) -> None:
+        reboot.signal(self.host, serial.load(Permission, permission))
 
     def slurm(self, action: str, reason: str = "") -> None:
         node = slurm.observe(self.host.workload)

@@ -91,7 +91,7 @@ def end_jobs(step: Situation, operation: Operation) -> Progress:
     if not operation.signalled:
         return _unless_allowed(step, operation) or Progress(replace(operation, signalled=step.now))
     if SIGNAL not in operation.hooks:
-        step.node.terminate()
+        step.node.terminate(operation)
         return Progress(replace(operation, hooks={**operation.hooks, SIGNAL: step.now}))
     left = found.jobs + found.evictable
     if left and step.now - operation.hooks[SIGNAL] <= step.node.policy.termination_timeout:

@@ -56,7 +56,7 @@ class Kubernetes:
         return vetoes(self.node(), self.policy, self.label_prefix, operation.purpose == FIRST_INSTALL)
 
     def occupancy(self) -> Occupancy:
-        holding_gpus = self.host.seen.workload.gpu_job_pods.values()
+        holding_gpus = self.host.seen.workload.excusing(self.policy.excused).gpu_job_pods.values()
         found = pods.sort(nodes.pods_on(self.cluster, self.node()), self.policy.interruptible, holding_gpus, self.alone)
         self._tenants = found
         return Occupancy(

@@ -63,8 +63,8 @@ class RemoteHost:
         request_id = f"{operation.id}/{operation.boot_id}"
         self.guarded("reboot", request_id=request_id, reason=operation.reason, permission=permission, new=operation)
 
-    def terminate(self) -> None:
-        self.guarded("terminate")
+    def terminate(self, permission: Permission) -> None:
+        self.guarded("terminate", permission=permission)
 
     def guarded(self, task: str, options: dict[str, Any] | None = None, **arguments: Any) -> None:
         """Run a task only if the host's operation and boot are still the ones that were seen."""

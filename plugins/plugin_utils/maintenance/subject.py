@@ -29,6 +29,7 @@ class Subject:
             self._excused,
             control_plane=self.policy.control_plane and operation.purpose != FIRST_INSTALL,
             ends_jobs=operation.mode == IMMEDIATE,
+            excused=self.policy.excused,
         )
 
     def is_controller(self) -> bool:
@@ -59,11 +60,11 @@ class Subject:
     def evict(self, dry_run: bool = False) -> list[str]:
         return [refusal for each in self.schedulers for refusal in each.evict(dry_run)]
 
-    def terminate(self) -> None:
+    def terminate(self, operation: Operation) -> None:
         for each in self.schedulers:
             each.terminate(self.policy.termination_timeout)
-        if self.host.seen.workload.loose_gpu_pids:
-            self.host.terminate()
+        if reboot.to_signal(self.host.seen, permission := self.permission(operation)):
+            self.host.terminate(permission)
 
     def awaited(self, operation: Operation) -> str:
         return next(filter(None, (each.awaited(operation) for each in self.schedulers)), "")

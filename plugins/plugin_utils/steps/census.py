@@ -41,7 +41,9 @@ def pod_jobs(
     for pod in cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED) if cluster and hosts else ():
         if name := hosts.get(pod["spec"].get("nodeName")):
             state = fleet[name]
-            holding = state.host.workload.gpu_job_pods.values() if fresh and state.host else ()
+            holding = (
+                state.host.workload.excusing(state.policy.excused).gpu_job_pods.values() if fresh and state.host else ()
+            )
             found = pods.sort([pod], state.policy.interruptible, holding, alone)
             jobs.setdefault(name, []).extend(map(pods.describe, found.jobs))
     return jobs
@@ -51,7 +53,7 @@ def permission(state: HostState, node: Node | None, mode: str) -> Permission:
     """Return what a reboot would be allowed, once the schedulers have been asked about their own jobs."""
     excused = list(state.host.workload.gpu_job_pods.values()) if state.host and node else []
     asked = ["slurm", *(["kubernetes"] if node else [])]
-    return Permission("", asked, excused, state.policy.control_plane, mode == IMMEDIATE)
+    return Permission("", asked, excused, state.policy.control_plane, mode == IMMEDIATE, excused=state.policy.excused)
 
 
 def vetoes(context: Context, state: HostState, node: Node | None, mode: str) -> list[str]:

@@ -62,7 +62,9 @@ def containerd(context: Context, state: HostState) -> dict[str, Any]:
 
 def slurm(context: Context, state: HostState) -> dict[str, Any]:
     def change() -> dict[str, Any]:
-        archive = base64.b64encode(slurm_archive.build(options.health(context))).decode()
+        archive = base64.b64encode(
+            slurm_archive.build(options.health(context), context.settings["gpu_maintenance_excused"])
+        ).decode()
         return plan | context.remote.call("slurm_programs", {"archive": archive})
 
     if "slurm" not in state.plans:

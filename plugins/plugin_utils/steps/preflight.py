@@ -82,7 +82,9 @@ def survey(
         "health": options.health(context, settings["nvidia_driver_version"] if judges_version else ""),
     }
     if "slurm" in subjects:
-        asked["slurm"] = {"digest": hashlib.sha256(slurm_archive.build(options.health(context))).hexdigest()}
+        asked["slurm"] = {
+            "digest": hashlib.sha256(slurm_archive.build(options.health(context), state.policy.excused)).hexdigest()
+        }
     answer = context.remote.call(
         "host_survey",
         {

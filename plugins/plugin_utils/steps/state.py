@@ -86,7 +86,7 @@ class HostState:
     @property
     def has_jobs_of_its_own(self) -> bool:
         """Whether it has jobs that are no pods."""
-        work, slurm = self.host.workload if self.host else None, self.standing.slurm
+        work, slurm = self.host.workload.excusing(self.policy.excused) if self.host else None, self.standing.slurm
         return bool((work and (work.loose_gpu_pids or work.other_jobs)) or (slurm and slurm.jobs))
 
     @property
