@@ -129,7 +129,7 @@ def test_doctor_ties_the_clusters_symptoms_to_the_hosts_fault(fleet, tmp_path):
     selectors = ("--namespace=gpu-operator", "--selector=app=nvidia-operator-validator")
     validator = (*selectors, f"--field-selector=spec.nodeName={node_name(host)}")
     fleet.cluster.kubectl("delete", "pods", *validator)
-    logs = ("logs", *selectors, "--container=driver-validation", "--ignore-errors")
+    logs = ("logs", *selectors, "--container=driver-validation", "--ignore-errors", "--tail=-1")
     wait_for("the validator to give up", lambda: "exit status 14" in fleet.cluster.kubectl(*logs))
 
     found = diagnose(fleet, tmp_path)

@@ -1,4 +1,4 @@
-"""Stand-in for NVIDIA's runtime at `create`: injects the GPUs that NVIDIA_VISIBLE_DEVICES names, logs, and becomes runc."""
+"""Stand-in for `nvidia-container-runtime create`: injects the GPUs that the container names, logs, and becomes runc."""
 
 from __future__ import annotations
 
