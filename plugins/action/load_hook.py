@@ -1,0 +1,17 @@
+"""Controller side of the load_hook module."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..plugin_utils.basics.action import Action
+from ..plugin_utils.basics.remote import Remote
+from ..plugin_utils.maintenance import hook_files
+
+
+class ActionModule(Action):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {"path": {"type": "str", "required": True}}
+
+    def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:
+        hook_files.check(self._task, {options["path"]: task_vars["inventory_hostname"]})
+        return {"changed": False}
