@@ -1,4 +1,4 @@
-"""Adding what the cluster sees of a host to what the host says of itself. Pure."""
+"""Adding what the cluster sees of a host to what the host says of itself."""
 
 from __future__ import annotations
 
@@ -6,26 +6,32 @@ from dataclasses import replace
 
 from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.health.assess import Health
-from ...module_utils.health.validator import DRIVER_STAGE
 from ...module_utils.host.observation import Observation
+from ..cluster.api import Cluster
 from ..cluster.nodes import Node
 from . import node_marks, readiness
-from .operands import Stuck
+from .operands import Operands
 
 
-def symptoms(node: Node, host: Observation, stuck: Stuck | None) -> list[Finding]:
-    short = [] if readiness.offers(node, host) else [readiness.not_allocatable(node, host, stuck)]
-    if short and node.labels.get(node_marks.OPERANDS) == "false":
+def symptoms(cluster: Cluster, node: Node, host: Observation, found: Operands) -> list[Finding]:
+    """Judge a node as it is now, without waiting."""
+    if node.labels.get(node_marks.OPERANDS) == "false" and not readiness.offers(node, host, found):
         remedy = (
             "Run site.yml once the host is healthy."
             if node_marks.KEPT_OFF in node.annotations
             else "Remove that label."
         )
         return [finding("gpus_not_allocatable", f"Node {node.name} has {node_marks.OPERANDS}=false.", remedy=remedy)]
-    if stuck and stuck.for_good:
-        remedy = "" if stuck.container == DRIVER_STAGE else "Read that container's log."
-        return [replace(finding("validator_stuck", f"{stuck.describe()}.", remedy=remedy), consequences=short)]
-    return short
+    verdict = readiness.assess(node, host, found)
+    unchecked = [verdict.unchecked] if verdict.unchecked else []
+    if verdict.ready:
+        return unchecked
+    why, stuck = readiness.explain(cluster, node, host, found, verdict)
+    short = [finding("gpus_not_allocatable", f"{why}.", remedy=readiness.remedy(stuck))] if verdict.short else []
+    if verdict.unvalidated and stuck and stuck.for_good:
+        cause = finding("validator_stuck", f"{stuck.describe()}.", remedy=readiness.remedy(stuck))
+        return [replace(cause, consequences=short)]
+    return short or [finding("validator_pending", f"{why}."), *unchecked]
 
 
 def tie(health: Health, seen_by_cluster: list[Finding]) -> list[Finding]:

@@ -10,8 +10,13 @@ from ...module_utils.basics import versions
 from ..cluster import cordon
 from ..cluster.nodes import HOST, PREFIX, Node, label_value
 
-OPERANDS = "nvidia.com/gpu.deploy.operands"
+PRESENT = "nvidia.com/gpu.present"
+DEPLOY = "nvidia.com/gpu.deploy."
+OPERANDS, VALIDATOR_LABEL, PLUGIN_LABEL = (
+    DEPLOY + each for each in ("operands", "operator-validator", "device-plugin")
+)
 KEPT_OFF = f"{PREFIX}/operator-kept-off"
+MIG_MANAGER_LABEL, MIG_MANAGER_KEPT_OFF = f"{DEPLOY}mig-manager", f"{PREFIX}/mig-manager-kept-off"
 EXACT_VERSION = f"{PREFIX}/driver-package-version"
 MIG_CONFIG = "nvidia.com/mig.config"
 MIG_STATE = f"{MIG_CONFIG}.state"
@@ -58,12 +63,20 @@ def driver_marks(label_prefix: str, driver: str | None) -> dict[str, Any]:
 
 
 def readmission(node: Node) -> dict[str, Any] | None:
-    return _difference(node, {OPERANDS: None}, {KEPT_OFF: None}) if KEPT_OFF in node.annotations else None
+    return _difference(node, _users_labels(node), {KEPT_OFF: None}) if KEPT_OFF in node.annotations else None
 
 
-def mig_marks(layout: str) -> dict[str, Any]:
+def switched_off(node: Node) -> str:
+    """Return the label that keeps the validator off the node, and with it the operands that wait for it."""
+    return next((each for each in (OPERANDS, VALIDATOR_LABEL) if node.labels.get(each) == "false"), "")
+
+
+def mig_marks(node: Node, layout: str) -> dict[str, Any]:
     """Ask the Operator's MIG manager for a layout. Its verdict on the last one goes, so that none is mistaken."""
-    return {"metadata": {"labels": {MIG_CONFIG: layout, MIG_STATE: None}}}
+    labels = {MIG_CONFIG: layout, MIG_STATE: None}
+    if MIG_MANAGER_KEPT_OFF not in node.annotations:
+        return {"metadata": {"labels": labels}}
+    return {"metadata": {"labels": labels | {MIG_MANAGER_LABEL: None}, "annotations": {MIG_MANAGER_KEPT_OFF: None}}}
 
 
 def removal(node: Node, label_prefix: str, keep_operator_off: bool) -> dict[str, Any] | None:
@@ -82,16 +95,33 @@ def retirement(label_prefix: str) -> dict[str, Any]:
 def _unmarked(label_prefix: str) -> tuple[Marks, Marks]:
     marks = driver_marks(label_prefix, None)["metadata"]
     labels = marks["labels"] | dict.fromkeys((f"{label_prefix}/managed", f"{label_prefix}/pool"))
-    return labels, marks["annotations"] | dict.fromkeys((HOST, cordon.LAST_WINDOW))
+    return labels, marks["annotations"] | dict.fromkeys((HOST, cordon.LAST_WINDOW, MIG_MANAGER_KEPT_OFF))
 
 
 def _keep_operator_off(node: Node, fault: str | None, busy: bool, labels: Marks, annotations: Marks) -> None:
     ours = KEPT_OFF in node.annotations
     if fault and not busy and (ours or node.labels.get(OPERANDS) != "false"):
+        saved = {name: value for name, value in sorted(_users_labels(node).items()) if value}
         labels[OPERANDS] = "false"
-        annotations[KEPT_OFF] = json.dumps({"format": FORMAT, "finding": fault})
+        annotations[KEPT_OFF] = json.dumps({"format": FORMAT, "finding": fault} | ({"labels": saved} if saved else {}))
     elif ours and not fault:
-        labels[OPERANDS] = annotations[KEPT_OFF] = None
+        labels.update(_users_labels(node))
+        annotations[KEPT_OFF] = None
+
+
+def _users_labels(node: Node) -> Marks:
+    """Return the deploy labels as the user had them.
+
+    The Operator deletes them all while the operands are off, and afterwards sets those that are missing to "true".
+    So they are saved in the patch that switches the operands off, and put back in the one that readmits them.
+    """
+    own = {
+        name: value
+        for name, value in node.labels.items()
+        # NVIDIA's MIG and driver managers pause an operand for a moment through its label.
+        if name.startswith(DEPLOY) and name != OPERANDS and value not in ("true", "") and "paused-for-" not in value
+    }
+    return {OPERANDS: None, **node.note(KEPT_OFF).get("labels", {}), **own}
 
 
 def _difference(node: Node, labels: Marks, annotations: Marks) -> dict[str, Any] | None:

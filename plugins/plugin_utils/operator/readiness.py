@@ -1,52 +1,189 @@
-"""Waiting until nodes offer their GPUs. The ClusterPolicy says "ready" even with no GPU node, so it is not asked."""
+"""Whether a node is ready: its validator has passed on this boot, and it offers what it should.
+
+The ClusterPolicy says "ready" even with no GPU node, and the device plugin does not wait for CUDA, so neither tells.
+"""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from ...module_utils.basics.findings import Finding, Refusal, finding
+from ...module_utils.health.validator import DRIVER_STAGE
 from ...module_utils.host.observation import Observation
+from ...module_utils.maintenance.operation import Operation
 from ..cluster import nodes
 from ..cluster.api import Cluster
 from ..cluster.nodes import Node, Nodes
-from . import operands
-from .operands import Stuck
+from . import node_marks, operands, resources
+from .node_marks import DEPLOY, MIG_CONFIG, MIG_STATE, PLUGIN_LABEL
+from .operands import MIG_MANAGER, VALIDATOR, Operands, Stuck
 
 POLL_SECONDS = 2
+# How long a new Operator gets to put a validator on a node that already offers its GPUs.
+ARRIVAL_SECONDS = 30
+# The Operator sets the first for a GPUCluster. NVIDIA's guide to the separate DRA driver has users set the second.
+DRA_LABELS = (f"{DEPLOY}dra-driver", "nvidia.com/dra-kubelet-plugin")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    short: str = ""
+    """How the Node falls short, in words that follow its name."""
+    unvalidated: bool = False
+    """Whether a validator has yet to pass on this boot."""
+    hopeless: bool = False
+    unchecked: Finding | None = None
+
+    @property
+    def ready(self) -> bool:
+        return not self.short and not self.unvalidated
+
+
+def assess(
+    node: Node, host: Observation, found: Operands, operation: Operation | None = None, mig_due: bool = False
+) -> Verdict:
+    """Judge a node. One that returns from `operation` is held to what it served before.
+
+    With `mig_due`, a MIG manager that has given no verdict is still to give one.
+    """
+    if not is_up(node, host):
+        return Verdict("has not reported this boot" if node.ready else "is not Ready")
+    if not host.own_gpus:
+        return Verdict()
+    if label := node_marks.switched_off(node):
+        return Verdict(unchecked=_unchecked(node, f"has {label}=false", "CUDA in a pod and its GPU counts were"))
+    has_gpus, validator = bool(resources.offered(node)), found.of(VALIDATOR)
+    plugin_off = not has_gpus and node.labels.get(PLUGIN_LABEL) == "false"
+    dra = not has_gpus and not (operation and operation.served_gpus) and _uses_dra(node, found)
+    short, unchecked = _mig_pending(node, found, mig_due), None
+    if dra:
+        unchecked = finding("dra_not_checked", f"Node {node.name} is set up for DRA, and runs no device plugin.")
+    elif plugin_off:
+        unchecked = _unchecked(node, f"has {PLUGIN_LABEL}=false", "its GPU counts were")
+    elif not short and (missing := _missing(node, host, found, operation)):
+        short = f"offers {missing}"
+    if validator:
+        passed = operands.has_passed(validator, host, without_plugin=dra or plugin_off)
+        return Verdict(short, not passed, not passed and operands.is_hopeless(found, host), unchecked)
+    if operation and operation.had_validator:
+        return Verdict(short, unvalidated=True, unchecked=unchecked)
+    return Verdict(short, unchecked=unchecked or _unchecked(node, "runs no validator", "CUDA in a pod was"))
+
+
+def offers(node: Node, host: Observation, found: Operands) -> bool:
+    return not resources.shortfall(node, host, resources.sharing(node, found))
+
+
+def is_up(node: Node, host: Observation) -> bool:
+    """A kubelet reports its new boot together with no GPUs, so what the Node offers from then on is of this boot."""
+    return node.ready and node.identity == (host.system.uuid, host.system.boot_id)
+
+
+def explain(
+    cluster: Cluster, node: Node, host: Observation, found: Operands, verdict: Verdict, namespace: str = ""
+) -> tuple[str, Stuck | None]:
+    """Say why a node is not ready, and return the pod at fault. Only this reads logs."""
+    short = [f"Node {node.name} {verdict.short}"] if verdict.short else []
+    if not is_up(node, host):
+        return short[0], None
+    if verdict.unvalidated:
+        stuck = operands.stuck_validator(cluster, found, host.system.booted)
+        otherwise = f"the validator of Node {node.name} has not run on this boot"
+    else:
+        pods = found.pods
+        if namespace:
+            pods = [pod for pod in nodes.pods_on(cluster, node) if pod["metadata"]["namespace"] == namespace]
+        stuck = operands.first_stuck(cluster, pods, host.system.booted)
+        otherwise = "no pod of the Operator is stuck there" + ("" if pods else ", so check that it deploys any")
+    return "; ".join([*short, stuck.describe() if stuck else otherwise]), stuck
+
+
+def code(verdict: Verdict) -> str:
+    return "gpus_not_allocatable" if verdict.short else "validator_stuck"
+
+
+def remedy(stuck: Stuck | None) -> str:
+    """The table's own next step for validator_stuck is for a validator that has given up on its host."""
+    if not stuck or stuck.container == DRIVER_STAGE:
+        return ""
+    at_fault = stuck.cuda_test or stuck
+    metadata = at_fault.pod["metadata"]
+    return f"Mend what this shows: kubectl logs -n {metadata['namespace']} {metadata['name']} -c {at_fault.container}"
 
 
 def await_gpus(
     cluster: Cluster, hosts: Mapping[str, Observation], namespace: str, timeout: float
 ) -> dict[str, Finding]:
-    """Return a finding for each host whose GPUs did not become allocatable in time."""
-    deadline = time.monotonic() + timeout
+    """Return a finding for each host whose Node did not become ready in time, or could not be checked in full."""
+    started = time.monotonic()
+    starting: set[str] = set()
     while True:
+        asked = time.monotonic()
         try:
-            known = Nodes.of(cluster)
-            late = {
-                name: node for name, host in hosts.items() if not offers(node := known.find(name, host.system), host)
+            known, found = Nodes.of(cluster), operands.by_node(cluster)
+            matched = {name: node for name, host in hosts.items() if (node := known.find(name, host.system))}
+            starting |= {name for name, node in matched.items() if not resources.offered(node)}
+            verdicts = {
+                name: assess(node, hosts[name], found[node.name], mig_due=name in starting)
+                for name, node in matched.items()
             }
-            if not late or time.monotonic() > deadline:
-                return {name: _explain(cluster, node, hosts[name], namespace) for name, node in late.items()}
+            waited = time.monotonic() - started
+            settled = len(matched) == len(hosts) and all(each.ready or each.hopeless for each in verdicts.values())
+            arriving = waited < ARRIVAL_SECONDS and any(_may_get_validator(each, found) for each in matched.values())
+            if waited >= timeout or (settled and not arriving):
+                outcomes = {
+                    name: _outcome(cluster, node, hosts[name], found[node.name], verdicts[name], namespace)
+                    for name, node in matched.items()
+                }
+                return {name: each for name, each in outcomes.items() if each} | {
+                    name: finding("node_not_found", f"No Node reports boot {host.system.boot_id}.")
+                    for name, host in hosts.items()
+                    if name not in matched
+                }
         except Refusal:
-            if time.monotonic() > deadline:
+            if time.monotonic() - started > timeout:
                 raise
-        time.sleep(POLL_SECONDS)
+        time.sleep(max(POLL_SECONDS, time.monotonic() - asked))  # A large cluster's lists take long, and cost as much.
 
 
-def offers(node: Node | None, host: Observation) -> bool:
-    return node is not None and node.ready and node.allocatable_gpus >= len(host.own_gpus)
+def _outcome(
+    cluster: Cluster, node: Node, host: Observation, found: Operands, verdict: Verdict, namespace: str
+) -> Finding | None:
+    if verdict.ready:
+        return verdict.unchecked
+    why, stuck = explain(cluster, node, host, found, verdict, namespace)
+    return finding(code(verdict), f"{why}.", remedy=remedy(stuck))
 
 
-def _explain(cluster: Cluster, node: Node | None, host: Observation, namespace: str) -> Finding:
-    if not node:
-        return finding("node_not_found", f"No Node reports boot {host.system.boot_id}.")
-    pods = [pod for pod in nodes.pods_on(cluster, node) if pod["metadata"]["namespace"] == namespace]
-    return not_allocatable(node, host, operands.first_stuck(cluster, pods))
+def _may_get_validator(node: Node, found: Mapping[str, Operands]) -> bool:
+    return not found[node.name].of(VALIDATOR) and not node_marks.switched_off(node)
 
 
-def not_allocatable(node: Node, host: Observation, stuck: Stuck | None) -> Finding:
-    cause = stuck.describe() if stuck else "no pod of the Operator is stuck there, so check that it deploys any"
-    count = f"Node {node.name} offers {node.allocatable_gpus} of {len(host.own_gpus)} GPUs"
-    return finding("gpus_not_allocatable", f"{count}; {cause if node.ready else 'it is not Ready'}.")
+def _uses_dra(node: Node, found: Operands) -> bool:
+    """Beside a device plugin, a DRA driver may only serve NVLink domains."""
+    marked = found.has_dra_driver or any(each in node.labels for each in DRA_LABELS)
+    return marked and not found.of(operands.DEVICE_PLUGIN)
+
+
+def _missing(node: Node, host: Observation, found: Operands, operation: Operation | None) -> str:
+    settings = resources.sharing(node, found)
+    if operation and operation.served_gpus:
+        return resources.loss(node, host, settings, operation)
+    # A node that offered nothing before has to now only if something is there to offer its GPUs.
+    if operation and not found.of(operands.DEVICE_PLUGIN):
+        return ""
+    return resources.shortfall(node, host, settings)
+
+
+def _mig_pending(node: Node, found: Operands, mig_due: bool) -> str:
+    """The device plugin does not wait for the MIG manager, and offers whole GPUs in the meantime."""
+    state = node.labels.get(MIG_STATE)
+    if MIG_CONFIG not in node.labels or not found.of(MIG_MANAGER) or state == "success" or not (state or mig_due):
+        return ""
+    return f"lacks MIG layout {node.labels[MIG_CONFIG]} (the MIG manager's state is {state or 'unset'})"
+
+
+def _unchecked(node: Node, why: str, what: str) -> Finding:
+    return finding("node_not_validated", f"Node {node.name} {why}, so {what} not checked.")

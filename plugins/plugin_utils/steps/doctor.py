@@ -45,13 +45,12 @@ def _add_cluster_view(context: Context, fleet: Mapping[str, HostState]) -> None:
     if not cluster:
         return
     matched, unmatched = match(cluster, fleet)
-    validators = operands.validators(cluster)
+    found = operands.by_node(cluster)
     for name, state in fleet.items():
         if not state.host or not state.health:
             continue
         if node := matched.get(name):
-            stuck = operands.stuck(cluster, validators[node.name]) if node.name in validators else None
-            seen = diagnosis.symptoms(node, state.host, stuck)
+            seen = diagnosis.symptoms(cluster, node, state.host, found[node.name])
             state.findings = diagnosis.tie(state.health, waivers.apply(seen, state.waivers))
         else:
             state.findings += waivers.apply([unmatched[name]], state.waivers)

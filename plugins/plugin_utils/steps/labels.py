@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...module_utils.basics import serial
+from ...module_utils.basics.codes.entry import WARNING
 from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.basics.outcome import Outcome
 from ...module_utils.basics.versions import Wish
+from ...module_utils.health import waivers
 from ...module_utils.pools.status import PoolStatus
 from ..cluster import nodes
 from ..cluster.api import Cluster
 from ..cluster.nodes import Node, Nodes
 from ..maintenance import kubernetes
-from ..operator import node_marks, values
+from ..operator import diagnosis, node_marks, operands, values
 from . import peers
 from .context import Context
 from .membership import by_pool, match, shared_cluster
@@ -30,7 +33,30 @@ def repair(context: Context) -> dict[str, Any]:
     labeller = Labeller(context, cluster, fleet)
     labeller.label_all(claim=False)
     labeller.findings = {name: each for name, each in labeller.findings.items() if each.code != "node_not_joined"}
-    return labeller.result()
+    result = labeller.result()
+    for name, seen in _node_warnings(cluster, fleet, labeller.matched).items():
+        result["host_findings"].setdefault(name, []).extend(serial.dump(seen))
+    return result
+
+
+def _node_warnings(
+    cluster: Cluster, fleet: Mapping[str, HostState], matched: Mapping[str, Node]
+) -> dict[str, list[Finding]]:
+    """Say what the cluster sees amiss with the hosts whose health was read. It only reports, so nothing is fatal."""
+    hosts = {
+        name: state.host
+        for name, node in matched.items()
+        if (state := fleet[name]).host and state.health
+        if not (state.operation and state.operation.is_out) and not _is_on_another_boot(node, state)
+    }
+    found = operands.by_node(cluster) if hosts else {}
+    warnings = {}
+    for name, host in hosts.items():
+        node, state = matched[name], fleet[name]
+        said = {each.code for each in state.findings}
+        seen = waivers.apply(diagnosis.symptoms(cluster, node, host, found[node.name]), state.waivers)
+        warnings[name] = [replace(each, severity=WARNING) for each in seen if each.code not in said]
+    return {name: seen for name, seen in warnings.items() if seen}
 
 
 @dataclass
@@ -47,7 +73,7 @@ class Labeller:
     def label_all(self, claim: bool) -> None:
         known, prefix = Nodes.of(self.cluster), self.context.settings["baremetal_gpu_label_prefix"]
         self.matched, self.findings = match(self.cluster, self.fleet, known)
-        self.busy = self._busy_nodes() if claim or any(state.health for state in self.fleet.values()) else set()
+        self.busy = self._busy_nodes() if claim or any(map(_acts_on_health, self.fleet.values())) else set()
         pools, current = peers.pools(self.context, self.fleet), {node.name: node for node in known}
         statuses = {name: pools.get(name) for name in by_pool(self.fleet)}
         for name, node in self.matched.items():
@@ -86,7 +112,7 @@ class Labeller:
             _revision(state, pool),
             staged=bool(state.standing.driver.staged or state.standing.toolkit.staged),
             fault=fault.code if fault else None,
-            health_known=claim or state.health is not None,
+            health_known=claim or _acts_on_health(state),
             # A step that failed says nothing against a driver that serves, and a parked node needs its operands.
             busy=busy or bool(state.operation) or bool(state.stopped and state.host and state.host.loaded),
         )
@@ -95,7 +121,7 @@ class Labeller:
             if busy or node.allocatable_gpus:  # Repartitioning ends whatever runs on the GPUs.
                 self.findings[name] = finding("change_staged", f"MIG layout {state.mig_config} is staged.")
             else:
-                patch = values.merged(patch or {}, node_marks.mig_marks(state.mig_config))
+                patch = values.merged(patch or {}, node_marks.mig_marks(node, state.mig_config))
         if not patch:
             return node
         labels = patch["metadata"]["labels"]
@@ -104,13 +130,21 @@ class Labeller:
         return Node(self.cluster.patch(node.path, patch)) if self.context.apply else node
 
 
+def _acts_on_health(state: HostState) -> bool:
+    return state.health is not None and not state.health_only_reports
+
+
 def _findings(state: HostState) -> list[Finding]:
     return state.health.findings if state.health else []
 
 
 def _has_rebooted(node: Node, state: HostState) -> bool:
     """Tell whether the Node is on a later boot than the one that this run saw."""
-    return bool(state.host and node.ready and node.identity[1] != state.host.system.boot_id and not state.rebooted)
+    return _is_on_another_boot(node, state) and not state.rebooted
+
+
+def _is_on_another_boot(node: Node, state: HostState) -> bool:
+    return bool(state.host and node.ready and node.identity[1] != state.host.system.boot_id)
 
 
 def _revision(state: HostState, pool: PoolStatus | None) -> int:

@@ -21,10 +21,23 @@ CLUSTER = {
         "Replace the GPU, or use the host outside Kubernetes.",
     ),
     "validator_stuck": fatal(
-        "The Operator's validator does not get past a stage, and the other operands wait for it.",
+        "The Operator's validator does not get past a stage, so pods may get GPUs that do not work, or none.",
         "Delete the validator's pod, or run site.yml; it never looks at the host again by itself.",
     ),
+    "validator_pending": warning(
+        "The Operator's validator has not passed since the host booted. It may only be starting.",
+        "Run doctor.yml in a few minutes.",
+    ),
     "gpus_not_allocatable": fatal(
-        "The node does not offer its GPUs to Kubernetes.", "Read the log of the Operator's pod that is named."
+        "The node does not offer Kubernetes all the GPUs, MIG slices or time slices that it should.",
+        "Read the log of the Operator's pod that is named, or else that of the node's device plugin or MIG manager.",
+    ),
+    "node_not_validated": warning(
+        "The host was checked, but not all that a pod needs on this node.",
+        "Let the GPU Operator's validator and device plugin run there, or try a GPU pod yourself.",
+    ),
+    "dra_not_checked": warning(
+        "The node offers its GPUs through Dynamic Resource Allocation, and the collection does not count those.",
+        "Check them with kubectl get resourceslices.",
     ),
 }
