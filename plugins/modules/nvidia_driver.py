@@ -64,6 +64,11 @@ options:
     description: Whether a rollout refuses a host whose running driver's packages cannot be had.
     type: bool
     default: true
+  excused:
+    description: The systemd units and programs whose use of a GPU defers no change, such as a monitoring agent.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -119,11 +124,11 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.driver.ensure import ensure
 from ..module_utils.driver.request import ARGUMENTS, Request
-from ..module_utils.host.converge import serve
+from ..module_utils.host.converge import EXCUSED, serve
 
 
 def main() -> None:
-    serve(AnsibleModule(ARGUMENTS, supports_check_mode=True), Request.from_options, ensure)
+    serve(AnsibleModule(ARGUMENTS | EXCUSED, supports_check_mode=True), Request.from_options, ensure)
 
 
 if __name__ == "__main__":

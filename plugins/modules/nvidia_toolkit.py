@@ -32,6 +32,11 @@ options:
       - Whether an unprivileged container may claim GPUs through E(NVIDIA_VISIBLE_DEVICES), bypassing the scheduler.
       - If unset, the runtime's setting stays as it is.
     type: bool
+  excused:
+    description: The systemd units and programs whose use of a GPU defers no change, such as a monitoring agent.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -68,12 +73,12 @@ findings:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.host.converge import serve
+from ..module_utils.host.converge import EXCUSED, serve
 from ..module_utils.toolkit.ensure import ARGUMENTS, Request, ensure
 
 
 def main() -> None:
-    serve(AnsibleModule(ARGUMENTS, supports_check_mode=True), Request.from_options, ensure)
+    serve(AnsibleModule(ARGUMENTS | EXCUSED, supports_check_mode=True), Request.from_options, ensure)
 
 
 if __name__ == "__main__":

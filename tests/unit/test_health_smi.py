@@ -115,7 +115,8 @@ def test_a_job_cannot_spoil_the_report_with_its_name():
 def test_the_plain_command_counts_although_the_query_is_fine(plain, expected):
     (found,) = judge(OWN_REPORT, plain)[1]
     assert (found.code, found.gpu) == expected
-    assert ("an unknown status" in found.evidence) == (plain.status in (77, -11))
+    assert ("an unknown status" in found.evidence) == (plain.status == 77)
+    assert ("signal 11 (Segmentation fault)" in found.evidence) == (plain.status == -11)
 
 
 def test_the_checksum_query_is_optional():

@@ -17,7 +17,7 @@ def test_nothing_harmful_is_installed_and_a_met_request_changes_nothing(sets, on
     decision = moves.decide(
         sets, {"p": Installed(on_disk)}, lambda each: wish in ("", each.version), lambda _: harmless
     )
-    settled = bool(sets.active) and sets.active.version == on_disk and wish in ("", on_disk)
+    settled = bool(sets.active) and sets.active.version == on_disk and wish in ("", on_disk) and not sets.installing
     assert decision.move == (Move.KEEP if settled else Move.INSTALL if harmless else Move.STAGE)
     assert decision.known is None or wish in ("", decision.known.version)
 

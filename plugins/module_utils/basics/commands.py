@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, cast
 
+from . import disks
 from .findings import Refusal, quote
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
@@ -33,6 +34,12 @@ class Result:
     @property
     def ok(self) -> bool:
         return self.status == 0
+
+    @property
+    def ending(self) -> str:
+        if self.status is not None and self.status < 0:
+            return f"is killed by signal {-self.status} ({signal.strsignal(-self.status)})"
+        return "does not finish" if self.status is None else f"exits {self.status}"
 
     @property
     def output(self) -> str:
@@ -54,9 +61,16 @@ def start(
     )
 
 
+def capture() -> IO[bytes]:
+    """Return a file for a program's output. On a full disk that would be cut short, and read as the whole answer."""
+    if hasattr(os, "memfd_create"):  # A controller need not run Linux.
+        return open(os.memfd_create("output"), "ab+", buffering=0)
+    return tempfile.TemporaryFile()
+
+
 def run(argv: Sequence[str], timeout: float | None = 60, env: Mapping[str, str] | None = None) -> Result:
     # Files, not pipes: a child that keeps a pipe open would keep us reading.
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+    with capture() as stdout, capture() as stderr:
         try:
             process = start(argv, stdout, stderr, env)
         except OSError as error:
@@ -100,7 +114,9 @@ def stream(argv: Sequence[str], timeout: float) -> Iterator[bytes]:
 def must(argv: Sequence[str], timeout: float | None = 60, env: Mapping[str, str] | None = None) -> str:
     result = run(argv, timeout, env)
     if not result.ok:
-        ending = f"did not finish in {timeout} s" if result.status is None else f"exits {result.status}"
+        if cause := disks.named_in(result.stderr, argv[0]):
+            raise Refusal.of(cause)
+        ending = f"did not finish in {timeout} s" if result.status is None else result.ending
         raise Refusal("command_failed", f"`{' '.join(argv)}` {ending}: {quote(result.stderr or result.stdout)}.")
     return result.stdout
 

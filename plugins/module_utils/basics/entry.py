@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from . import serial
+from . import disks, serial
 from .findings import Finding, Refusal, finding
 
 
@@ -19,7 +19,7 @@ def attempt(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     except Refusal as refusal:
         return failure(refusal.finding)
     except OSError as error:
-        return failure(finding("command_failed", f"{error}."))
+        return failure(disks.cause_of(error))
     except Exception as error:  # Even our own faults get a code and a place, not a traceback.
         place = traceback.extract_tb(error.__traceback__)[-1]
         return failure(finding("internal_error", f"{error!r} at {os.path.basename(place.filename)}:{place.lineno}."))

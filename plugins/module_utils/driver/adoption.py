@@ -11,6 +11,7 @@ from ..basics.findings import Refusal, some
 from ..host import kernel_module, topology
 from ..host.observation import Observation
 from ..packages.model import Installed, PackageSet
+from ..packages.moves import is_intact
 from . import sources
 
 DRIVER_PACKAGE = re.compile(
@@ -54,6 +55,19 @@ def existing_driver(host: Observation, installed: Mapping[str, Installed]) -> Pa
     return PackageSet(
         version, packages, packages, [], module.flavour, sources.recognise(host.system, packages).name, fabric=fabric
     )
+
+
+def replacement(host: Observation, active: PackageSet, installed: Mapping[str, Installed]) -> PackageSet | None:
+    """Describe another driver that someone has installed and loaded, which is the one to go back to from now on."""
+    if not host.loaded or host.loaded.version == versions.upstream(active.version) or is_intact(active, installed):
+        return None
+    try:
+        found = existing_driver(host, installed)
+    except Refusal:  # A mixture is no driver to go back to.
+        return None
+    if not found or versions.upstream(found.version) != host.loaded.version:
+        return None
+    return replace(found, helpers=active.helpers, module_options=active.module_options)
 
 
 def with_additions(active: PackageSet, installed: Mapping[str, Installed]) -> PackageSet:

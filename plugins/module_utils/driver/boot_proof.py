@@ -20,6 +20,8 @@ def prove(driver: PackageSet, running: str) -> None:
     module, version = kernel_module.on_disk(kernel), versions.upstream(driver.version)
     if not module or (module.version, module.flavour) != (version, driver.flavour):
         has = f"the {module.flavour} module {module.version}" if module else "no nvidia module"
+        if module and version != module.version == kernel_module.library_version():
+            raise Refusal("driver_replaced", f"Driver {module.version} is installed; the pin is {version}.")
         error = kernel_module.build_error(version)
         evidence = f"Kernel {kernel} boots next, and has {has}. {error}".strip()
         raise Refusal("module_build_failed" if error else "module_missing", evidence)

@@ -8,24 +8,20 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from ..basics import versions
+from ..basics import disks, versions
 from ..basics.findings import Finding, Refusal, finding
 from ..basics.outcome import Outcome
 from ..basics.record import Record
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
-from ..packages import managers, moves
-from ..packages.cache import check_space
+from ..packages import managers, moves, space
 from ..packages.model import Catalogue, PackageSet
 from ..packages.moves import Move
-from ..packages.pinned import Pinned
-from . import adoption, branches, daemons, kernel_side, resolve, sources
+from ..packages.pinned import EARLIER_SETS_KEPT, Pinned
+from . import adoption, branches, daemons, resolve, sources
 from .choice import Offer
 from .kernel_side import KernelSide
 from .request import Request
-
-# MiB for a compute-only driver with a compiler: its files, and its downloads and DKMS tree.
-SPACE = {"/usr": 1500, "/var/cache": 1000}
 
 
 def ensure(request: Request, host: Observation, record: Record, apply: bool) -> dict[str, Any]:
@@ -35,11 +31,12 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
 class Driver:
     def __init__(self, request: Request, host: Observation, record: Record, apply: bool) -> None:
         self.request, self.host, self.record, self.apply = request, host, record, apply
-        self.pinned = Pinned("driver", managers.for_system(host.system), record)
         self.kernel = KernelSide(host, record, request.peermem)
+        self.pinned = Pinned("driver", managers.for_system(host.system), record, self.kernel)
         self.outcome = Outcome()
 
     def ensure(self) -> dict[str, Any]:
+        self._repair_record()
         self.take_over()
         move, target = self._converge_packages()
         active = self.pinned.sets.active if move is Move.STAGE else target
@@ -92,7 +89,11 @@ class Driver:
         """Bring the record up to date with driver packages that others installed."""
         sets, installed = self.pinned.sets, self.pinned.installed
         if sets.active:
-            found = adoption.with_additions(sets.active, installed)
+            replacement = None if sets.installing else adoption.replacement(self.host, sets.active, installed)
+            found = replacement or adoption.with_additions(sets.active, installed)
+            if replacement:
+                sets.earlier = [each for each in (sets.previous, *sets.earlier) if each][:EARLIER_SETS_KEPT]
+                sets.previous, sets.restored = sets.active, False
         elif sets.installing:
             return
         elif not self.host.gpus:
@@ -111,6 +112,13 @@ class Driver:
             if self.apply:
                 with suppress(Refusal), self.catalogue(found.source) as catalogue:  # A rollout insists, if it must.
                     self.pinned.cache.fill(found, catalogue)
+
+    def _repair_record(self) -> None:
+        if damage := self.record.damage:
+            self.outcome.changes.append("repair the host's record")
+            if self.apply:
+                self.record.put_all({})
+                self.outcome.findings.append(damage)
 
     def _converge_packages(self) -> tuple[Move, PackageSet]:
         request, pinned, fabric = self.request, self.pinned, self.request.fabric_of(self.host)
@@ -132,14 +140,17 @@ class Driver:
             elif move is Move.KEEP and target != found:
                 move = Move.INSTALL
             if move is Move.INSTALL or (move is Move.STAGE and pinned.cache.lacks(target)):
-                check_space(SPACE | {"/boot": kernel_side.boot_space_needed()})
+                download = space.DRIVER_DOWNLOAD if pinned.cache.lacks(target) else {}
+                needs = self.kernel.space(target) | download
+                disks.check(space.going_back(needs) if target == pinned.sets.active else needs)
+            if move is Move.STAGE and pinned.sets.installing and self._harmless(pinned.sets.active):
+                pinned.put_back(catalogue, self.outcome, self.apply)
             try:
-                pinned.carry_out(
-                    move, target, catalogue, self.outcome, self.apply, self.kernel.installing(target, self.outcome)
-                )
+                pinned.carry_out(move, target, catalogue, self.outcome, self.apply)
             except Refusal:
                 if self.apply and move is Move.INSTALL:
-                    self.kernel.configure(pinned.sets.active, Outcome(), apply=True)
+                    with suppress(Refusal, OSError):  # What stopped the install may stop this, and says more.
+                        self.kernel.configure(pinned.sets.active, Outcome(), apply=True)
                 raise
         return move, target
 

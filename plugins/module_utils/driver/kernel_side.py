@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import glob
 import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ..basics import commands, files, versions
+from ..basics import commands, files
 from ..basics.findings import Refusal, finding, quote
 from ..basics.outcome import Outcome
 from ..basics.record import Record
 from ..host import kernel_module, topology
 from ..host.observation import Observation
-from ..packages.cache import MIB
+from ..packages import space
 from ..packages.model import PackageSet
-from . import boot_proof
+from ..packages.pinned import Guard
+from . import boot_proof, dkms
 from .boot_proof import MODPROBE_FILE, RIVALS
 
 AUTOLOAD_FILE = "/etc/modules-load.d/baremetal-gpu.conf"
@@ -32,7 +32,7 @@ class Initramfs:
 
 
 @dataclass
-class KernelSide:
+class KernelSide(Guard):
     host: Observation
     record: Record
     peermem: bool = False
@@ -53,19 +53,27 @@ class KernelSide:
                 _rebuild_initramfs()
                 self.record.put("initramfs", built)
 
+    def space(self, target: PackageSet) -> dict[str, int]:
+        return space.driver(builds=dkms.is_used_by(target))
+
     @contextmanager
-    def installing(self, driver: PackageSet, outcome: Outcome) -> Iterator[None]:
+    def installing(self, target: PackageSet, outcome: Outcome) -> Iterator[None]:
         """Surround a package transaction: name the build's own error if it fails, and prove the next boot if not."""
-        try:
+        with dkms.building(target, self.host.system.kernel):
             yield
-        except Refusal as refusal:
-            if error := kernel_module.build_error(versions.upstream(driver.version)):
-                raise Refusal("module_build_failed", error) from refusal
-            raise
+        dkms.require_headers(target, self.host.system.kernel)
         if not commands.which("nvidia-smi"):
-            raise Refusal("nvidia_smi_missing", f"None of the packages of driver {driver.version} has nvidia-smi.")
-        self.configure(driver, outcome, apply=True, rebuild=True)
-        boot_proof.prove(driver, self.host.system.kernel)
+            raise Refusal("nvidia_smi_missing", f"None of the packages of driver {target.version} has nvidia-smi.")
+        self.configure(target, outcome, apply=True, rebuild=True)
+        boot_proof.prove(target, self.host.system.kernel)
+
+    @contextmanager
+    def putting_back(self, active: PackageSet) -> Iterator[None]:
+        running = self.host.system.kernel
+        with dkms.building(active, running):
+            yield
+        if len(kernels := dkms.kernels(running)) == len(dkms.lacking(active, kernels)):
+            raise Refusal("module_missing", f"Kernel {running} has no module of driver {active.version}.")
 
     def needs_reboot(self, installed: bool) -> bool:
         """Tell whether only a boot can load the module: a rival holds the GPUs, or only the next kernel has it."""
@@ -99,14 +107,6 @@ class KernelSide:
             MODPROBE_FILE: files.MANAGED + "\n".join(settings) + "\n",
             AUTOLOAD_FILE: files.MANAGED + "\n".join(modules) + "\n",
         }
-
-
-def boot_space_needed() -> int:
-    """A new initramfs is written beside the old one before it replaces it."""
-    return (
-        max((os.path.getsize(path) for path in glob.glob("/boot/initr*") if os.path.isfile(path)), default=0) // MIB
-        + 16
-    )
 
 
 def _rebuild_initramfs() -> None:

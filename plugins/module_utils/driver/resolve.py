@@ -126,6 +126,7 @@ def _kernel_helpers(
         return []
     headers = pinned.manager.kernel_headers(needs.kernel)
     if headers not in pinned.installed and not catalogue.offers(headers):
+        catalogue.refuse_if_incomplete()
         raise Refusal("kernel_headers_missing", f"No repository offers {headers}.")
     others = {pinned.manager.kernel_headers(running), *pinned.manager.future_kernel_headers()} - {headers}
     return [headers, *filter(catalogue.offers, sorted(others))]

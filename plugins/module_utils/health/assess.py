@@ -20,6 +20,7 @@ from . import (
     driver_checks,
     fabric_checks,
     gpu_checks,
+    host_checks,
     kernel_log,
     smi,
     smi_status,
@@ -69,6 +70,8 @@ def assess(host: Observation, request: Request, look: inspection.Inspector | Non
     from_gpus = [each for reading in readings for each in gpu_checks.findings(reading)]
     found = [
         *_guarded("the driver", lambda: _driver(host, request, log, readings)),
+        *_guarded("the disks", host_checks.storage),
+        *_guarded("the packages", lambda: host_checks.packages(host)),
         *from_smi,
         *from_gpus,
         *xid_checks.findings(log),

@@ -10,8 +10,17 @@ from ..basics.findings import Finding
 
 NO_DRIVER = {"driver_not_loaded", "nvidia_smi_failed", "cdi_spec_stale", "fabric_not_ready", "dev_char_links_missing"}
 UNUSABLE_GPU = NO_DRIVER | {"gpu_missing"}
+HALF_INSTALLED = {
+    "nvidia_smi_missing",
+    "module_missing",
+    "library_missing",
+    "version_mismatch",
+    "next_boot_unsafe",
+    "toolkit_skew",
+}
 # Cause: what it explains. A cause on one GPU explains only what is on that GPU, or on the whole host.
 EXPLAINS = {
+    "change_unfinished": NO_DRIVER | HALF_INSTALLED,
     "nvidia_smi_missing": NO_DRIVER | {"module_missing", "gpu_claimed"},
     "module_missing": NO_DRIVER | {"gpu_claimed"},
     "module_rejected": NO_DRIVER,
@@ -27,6 +36,7 @@ EXPLAINS = {
     "xid": {"gpu_reset_required"},
     "fabric_not_ready": {"fabric_not_ready"},
     "containerd_config_invalid": {"cri_unavailable", "runtime_handler_missing"},
+    "cri_disabled": {"cri_unavailable", "runtime_handler_missing"},
     "drop_in_unread": {"runtime_handler_missing"},
     "toolkit_skew": {"toolkit_vulnerable"},
 }

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..basics import commands, versions
-from ..basics.codes.entry import CONFIGURATION
+from ..basics.codes.entry import CONFIGURATION, FATAL, WARNING
 from ..basics.findings import Finding, Refusal, finding, quote
 from ..basics.versions import Wish
 from ..driver import hardware
@@ -91,7 +91,13 @@ def _versions(loaded: Module, disk: Disk, pin: str) -> Iterator[Finding]:
                 yield finding("initramfs_stale", f"{seen} The module on disk was there before this boot.")
     elif not next_boot_works and disk.library:
         has = f"module {disk.next_module.version}" if disk.next_module else "no nvidia module"
-        yield finding("next_boot_unsafe", f"Kernel {disk.next_kernel} boots next, and has {has}.{_build_error(disk)}")
+        evidence = f"Kernel {disk.next_kernel} boots next, and has {has}."
+        if not disk.module:
+            evidence += " The running kernel has none on disk, so the driver exists only in memory."
+        yield finding("next_boot_unsafe", evidence + _build_error(disk), severity=WARNING if disk.module else FATAL)
+    elif not disk.module and disk.library:
+        evidence = f"The running kernel has no module on disk. Kernel {disk.next_kernel} boots next, and has one."
+        yield finding("module_missing", evidence, severity=WARNING, remedy="Reboot the host when it is idle.")
     if not Wish(pin.partition("-")[0]).admits(loaded.version):
         yield finding("driver_off_pin", f"Driver {loaded.version} is loaded; the pin is {pin}.")
 

@@ -27,6 +27,9 @@ STATUSES = {
     18: ("version_mismatch", "the module and the library differ in version"),
     255: ("nvidia_smi_failed", "an internal driver error"),
 }
+AFTER_A_CRASH = (
+    "Look in the kernel log for a segfault, the OOM killer or NVRM; if it repeats, reinstall the driver's packages."
+)
 # These name their cause whatever the exit status is.
 MESSAGES = {
     "inforom_corrupt": re.compile(r"^\s*WARNING: infoROM is corrupted.*", re.MULTILINE),
@@ -58,7 +61,7 @@ def findings(calls: Calls) -> list[Finding]:
 
 def _explain(command: str, result: Result) -> list[Finding]:
     named = [
-        finding(code, f"{command} exits {result.status}: {quote(line)}.", gpu=pci.address_in(line))
+        finding(code, f"{command} {result.ending}: {quote(line)}.", gpu=pci.address_in(line))
         for code, pattern in MESSAGES.items()
         for line in pattern.findall(result.output)
     ]
@@ -68,9 +71,7 @@ def _explain(command: str, result: Result) -> list[Finding]:
     if named and (code == "nvidia_smi_failed" or code in {each.code for each in named}):
         return named
     said = [line for line in result.output.splitlines() if line.strip()[:1] not in ("", "|", "+", "<")][-3:]
-    return [
-        *named,
-        finding(
-            code, f"{command} exits {result.status} ({meaning})" + (f": {quote(' '.join(said))}." if said else ".")
-        ),
-    ]
+    quoted = f": {quote(' '.join(said))}." if said else "."
+    if (result.status or 0) < 0:
+        return [*named, finding(code, f"{command} {result.ending}{quoted}", remedy=AFTER_A_CRASH)]
+    return [*named, finding(code, f"{command} {result.ending} ({meaning}){quoted}")]

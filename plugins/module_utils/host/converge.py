@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..basics import entry, record
 from .observation import Observation, observe
 
 R = TypeVar("R")
+EXCUSED: dict[str, Any] = {"excused": {"type": "list", "elements": "str", "default": []}}
 
 
 def serve(
@@ -19,6 +21,8 @@ def serve(
     def work() -> dict[str, Any]:
         request, apply = read(module.params), not module.check_mode
         with record.opened(writable=apply) as stored:
-            return ensure(request, observe(), stored, apply)
+            host = observe()
+            host = replace(host, workload=host.workload.excusing(module.params.get("excused", [])))
+            return ensure(request, host, stored, apply)
 
     entry.serve(module, work)

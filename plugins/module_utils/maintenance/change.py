@@ -7,21 +7,32 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from ..basics import disks
 from ..basics.entry import cause_of_failure
 from ..basics.findings import Refusal
+from ..basics.outcome import Outcome
 from ..basics.record import Record
 from ..driver import window
 from ..driver.ensure import Driver
 from ..driver.request import Request
 from ..host.observation import Observation
-from ..packages import managers
-from ..packages.pinned import NO_GUARD, Pinned
-from . import agenda
+from ..packages import managers, space
+from ..packages.pinned import Pinned
+from . import agenda, supplies
 from .operation import CHANGED, Operation
 
 
 def check_way_back(options: dict[str, Any], host: Observation, record: Record) -> None:
-    window.check_way_back(Driver(Request.from_options(options), host, record, apply=True))
+    supplies.check_way_back(Driver(Request.from_options(options), host, record, apply=True))
+
+
+def check(operation: Operation, options: dict[str, Any], host: Observation, record: Record) -> None:
+    """Refuse, before the node is cordoned, a change that the host lacks the room or the files for."""
+    driver = Driver(Request.from_options(options), host, record, apply=True)
+    if operation.changes_driver:
+        supplies.check_driver(driver)
+    if operation.changes_toolkit:
+        supplies.check_toolkit(Pinned("toolkit", driver.pinned.manager, record), driver.request.require_rollback)
 
 
 def start(operation: Operation, options: dict[str, Any], host: Observation, record: Record) -> None:
@@ -48,8 +59,9 @@ def _make(operation: Operation, driver: Driver, record: Record) -> None:
     toolkit = Pinned("toolkit", managers.for_system(driver.host.system), record)
     try:
         if target := toolkit.next_set(restoring):
-            toolkit.switch(target, toolkit.pending_files(target, None), NO_GUARD, restoring)
-    except Refusal:
+            disks.check(space.going_back(space.transaction()))
+            toolkit.switch(target, toolkit.pending_files(target, None), Outcome(), restoring)
+    except (Refusal, OSError):
         # A window makes all of its change or none of it.
         if operation.changes_driver and not restoring and (back := driver.pinned.next_set(restoring=True)):
             window.switch_to(driver, back, restoring=True)

@@ -12,15 +12,14 @@ from functools import cached_property
 from pathlib import Path
 
 from ..basics import commands
-from ..basics.findings import Refusal, quote
-from . import apt_formats, transaction_log
+from . import apt_catalogue, apt_formats, transaction_log, trouble
 from .apt_catalogue import INSTALL, AptCatalogue, own_files, pin_path
 from .model import Access, Catalogue, Installed, PackageSet, Repository
 
 # needrestart would otherwise restart whichever services use an upgraded library.
 UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", "APT_LISTCHANGES_FRONTEND": "none"}
 KEEP_EDITED_FILES = ["--force-confdef", "--force-confold"]
-LOCKED = re.compile(r"Could not get lock|(was|is) locked by")
+NOT_LISTED = re.compile(r"Unable to locate package|has no installation candidate")
 LOCK_PATIENCE = 900
 
 
@@ -30,6 +29,7 @@ class Apt:
 
     def __init__(self) -> None:
         self.brought: set[str] = set()
+        self._refreshed = ""
 
     @cached_property
     def architecture(self) -> str:
@@ -68,10 +68,15 @@ class Apt:
 
     def hold(self, names: Sequence[str], held: bool) -> None:
         if names:
-            _check(_change(["apt-mark", "hold" if held else "unhold", *names]))
+            _check(_change(["apt-mark", "hold" if held else "unhold", *names]), "command_failed")
 
     def refresh(self) -> None:
-        _change(["apt-get", "update"])  # An unrelated source may fail; the install says if that mattered.
+        # An unrelated source may fail; the install says if that mattered.
+        self._refreshed = _change(["apt-get", "update"]).output
+
+    def download(self, packages: Mapping[str, str], folder: Path) -> dict[str, Path]:
+        self.refresh()
+        return apt_catalogue.download(packages, folder)
 
     def install(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> None:
         if os.listdir("/var/lib/dpkg/updates"):  # dpkg was interrupted, and apt refuses to work until this is run.
@@ -83,18 +88,21 @@ class Apt:
         apt_formats.transaction(trial.stdout).refuse_removals_beyond(removing)
         result = _change(["apt-get", *options, "-oDpkg::Use-Pty=0", *INSTALL, "--purge", *wanted])
         self.brought.update(re.findall(r"^Unpacking ([^\s:]+)", result.output, re.MULTILINE))
-        _check(result)
+        if not result.ok and NOT_LISTED.search(result.output):  # Staging found it, so an index is missing now.
+            said = f"{result.output}\n{self._refreshed}"
+            raise trouble.refusal(said, "apt", "repository_unreachable", apt_formats.errors(said))
+        _check(result, "install_failed")
 
 
 def _change(argv: Sequence[str]) -> commands.Result:
     deadline = time.monotonic() + LOCK_PATIENCE
     while True:
         result = transaction_log.run(argv, UNATTENDED)
-        if result.ok or not LOCKED.search(result.output) or time.monotonic() > deadline:
+        if result.ok or not trouble.LOCKED.search(result.output) or time.monotonic() > deadline:
             return result
         time.sleep(2)
 
 
-def _check(result: commands.Result) -> None:
+def _check(result: commands.Result, code: str) -> None:
     if not result.ok:
-        raise Refusal("install_failed", f"apt says {quote(apt_formats.errors(result.output))}.")
+        raise trouble.refusal(result.output, "apt", code, apt_formats.errors(result.output))

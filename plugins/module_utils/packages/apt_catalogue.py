@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..basics import commands, files
-from ..basics.findings import Refusal, quote, some
-from . import apt_formats, keys
+from ..basics.findings import Finding, Refusal, some
+from . import apt_formats, keys, trouble
 from .model import Access, Build, Repository, Transaction
 
 HELPER = "/usr/lib/apt/apt-helper"
@@ -58,6 +58,24 @@ def pin_path(component: str) -> str:
     return f"/etc/apt/preferences.d/00-baremetal-gpu-{component}"
 
 
+def fetching(argv: Sequence[str], timeout: int) -> commands.Result:
+    """Run a command that downloads. A proxy may hold a stale copy, so a mismatch gets one more try past it."""
+    result = commands.run(argv, timeout)
+    if trouble.MISMATCH.search(result.output):
+        return commands.run([*argv, "-oAcquire::http::No-Cache=true"], timeout)
+    return result
+
+
+def download(packages: Mapping[str, str], folder: Path, options: Sequence[str] = ()) -> dict[str, Path]:
+    names = [f"{name}={version}" for name, version in packages.items()]
+    result = fetching(["env", f"--chdir={folder}", "apt-get", *options, "download", *names], timeout=3600)
+    if not result.ok:
+        is_gone = any(words in result.output for words in ("was not found", "Unable to locate", "find a source"))
+        code = "version_unknown" if is_gone else "repository_unreachable"
+        raise trouble.refusal(result.output, "apt-get", code, apt_formats.errors(result.output))
+    return {path.name.partition("_")[0]: path for path in folder.glob("*.deb")}
+
+
 class AptCatalogue:
     def __init__(
         self, component: str, repository: Repository | None, access: Access, architecture: str, scratch: Path
@@ -66,6 +84,7 @@ class AptCatalogue:
         self._architecture, self._scratch = architecture, scratch
         self._own = own_files(component)
         self._fetched: list[str] = []
+        self._left_out: Finding | None = None
 
     def builds(self) -> Sequence[Build]:
         texts = (files.read(index) or "" for index in self._indexes())
@@ -74,6 +93,10 @@ class AptCatalogue:
 
     def offers(self, name: str) -> bool:
         return bool(self._apt("apt-cache", "show", "--no-all-versions", name).stdout.strip())
+
+    def refuse_if_incomplete(self) -> None:
+        if self._left_out:
+            raise Refusal.of(self._left_out)
 
     def streams(self) -> Sequence[str]:
         return []
@@ -101,21 +124,18 @@ class AptCatalogue:
         ]
         result = self._apt("apt-get", "--simulate", "--ignore-hold", *INSTALL, *names)
         if not result.ok:
-            raise Refusal("package_conflict", f"apt-get says {quote(apt_formats.errors(result.output))}.")
+            self.refuse_if_incomplete()
+            raise trouble.refusal(result.output, "apt-get", "package_conflict", apt_formats.errors(result.output))
         return apt_formats.transaction(result.stdout)
 
     def download(self, packages: Mapping[str, str], folder: Path) -> dict[str, Path]:
         self._indexes()
-        names = [f"{name}={version}" for name, version in packages.items()]
-        result = commands.run(["env", f"--chdir={folder}", "apt-get", self._config, "download", *names], timeout=3600)
-        if not result.ok:
-            code = (
-                "version_unknown"
-                if "was not found" in result.output or "Unable to locate" in result.output
-                else "repository_unreachable"
-            )
-            raise Refusal(code, f"apt-get says {quote(apt_formats.errors(result.output))}.")
-        return {path.name.partition("_")[0]: path for path in folder.glob("*.deb")}
+        try:
+            return download(packages, folder, [self._config])
+        except Refusal as refusal:
+            if refusal.finding.code == "version_unknown" and not self._repository:
+                self.refuse_if_incomplete()
+            raise
 
     def _apt(self, program: str, *arguments: str) -> commands.Result:
         self._indexes()
@@ -148,10 +168,10 @@ class AptCatalogue:
         target = self._scratch / "download"
         if not target.exists():
             # apt's own downloader follows the host's proxy settings. A retry's message would hide the first cause.
-            download = [HELPER, self._config, "-oAcquire::Retries=0", "download-file", repository.key_url, str(target)]
-            if not (result := commands.run(download, timeout=300)).ok:
-                said = quote(result.stderr.partition("E: Download")[0])
-                raise Refusal("repository_unreachable", f"apt says {said}.")
+            argv = [HELPER, self._config, "-oAcquire::Retries=0", "download-file", repository.key_url, str(target)]
+            if not (result := commands.run(argv, timeout=300)).ok:
+                said = result.stderr.partition("E: Download")[0]
+                raise trouble.refusal(result.output, "apt", "repository_unreachable", said)
         return keys.trusted_key(repository, files.read(target) or "")
 
     def _indexes(self) -> list[str]:
@@ -166,7 +186,10 @@ class AptCatalogue:
             files.replace(self._scratch / "key.asc", self._key(repository))
             entry = apt_formats.source_entry(repository, f"{self._scratch}/key.asc")
             files.replace(self._scratch / "sources/added.sources", entry)
-        update = commands.run(["apt-get", self._config, "update"], timeout=900)  # An unrelated source may fail.
+        update = fetching(["apt-get", self._config, "update"], timeout=900)  # An unrelated source may fail.
+        if cause := trouble.of_host(update.output, "apt-get update"):
+            raise Refusal.of(cause)
+        self._left_out = trouble.of_repository(update.output, "apt-get update")
         columns = "--format=$(REPO_URI)\t$(FILENAME)\t$(ORIGIN)"
         listing = commands.run(["apt-get", self._config, "indextargets", columns, "Created-By: Packages"])
         found = [
@@ -175,10 +198,12 @@ class AptCatalogue:
             if (apt_formats.bare_url(url) == apt_formats.bare_url(repository.url) if repository else origin != "NVIDIA")
         ]
         if not found:
+            said = apt_formats.about(update.output, repository.url) if repository else update.output
             untrusted = any(words in update.stderr for words in ("is not signed", "NO_PUBKEY", "Signed-By"))
+            code = "repository_untrusted" if untrusted else "repository_unreachable"
+            cause = trouble.refusal(said, "apt-get update", code, apt_formats.errors(update.stderr)).finding
             declared = f" The host declares it in {some(self._declared_in)}." if self._declared_in else ""
-            evidence = f"apt-get update says {quote(apt_formats.errors(update.stderr))}.{declared}"
-            raise Refusal("repository_untrusted" if untrusted else "repository_unreachable", evidence)
+            raise Refusal(cause.code, cause.evidence + declared, remedy=cause.remedy)
         return found
 
     def _copy_host_settings(self) -> None:

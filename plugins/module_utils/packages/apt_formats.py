@@ -55,6 +55,12 @@ def errors(output: str) -> str:
     return "\n".join(re.findall(telling, output, re.MULTILINE)) or output[-500:]
 
 
+def about(output: str, url: str) -> str:
+    """Keep the messages of `apt-get update` that name a repository, or all of them if none does."""
+    messages = re.findall(r"^\S.*(?:\n .*)*", output, re.MULTILINE)
+    return "\n".join(each for each in messages if bare_url(url) in each) or output
+
+
 def preferences(pins: Mapping[str, str]) -> str:
     # Above 1000 a pin also wins over a newer version that is already installed.
     by_version = {version: sorted(name for name in pins if pins[name] == version) for version in sorted(pins.values())}

@@ -2,61 +2,112 @@
 
 from __future__ import annotations
 
-import os
+import hashlib
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
-from ..basics import files
-from ..basics.findings import Refusal
-from .model import Catalogue, PackageSet
+from ..basics import commands, files
+from ..basics.findings import Refusal, some
+from .model import Downloader, PackageSet
 
 ROOT = Path("/var/cache/baremetal-gpu")
-MIB = 1 << 20
+SEAL = ".sum"
+"""Beside each file: its size, or DAMAGED, and its SHA-256. Files that an earlier release fetched have none."""
+DAMAGED = "damaged"
+# For a file without a seal: the checksums of a .deb's compression, or the digests in an .rpm.
+SELF_CHECKS = {".deb": ["dpkg-deb", "--contents"], ".rpm": ["rpmkeys", "--checksig", "--nosignature"]}
 
 
 class Cache:
     def __init__(self, component: str, suffix: str) -> None:
         self._folder, self._suffix = ROOT / component, suffix
+        self._verified: set[Path] = set()
 
     def archives(self, package_set: PackageSet) -> dict[str, Path]:
         packages = package_set.packages.items()
         return {name: self._folder / f"{name}_{version.replace(':', '-')}{self._suffix}" for name, version in packages}
 
     def lacks(self, package_set: PackageSet) -> dict[str, str]:
-        return {
-            name: package_set.packages[name] for name, path in self.archives(package_set).items() if not path.exists()
-        }
+        """Return the packages that are absent, of the wrong size or known to be damaged. This reads none of them."""
+        archives = self.archives(package_set).items()
+        return {name: package_set.packages[name] for name, path in archives if not _looks_whole(path)}
 
-    def fill(self, package_set: PackageSet, catalogue: Catalogue) -> None:
-        if lacking := self.lacks(package_set):
-            partial = self._folder / "partial"
-            shutil.rmtree(partial, ignore_errors=True)
-            files.make_folder(partial)
-            try:
-                fetched = catalogue.download(lacking, partial)
-                for name in lacking:
-                    fetched[name].rename(self.archives(package_set)[name])
-            finally:
-                shutil.rmtree(partial)
+    def verify(self, package_set: PackageSet) -> dict[str, str]:
+        """Return the same after reading every file, and leave the verdicts for later runs."""
+        for path in set(filter(Path.exists, self.archives(package_set).values())) - self._verified:
+            digest = _read_seal(path)[1]
+            whole = _digest(path) == digest if digest else self._passes_self_check(path)
+            _write_seal(
+                path, str(path.stat().st_size) if whole else DAMAGED, digest or (_digest(path) if whole else "")
+            )
+            self._verified.add(path)
+        return self.lacks(package_set)
+
+    def fill(self, package_set: PackageSet, source: Downloader) -> None:
+        if not (lacking := self.lacks(package_set)):
+            return
+        archives, partial = self.archives(package_set), self._folder / "partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        files.make_folder(partial)
+        try:
+            fetched = source.download(lacking, partial)
+            for name in lacking:
+                _write_seal(archives[name], str(fetched[name].stat().st_size), _digest(fetched[name]))
+                fetched[name].rename(archives[name])
+                self._verified.add(archives[name])
+        except Refusal as refusal:
+            damaged = [str(archives[name]) for name in lacking if archives[name].exists()]
+            if damaged and refusal.finding.code in ("version_unknown", "repository_unreachable"):
+                evidence = f"Damaged: {some(damaged)}. Fetching it again failed: {refusal.finding.evidence}"
+                raise Refusal("package_damaged", evidence) from refusal
+            raise
+        finally:
+            shutil.rmtree(partial)
+
+    def mend(self, package_set: PackageSet, source: Downloader) -> None:
+        self.verify(package_set)
+        self.fill(package_set, source)
+
+    def require(self, package_set: PackageSet) -> None:
+        if lacking := self.verify(package_set):
+            paths = (str(self.archives(package_set)[name]) for name in lacking)
+            raise Refusal("package_damaged", f"Damaged or absent: {some(paths)}.")
 
     def keep_only(self, sets: Iterable[PackageSet]) -> None:
-        wanted = {path for each in sets for path in self.archives(each).values()}
-        for path in set(self._folder.glob(f"*{self._suffix}")) - wanted:
+        wanted = {name for each in sets for path in self.archives(each).values() for name in (path, _seal(path))}
+        for path in {*self._folder.glob(f"*{self._suffix}"), *self._folder.glob(f"*{SEAL}")} - wanted:
             path.unlink()
+
+    def _passes_self_check(self, path: Path) -> bool:
+        return commands.run([*SELF_CHECKS[self._suffix], str(path)], timeout=600).ok
 
 
 def has_files_of(component: str, package_set: PackageSet) -> bool:
     """For callers that need no package manager otherwise."""
-    return any(not Cache(component, suffix).lacks(package_set) for suffix in (".deb", ".rpm"))
+    return any(not Cache(component, suffix).lacks(package_set) for suffix in SELF_CHECKS)
 
 
-def check_space(needs: Mapping[str, int]) -> None:
-    """Refuse unless each folder's file system has the MiB named, added up where folders share one."""
-    by_device: dict[int, list[str]] = {}
-    for folder in filter(os.path.isdir, needs):
-        by_device.setdefault(os.stat(folder).st_dev, []).append(folder)
-    for folders in by_device.values():
-        needed, free = sum(needs[folder] for folder in folders), shutil.disk_usage(folders[0]).free // MIB
-        if free < needed:
-            raise Refusal("disk_full", f"{' and '.join(folders)} need {needed} MiB, and have {free} MiB free.")
+def _looks_whole(path: Path) -> bool:
+    return path.exists() and _read_seal(path)[0] in ("", str(path.stat().st_size))
+
+
+def _seal(path: Path) -> Path:
+    return path.with_name(path.name + SEAL)
+
+
+def _read_seal(path: Path) -> tuple[str, str]:
+    size, _space, digest = files.read_value(_seal(path)).partition(" ")
+    return size, digest
+
+
+def _write_seal(path: Path, size: str, digest: str) -> None:
+    files.replace_all({str(_seal(path)): f"{size} {digest}\n"})
+
+
+def _digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        while piece := stream.read(1 << 20):
+            digest.update(piece)
+    return digest.hexdigest()

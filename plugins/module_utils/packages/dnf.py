@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..basics import commands, files
-from ..basics.findings import Refusal, quote
-from . import dnf_formats, transaction_log
+from ..basics.findings import Refusal
+from . import dnf_catalogue, dnf_formats, transaction_log
 from .dnf_catalogue import INSTALL, DnfCatalogue, own_files
 from .dnf_formats import QUERY_FORMAT
 from .model import Access, Catalogue, Installed, PackageSet, Repository
@@ -74,6 +74,9 @@ class Dnf:
     def refresh(self) -> None:
         pass  # dnf does that by itself.
 
+    def download(self, packages: Mapping[str, str], folder: Path) -> dict[str, Path]:
+        return dnf_catalogue.download(packages, folder, ["--assumeyes", "--disableplugin=versionlock"])
+
     def install(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> None:
         # The files are exact and verified, and a lock could only hide them. dnf waits for its own lock by itself.
         if archives or names:
@@ -95,4 +98,6 @@ class Dnf:
         result = transaction_log.run(["dnf", "--assumeyes", *arguments], {})
         self.brought.update(dnf_formats.transaction(result.output).installs)
         if not result.ok:
-            raise Refusal("install_failed", f"dnf says {quote(dnf_formats.errors(result.output))}.")
+            # Staging found every name, so one that is unknown now is of a repository that was skipped.
+            is_unlisted = "No match for argument" in result.output
+            raise dnf_catalogue.refusal(result, "repository_unreachable" if is_unlisted else "install_failed")

@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 
 from ..basics import commands, files
-from ..basics.findings import Refusal, quote
-from . import dnf_formats, keys
+from ..basics.findings import Refusal
+from . import dnf_formats, keys, trouble
 from .dnf_formats import QUERY_FORMAT
 from .download import fetch_text
 from .model import Access, Build, Repository, Transaction
@@ -22,6 +22,18 @@ INSTALL = ["install", "--allowerasing", "--setopt=install_weak_deps=0", "--setop
 
 def own_files(component: str) -> tuple[str, str]:
     return f"/etc/pki/rpm-gpg/baremetal-gpu-{component}.asc", f"/etc/yum.repos.d/baremetal-gpu-{component}.repo"
+
+
+def refusal(result: commands.Result, otherwise: str) -> Refusal:
+    return trouble.refusal(result.output, "dnf", otherwise, dnf_formats.errors(result.output))
+
+
+def download(packages: Mapping[str, str], folder: Path, options: Sequence[str]) -> dict[str, Path]:
+    names = [f"{name}-{version}" for name, version in packages.items()]
+    where = [f"--destdir={folder}", f"--arch={os.uname().machine},noarch"]
+    if not (result := commands.run(["dnf", *options, "download", *where, *names], timeout=3600)).ok:
+        raise refusal(result, "repository_unreachable")
+    return {path.name.rsplit("-", 2)[0]: path for path in folder.glob("*.rpm")}
 
 
 class DnfCatalogue:
@@ -45,6 +57,13 @@ class DnfCatalogue:
         return bool(
             dnf_formats.versions(self._dnf("repoquery", "--assumeyes", f"--queryformat={QUERY_FORMAT}", name).stdout)
         )
+
+    def refuse_if_incomplete(self) -> None:
+        result = self._dnf("makecache", "--assumeyes")
+        if not result.ok:
+            raise refusal(result, "repository_unreachable")
+        if cause := trouble.of_repository(result.output, "dnf"):  # Of a repository that may be skipped.
+            raise Refusal.of(cause)
 
     def streams(self) -> Sequence[str]:
         return dnf_formats.streams(
@@ -71,7 +90,7 @@ class DnfCatalogue:
         self._dnf("makecache", "--assumeyes")  # Accepts the keys of signed indexes, which --assumeno would refuse.
         result = self._dnf(*INSTALL, "--assumeno", *([f"--exclude={','.join(others)}"] if others else []), *names)
         if not result.ok and "Transaction Summary" not in result.stdout:
-            raise Refusal("package_conflict", f"dnf says {quote(dnf_formats.errors(result.output))}.")
+            raise refusal(result, "package_conflict")
         trial = dnf_formats.transaction(result.stdout)
         return Transaction(trial.installs, sorted({*trial.removals, *removing}))
 
@@ -80,12 +99,7 @@ class DnfCatalogue:
             f"{name} {version}" for name, version in packages.items() if Build(name, version) not in self._builds
         ]:
             raise Refusal("version_unknown", f"The repository has no {gone[0]}.")
-        names = [f"{name}-{version}" for name, version in packages.items()]
-        architectures = f"--arch={os.uname().machine},noarch"
-        result = self._dnf("download", f"--repo={self._id}", f"--destdir={folder}", architectures, *names, timeout=3600)
-        if not result.ok:
-            raise Refusal("repository_unreachable", f"dnf download says {quote(dnf_formats.errors(result.output))}.")
-        archives = {path.name.rsplit("-", 2)[0]: path for path in folder.glob("*.rpm")}
+        archives = download(packages, folder, [*self._options, f"--repo={self._id}"])
         if self._repository.signs_packages:
             self._check_signatures(list(archives.values()))
         return archives
@@ -98,6 +112,8 @@ class DnfCatalogue:
         for archive in archives:
             verdict = commands.run([*rpmkeys, "--checksig", str(archive)], timeout=300)
             if not verdict.ok or "signatures OK" not in verdict.stdout:
+                if cause := trouble.of_repository(verdict.output, "rpmkeys"):
+                    raise Refusal.of(cause)
                 raise Refusal(
                     "repository_untrusted", f"{archive.name} is not signed by {self._repository.fingerprint}."
                 )
@@ -114,12 +130,11 @@ class DnfCatalogue:
         strict = f"--setopt={self._id}.skip_if_unavailable=0"
         result = self._dnf("repoquery", "--assumeyes", f"--repo={self._id}", strict, f"--queryformat={QUERY_FORMAT}")
         if not result.ok:
-            code = "repository_untrusted" if "GPG" in result.stderr else "repository_unreachable"
-            raise Refusal(code, f"dnf says {quote(dnf_formats.errors(result.stderr))}.")
+            raise refusal(result, "repository_untrusted" if "GPG" in result.stderr else "repository_unreachable")
         return [Build(name, version) for name, version in dnf_formats.versions(result.stdout)]
 
-    def _dnf(self, *arguments: str, timeout: int = 900) -> commands.Result:
-        return commands.run(["dnf", *self._options, *arguments], timeout)
+    def _dnf(self, *arguments: str) -> commands.Result:
+        return commands.run(["dnf", *self._options, *arguments], timeout=900)
 
     @cached_property
     def _options(self) -> list[str]:

@@ -78,7 +78,12 @@ class PackageSet:
     module_options: str = ""
 
 
-class Catalogue(Protocol):
+class Downloader(Protocol):
+    def download(self, packages: Mapping[str, str], folder: Path) -> dict[str, Path]:
+        """Fetch and verify the packages, and return each one's file."""
+
+
+class Catalogue(Downloader, Protocol):
     """The host's repositories plus one more, read in a scratch folder so that the host does not change."""
 
     def builds(self) -> Sequence[Build]:
@@ -86,6 +91,9 @@ class Catalogue(Protocol):
 
     def offers(self, name: str) -> bool:
         """Tell whether any repository has the package."""
+
+    def refuse_if_incomplete(self) -> None:
+        """Refuse if a repository was left out for a known cause, so that a package is not wrongly called absent."""
 
     def streams(self) -> Sequence[str]:
         """Return the streams of the dnf module nvidia-driver."""
@@ -95,11 +103,10 @@ class Catalogue(Protocol):
 
     def simulate(self, wanted: Sequence[str], pins: Mapping[str, str], removing: Sequence[str]) -> Transaction: ...
 
-    def download(self, packages: Mapping[str, str], folder: Path) -> dict[str, Path]:
-        """Fetch and verify the packages, and return each one's file."""
 
+class PackageManager(Downloader, Protocol):
+    """Its downloads come from the host's own sources."""
 
-class PackageManager(Protocol):
     suffix: str
     helpers: Sequence[str]
     """Packages that pinning needs."""

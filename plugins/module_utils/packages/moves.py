@@ -69,6 +69,6 @@ def decide(
     # A branch means its newest build, so only an exact version brings an earlier set back.
     candidates = sets.held if exact else filter(None, (sets.active, sets.installing, sets.staged))
     known = next(filter(meets_request, candidates), None)
-    if known and known is sets.active and is_intact(known, installed):
+    if known and known is sets.active and not sets.installing and is_intact(known, installed):
         return Decision(Move.KEEP, known)
     return Decision(Move.INSTALL if harmless(known) else Move.STAGE, known)

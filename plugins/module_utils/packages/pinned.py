@@ -5,39 +5,50 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
-from ..basics import files
-from ..basics.findings import Refusal, some
+from ..basics import disks, files
+from ..basics.codes.entry import WARNING
+from ..basics.findings import Finding, Refusal, finding, some
 from ..basics.outcome import Outcome
 from ..basics.record import Record
+from . import space
 from .cache import Cache
-from .model import Catalogue, PackageManager, PackageSet, Transaction
+from .model import Catalogue, Downloader, Installed, PackageManager, PackageSet, Transaction
 from .moves import Move, Sets, is_intact, recorded
 
-NO_GUARD: AbstractContextManager[None] = nullcontext()
 EARLIER_SETS_KEPT = 2
+OF_THE_PACKAGES = ("install_failed", "module_build_failed", "module_missing")
 KERNEL = re.compile(r"linux-(image|modules-(?!nvidia))|kernel(-64k)?($|-core|-modules)")
 
 
+class Guard:
+    """What a component adds to its transactions. This one adds nothing."""
+
+    def space(self, target: PackageSet) -> dict[str, int]:
+        return space.transaction()
+
+    def installing(self, target: PackageSet, outcome: Outcome) -> AbstractContextManager[None]:
+        """Surround the transaction. A refusal undoes it."""
+        return nullcontext()
+
+    def putting_back(self, active: PackageSet) -> AbstractContextManager[None]:
+        """Surround the undo, and refuse unless the old set is of use again."""
+        return nullcontext()
+
+
 class Pinned:
-    def __init__(self, component: str, manager: PackageManager, record: Record) -> None:
+    def __init__(self, component: str, manager: PackageManager, record: Record, guard: Guard | None = None) -> None:
         self.component = component
+        self.guard = guard or Guard()
         self.manager = manager
         self.cache = Cache(component, manager.suffix)
         self.installed = manager.installed()
         self.sets = recorded(record, component)
         self._record = record
 
-    def carry_out(
-        self,
-        move: Move,
-        target: PackageSet,
-        catalogue: Catalogue,
-        outcome: Outcome,
-        apply: bool,
-        guard: AbstractContextManager[None] = NO_GUARD,
-    ) -> None:
-        """Report the move, and make it if `apply` is set. `guard` may refuse an install, which is then undone."""
+    def carry_out(self, move: Move, target: PackageSet, catalogue: Catalogue, outcome: Outcome, apply: bool) -> None:
+        """Report the move, and make it if `apply` is set."""
         if move is Move.INSTALL:
             pending = self.pending_files(target, catalogue)
             outcome.changes.append(f"install {self.component} {target.version}")
@@ -45,8 +56,8 @@ class Pinned:
             outcome.show(f"{self.component} packages", _listing(before), _listing(target.packages))
             outcome.show_files(pending)
             if apply:
-                self.cache.fill(target, catalogue)
-                self.switch(target, pending, guard)
+                self.cache.mend(target, catalogue)
+                self.switch(target, pending, outcome)
             return
         active, staged = self.sets.active, target if move is Move.STAGE else None
         # Until its window, a staged set's repository is none of the host's business.
@@ -75,46 +86,63 @@ class Pinned:
         sources = catalogue.source_files() if catalogue else {}
         return {**sources, **files.differing(self.manager.pin_files(self.component, held))}
 
+    def put_back(self, source: Downloader, outcome: Outcome, apply: bool) -> None:
+        """Finish an undo that failed or was cut off, before another set is staged."""
+        if not (active := self.sets.active) or not self.sets.installing:
+            return
+        outcome.changes.append(f"put {self.component} {active.version} back")
+        try:
+            if apply:
+                disks.check(space.going_back(self.guard.space(active)))
+                self.cache.mend(active, source)
+                self.switch(active, self.pending_files(active, None), outcome, self.sets.restored, self.sets.staged)
+        except Refusal as refusal:  # The set that is about to be staged may be the cure.
+            outcome.findings.append(replace(refusal.finding, severity=WARNING))
+
     def switch(
         self,
         target: PackageSet,
         new_files: Mapping[str, str | None],
-        guard: AbstractContextManager[None],
+        outcome: Outcome,
         restoring: bool = False,
+        still_staged: PackageSet | None = None,
     ) -> None:
         """Install a downloaded set in one transaction, or put back what was there."""
-        old_files, before = files.snapshot(new_files), set(self.installed)
+        self.cache.require(target)
+        old_files, before, unfinished = files.snapshot(new_files), self.installed, self.sets.installing
         removing = [name for name in self._names(target) if name not in target.packages and name in before]
-        if not self.sets.active and not self.sets.installing:
-            self.sets.adopted = bool(before & target.packages.keys())
-        self.sets.installing = target
+        if not self.sets.active and not unfinished:
+            self.sets.adopted = bool(before.keys() & target.packages.keys())
+        # A repair keeps the mark of the set that failed, since it has to remove that set's packages.
+        self.sets.installing = unfinished if unfinished and target == self.sets.active else target
         self.save()
         try:
             files.replace_all(new_files)
             self.manager.refresh()
-            with guard:
+            with self.guard.installing(target, outcome):
                 self._transact(target, removing)
-        except Refusal as refusal:
-            files.replace_all(old_files)
-            raise self._undo(refusal, before) from refusal
+        except (Refusal, OSError) as error:
+            cause = self._cause(error, target, before)
+            raise self._undo(cause, target, old_files, before, bool(unfinished)) from error
         active = self.sets.active
         previous = self.sets.previous if active == target else active
-        brought = sorted({*self.sets.brought, *(self.manager.brought - before - target.packages.keys())})
+        brought = sorted({*self.sets.brought, *(self.manager.brought - before.keys() - target.packages.keys())})
         earlier = [each for each in (self.sets.previous, *self.sets.earlier) if each and each not in (target, previous)]
         self.sets = Sets(
-            target, None, previous, None, restoring, self.sets.adopted, brought, earlier[:EARLIER_SETS_KEPT]
+            target, still_staged, previous, None, restoring, self.sets.adopted, brought, earlier[:EARLIER_SETS_KEPT]
         )
         self.save()
 
     def next_set(self, restoring: bool) -> PackageSet | None:
-        """Return what a window still has to install: the staged set or, after a failure, the previous one."""
+        """Return what a maintenance still has to install: the staged set or, after a failure, the previous one."""
         sets = self.sets
         if not restoring:
-            return sets.installing or sets.staged
+            return sets.staged or sets.installing
         if sets.restored:
             return None
         if not sets.previous or self.cache.lacks(sets.previous):
-            raise Refusal("rollback_unavailable", f"The host has no earlier {self.component} to go back to.")
+            evidence = f"The host has no earlier {self.component} to go back to."
+            raise Refusal("rollback_unavailable", evidence, remedy="Ask for a version that works, and run rollout.yml.")
         return sets.previous
 
     def remove(self, outcome: Outcome, apply: bool) -> bool:
@@ -149,8 +177,8 @@ class Pinned:
         raise Refusal("package_conflict", f"Removing the {self.component} would also remove {some(others)}.")
 
     def _transact(self, target: PackageSet | None, removing: list[str]) -> None:
-        if target and (lacking := self.cache.lacks(target)):
-            raise Refusal("rollback_unavailable", f"The host has no copy of {some(lacking)}.")
+        if target:
+            self.cache.require(target)
         archives = list(self.cache.archives(target).values()) if target else []
         helpers = [name for name in (target.helpers if target else ()) if name not in self.installed]
         self.manager.install(archives, helpers, removing)
@@ -160,22 +188,76 @@ class Pinned:
                 raise Refusal("install_failed", f"The {self.component} packages are not all at {target.version}.")
             self.manager.hold(list(target.packages), True)
 
-    def _undo(self, refusal: Refusal, names_before: set[str]) -> Refusal:
-        cause = refusal.finding
+    def _cause(self, error: Refusal | OSError, target: PackageSet, before: Mapping[str, Installed]) -> Finding:
+        """Blame the packages only if the host itself shows no cause. The undo would hide one, so this comes first."""
+        cause = _finding(error)
+        if cause.code not in OF_THE_PACKAGES:
+            return cause
+        if disk := disks.exhausted(self.guard.space(target)):
+            return replace(disk, evidence=f"{disk.evidence} {cause.evidence}")
+        theirs = [name for name, each in before.items() if not each.complete and name not in self._names(target)]
+        now = self.manager.installed() if theirs and cause.code == "install_failed" else {}
+        if broken := [name for name in theirs if name in now and not now[name].complete]:
+            evidence = f"Left half installed before this change: {some(broken)}. {cause.evidence}"
+            return finding("command_failed", evidence, remedy="Repair or remove those packages, then run again.")
+        return cause
+
+    def _undo(
+        self,
+        cause: Finding,
+        target: PackageSet,
+        old_files: Mapping[str, str | None],
+        before: Mapping[str, Installed],
+        was_unfinished: bool,
+    ) -> Refusal:
+        active = self.sets.active
         try:
+            files.replace_all(old_files)
             self.installed = self.manager.installed()
-            self._transact(self.sets.active, sorted((self.manager.brought - names_before) & self.installed.keys()))
+            if was_unfinished or _differences(before, self.installed):
+                with self.guard.putting_back(active) if active else nullcontext():
+                    self._go_back(before, was_unfinished)
+            ours = self.installed.keys() & (active.packages if active else ())
+            self.manager.hold(sorted(name for name in ours if not self.installed[name].held), True)
             self.sets.installing = None
             self.save()
-            ending = "The host's packages are as they were."
-        except (Refusal, OSError) as second:
-            reason = second.finding.evidence if isinstance(second, Refusal) else second
-            ending = f"Putting the old packages back failed too: {reason}"
+        except (Refusal, OSError) as error:
+            second = _finding(error)
+            if second.code == "module_build_failed" and cause.code == second.code and target != active:
+                cause = finding("module_unbuildable", cause.evidence)
+            ending = f"Putting the old packages back failed too, so the {self.component} may be half installed"
+            ending += "." if second.evidence == cause.evidence else f": {second.evidence}"
+            return Refusal(cause.code, f"{cause.evidence} {ending}", remedy=cause.remedy)
+        ending = f"The {self.component}'s packages are as they were."
+        if different := _differences(before, self.installed):
+            back = f"The {self.component} is back at {active.version}" if active else "The install was undone"
+            ending = f"{back}, but these packages are not as before: {some(different)}."
         return Refusal(cause.code, f"{cause.evidence} {ending}", remedy=cause.remedy)
+
+    def _go_back(self, before: Mapping[str, Installed], was_unfinished: bool) -> None:
+        active = self.sets.active
+        failed = self._names(None) if active and was_unfinished else ()
+        added = {*failed, *(self.manager.brought - before.keys())} - set(active.packages if active else ())
+        removing = sorted(added & self.installed.keys())
+        try:
+            self._transact(active, removing)
+        except Refusal:  # apt also fails for someone else's broken package, with all of ours in place.
+            self.installed = self.manager.installed()
+            if not active or not is_intact(active, self.installed) or self.installed.keys() & removing:
+                raise
 
     def _names(self, target: PackageSet | None) -> list[str]:
         ours = (self.sets.active, self.sets.installing, target)
         return sorted({name for each in ours if each for name in each.packages})
+
+
+def _finding(error: Refusal | OSError) -> Finding:
+    return error.finding if isinstance(error, Refusal) else disks.cause_of(error)
+
+
+def _differences(before: Mapping[str, Installed], after: Mapping[str, Installed]) -> list[str]:
+    old, new = ({(name, each.version, each.complete) for name, each in side.items()} for side in (before, after))
+    return sorted({name for name, _version, _complete in old ^ new})
 
 
 def _listing(packages: Mapping[str, str]) -> str:

@@ -6,14 +6,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from ..basics import versions
+from ..basics import disks, versions
 from ..basics.findings import Refusal, finding, some
 from ..basics.outcome import Outcome
 from ..basics.record import Record
 from ..basics.versions import Wish
 from ..host.observation import Observation
 from ..host.system import System
-from ..packages import managers, moves, options
+from ..packages import managers, moves, options, space
 from ..packages.model import Catalogue, PackageSet, Repository
 from ..packages.moves import Move
 from ..packages.options import Mirror
@@ -86,6 +86,10 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
         target = decision.known or _resolve(
             Wish(request.version.text or DEFAULT_VERSION), catalogue, list(pinned.manager.helpers)
         )
+        if decision.move is Move.INSTALL or (decision.move is Move.STAGE and pinned.cache.lacks(target)):
+            disks.check(space.transaction() | space.TOOLKIT_DOWNLOAD)
+        if decision.move is Move.STAGE and not jobs:
+            pinned.put_back(catalogue, outcome, apply)
         pinned.carry_out(decision.move, target, catalogue, outcome, apply)
     active = pinned.sets.active if decision.move is Move.STAGE else target
     if decision.move is Move.STAGE:

@@ -7,6 +7,7 @@ import os
 import re
 
 from ..basics import commands, files, versions
+from ..basics.findings import finding, quote
 from ..basics.outcome import Outcome
 from ..host.observation import Observation
 from ..host.services import Service
@@ -26,6 +27,7 @@ Before=kubelet.service slurmd.service
 TimeoutStartSec=120
 ExecStartPost=-/usr/bin/nvidia-ctk system create-dev-char-symlinks --create-all
 """
+MAKE_LINKS = ["nvidia-ctk", "system", "create-dev-char-symlinks", "--create-all"]
 OLDER_SPEC = "Environment=NVIDIA_CTK_CDI_GENERATE_FEATURE_FLAGS=no-additional-gids-for-device-nodes\n"
 
 
@@ -45,6 +47,8 @@ def ensure(host: Observation, outcome: Outcome, apply: bool) -> None:
     reconfigured = any(UNIT in change or change.startswith("install ") for change in outcome.changes)
     if reconfigured or not _is_current(path) or cdi.missing_links():
         refresh.start(outcome, apply)
+        if apply and cdi.missing_links():
+            _make_links(outcome)
     if not apply or _is_current(path):  # Another spec goes only once ours can stand in for it.
         for other in [each.path for each in cdi.specs() if each.kind == cdi.HOST_KIND]:
             if os.path.realpath(other) != os.path.realpath(path):
@@ -56,6 +60,13 @@ def ensure(host: Observation, outcome: Outcome, apply: bool) -> None:
 def bring_back_others() -> None:
     for path in (path for folder in cdi.FOLDERS for path in glob.glob(f"{folder}/*{SET_ASIDE}")):
         os.rename(path, path.removesuffix(SET_ASIDE))
+
+
+def _make_links(outcome: Outcome) -> None:
+    """The unit ignores this command's failure, since the CDI spec is of use without the links."""
+    if not (result := commands.run(MAKE_LINKS)).ok:
+        evidence = f"`{' '.join(MAKE_LINKS)}` {result.ending}: {quote(result.output[-500:])}."
+        outcome.findings.append(finding("service_failed", evidence))
 
 
 def _is_current(path: str) -> bool:

@@ -5,6 +5,10 @@ from __future__ import annotations
 from .entry import HARDWARE, REBOOT, fatal, warning
 
 DRIVER_HEALTH = {
+    "change_unfinished": fatal(
+        "A change of packages failed or was cut off, and the old packages were not put back.",
+        "Run site.yml while no GPU job runs, which names what still prevents that; do not reboot before it passes.",
+    ),
     "nvidia_smi_missing": fatal(
         "nvidia-smi is not installed, and the GPU Operator reads that as having no driver.",
         "Install the driver with its utilities; site.yml does.",
@@ -15,7 +19,8 @@ DRIVER_HEALTH = {
     ),
     "module_missing": fatal(
         "That kernel has no nvidia module of the installed driver.",
-        "Install the kernel's headers and run `dkms autoinstall`, or boot a kernel that has the module.",
+        "Install that kernel's headers and run `dkms autoinstall -k KERNEL`, or install its prebuilt module; "
+        "or boot a kernel that has the module.",
     ),
     "module_rejected": fatal(
         "Secure Boot does not trust the key that signed the module.",
@@ -50,15 +55,22 @@ DRIVER_HEALTH = {
     ),
     "next_boot_unsafe": warning(
         "The driver would not work after the next boot.",
-        "Before rebooting, install that kernel's headers and run `dkms autoinstall -k KERNEL`.",
+        "Before rebooting, install that kernel's headers and run `dkms autoinstall -k KERNEL`, "
+        "or install its prebuilt module.",
     ),
-    "driver_off_pin": warning("The host does not run the driver that it is meant to.", "Run rollout.yml."),
+    "driver_off_pin": warning(
+        "The host does not run the driver that it is meant to.",
+        "Run rollout.yml; or set nvidia_driver_version to the loaded driver, and run site.yml.",
+    ),
     "check_incomplete": warning("Part of the host could not be read, so a fault may be hidden.", "Fix what is quoted."),
 }
 
 HARDWARE_HEALTH = {
     "gpu_missing": fatal(
-        "A GPU has dropped out.", "Drain the host and power-cycle it; if that repeats, replace the GPU.", HARDWARE
+        "A GPU has dropped out.",
+        "Drain the host and power-cycle it; if that repeats, replace the GPU. "
+        "If it was removed on purpose, run control.yml with baremetal_gpu_action=accept_hardware.",
+        HARDWARE,
     ),
     "inforom_corrupt": fatal(
         'The driver is installed and loaded, but the GPU Operator reads this exit as "no driver" and waits forever.',
