@@ -178,6 +178,19 @@ def test_only_crashes_that_a_start_up_does_not_explain_are_hopeless(pods, count,
     assert (bool(awaited.what), awaited.hopeless) == (True, hopeless)
 
 
+def test_the_test_pod_of_a_validator_that_was_replaced_condemns_nothing():
+    pods = [validator(running("cuda-validation", BOOT + 95, ready=False), at=BOOT + 95), cuda_fails()[1]]
+    assert not OneNode({GPU: 2}, pods).judge(OneNode({GPU: 2}).noted(host(2)), host(2)).hopeless
+
+
+@pytest.mark.parametrize(("then", "code"), [([validator()], None), (cuda_fails(4, BOOT + 95), "validator_stuck")])
+def test_site_waits_for_one_more_attempt_since_it_may_have_mended_the_cause(then, code, monkeypatch):
+    cluster, polls = OneNode({GPU: 2}, cuda_fails()), [then]
+    monkeypatch.setattr(readiness.time, "sleep", lambda _seconds: setattr(cluster, "pods", polls.pop()))
+    found = readiness.await_gpus(cluster, {"a": host(2)}, "ns", timeout=900).get("a")
+    assert (found and found.code, polls) == (code, [])
+
+
 def test_a_validator_that_is_starting_after_many_boots_is_no_fault_and_no_excuse():
     cluster = OneNode({GPU: 8}, [validator(running("cuda-validation", BOOT + 30, ready=False, restarts=7))])
     assert (cluster.doctor(), cluster.noted().failing_before) == (["validator_pending"], [])

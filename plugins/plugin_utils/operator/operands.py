@@ -80,6 +80,10 @@ def validators(cluster: Cluster) -> dict[str, Pod]:
     return {pod["spec"].get("nodeName"): pod for pod in cluster.items("/api/v1/pods", labelSelector=f"app={VALIDATOR}")}
 
 
+def is_cuda_test(pod: Pod) -> bool:
+    return _app(pod) == CUDA_TEST
+
+
 def is_unready_validator(pod: Pod) -> bool:
     return _app(pod) == VALIDATOR and not all(each["ready"] for each in pod["status"].get("initContainerStatuses", []))
 
@@ -109,17 +113,22 @@ def is_hopeless(found: Operands, host: Observation) -> bool:
         return False
     settled = booted + (FABRIC_SECONDS if len(host.own_gpus) >= FABRIC_GPUS else 0)
     # The test pod is made anew for each attempt. The validator's own restart counts go on from boot to boot.
-    test = _cuda_test(found, stage["name"], booted)
+    test = _cuda_test(found, booted)
     if test and (attempt := _first_unready(test)) and _keeps_crashing(attempt, settled):
         return True
     return _keeps_crashing(stage, max(settled, max(booted, _began(validator, stage)) + PATIENCE_SECONDS))
+
+
+def last_crash(found: Operands) -> float:
+    pods = filter(None, (found.of(VALIDATOR), found.of(CUDA_TEST)))
+    return max((_crashed(status) for pod in pods for status in _statuses(pod)), default=0)
 
 
 def stuck_validator(cluster: Cluster, found: Operands, booted: float) -> Stuck | None:
     """The CUDA stage only logs that it waits; the cause is in the log of the pod that it starts."""
     validator = found.of(VALIDATOR)
     stage = stuck(cluster, validator, booted) if validator else None
-    test = _cuda_test(found, stage.container, booted) if stage else None
+    test = _cuda_test(found, booted)
     if stage and test and (cause := stuck(cluster, test, booted)):
         return replace(stage, for_good=stage.for_good or cause.for_good, cuda_test=cause)
     return stage
@@ -142,7 +151,7 @@ def stuck(cluster: Cluster, pod: Pod, booted: float = 0) -> Stuck | None:
     crashes = status["restartCount"] > 1 and _crashed(status) > booted
     overdue = time.time() - max(booted, _began(pod, status)) > PATIENCE_SECONDS
     # The test program's error comes before its buffered output.
-    last = (verdicts or lines)[-(TEST_LINES if _app(pod) == CUDA_TEST else 1) :]
+    last = (verdicts or lines)[-(TEST_LINES if is_cuda_test(pod) else 1) :]
     last_words = " ".join(LOG_PREFIX.sub(r"\1", line) for line in last)
     return Stuck(pod, status["name"], state, last_words, bool(verdicts) or crashes or overdue)
 
@@ -157,9 +166,13 @@ def settings(pod: Pod) -> dict[str, str]:
     return {each["name"]: each.get("value", "") for container in containers for each in container.get("env", [])}
 
 
-def _cuda_test(found: Operands, stage: str, booted: float) -> Pod | None:
-    test = found.of(CUDA_TEST)
-    return test if test and stage == CUDA_STAGE and admitted(test) >= booted else None
+def _cuda_test(found: Operands, booted: float) -> Pod | None:
+    """Return the pod that the validator is waiting for. That of an earlier boot or validator may still be there."""
+    validator, test = found.of(VALIDATOR), found.of(CUDA_TEST)
+    stage = _first_unready(validator) if validator else None
+    if not validator or not test or not stage or stage["name"] != CUDA_STAGE:
+        return None
+    return test if admitted(test) >= max(booted, _began(validator, stage)) else None
 
 
 def _app(pod: Pod) -> str:

@@ -119,6 +119,7 @@ def await_gpus(
     """Return a finding for each host whose Node did not become ready in time, or could not be checked in full."""
     started = time.monotonic()
     starting: set[str] = set()
+    crashed_before: dict[str, float] = {}
     while True:
         asked = time.monotonic()
         try:
@@ -129,8 +130,14 @@ def await_gpus(
                 name: assess(node, hosts[name], found[node.name], mig_due=name in starting)
                 for name, node in matched.items()
             }
+            # This run may have mended the cause, so a validator is given up only once it has crashed again.
+            crashed = {name: operands.last_crash(found[node.name]) for name, node in matched.items()}
+            crashed_before = crashed | crashed_before
+            settled = len(matched) == len(hosts) and all(
+                each.ready or (each.hopeless and crashed[name] > crashed_before[name])
+                for name, each in verdicts.items()
+            )
             waited = time.monotonic() - started
-            settled = len(matched) == len(hosts) and all(each.ready or each.hopeless for each in verdicts.values())
             arriving = waited < ARRIVAL_SECONDS and any(_may_get_validator(each, found) for each in matched.values())
             if waited >= timeout or (settled and not arriving):
                 outcomes = {

@@ -14,7 +14,7 @@ from ..cluster import helm as helm_module
 from ..cluster.api import Cluster
 from ..cluster.nodes import Node, Nodes
 from ..containerd import runtime
-from ..operator import node_marks
+from ..operator import node_marks, operands
 from ..operator.readiness import POLL_SECONDS
 from ..operator.release import POLICIES
 from ..pools.store import Pools
@@ -86,16 +86,22 @@ def _uses_handler(pod: dict[str, Any]) -> bool:
 
 
 def _is_gpu_work(pod: dict[str, Any]) -> bool:
-    return nodes.uses_gpu(pod) or (_uses_handler(pod) and not nodes.belongs_to_node(pod))
+    return nodes.uses_gpu(pod) or (
+        _uses_handler(pod) and not (nodes.belongs_to_node(pod) or operands.is_cuda_test(pod))
+    )
 
 
 def _await_handler_unused(cluster: Cluster, leaving: list[nodes.Node], timeout: int) -> None:
     """A pod can be stopped only while its runtime is still installed."""
     deadline = time.monotonic() + timeout
     for node in leaving:
-        while pods := [nodes.pod_name(pod) for pod in nodes.pods_on(cluster, node) if _uses_handler(pod)]:
+        while pods := [pod for pod in nodes.pods_on(cluster, node) if _uses_handler(pod)]:
             if time.monotonic() > deadline:
-                raise Refusal("uninstall_refused", f"Node {node.name} still runs {some(pods)} on the nvidia handler.")
+                names = some(map(nodes.pod_name, pods))
+                raise Refusal("uninstall_refused", f"Node {node.name} still runs {names} on the nvidia handler.")
+            # While CUDA fails, the validator's test pod never ends, and no label removes it.
+            for pod in filter(operands.is_cuda_test, pods):
+                cluster.delete(nodes.pod_path(pod))
             time.sleep(POLL_SECONDS)
 
 
