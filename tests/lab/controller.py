@@ -9,7 +9,7 @@ import secrets
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -65,10 +65,13 @@ class Running:
         return self._log.read_text(errors="replace")
 
     def wait_for(self, text: str, seconds: float = 240) -> None:
+        self.wait_until(f"the output {text!r}", lambda: text in self.output, seconds)
+
+    def wait_until(self, what: str, happened: Callable[[], bool], seconds: float = 240) -> None:
         try:
-            wait_for(repr(text), lambda: self._process.poll() is not None or text in self.output, seconds)
-            if text not in self.output:
-                raise LabError(f"The playbook ended without printing {text!r}.")
+            wait_for(what, lambda: self._process.poll() is not None or happened(), seconds)
+            if self._process.poll() is not None and not happened():
+                raise LabError(f"The playbook ended while the test waited for {what}.")
         except LabError:
             print(self.output)
             raise

@@ -18,6 +18,17 @@ def cordoned(cluster: Cluster) -> set[str]:
     return {each["metadata"]["name"] for each in cluster.get("nodes")["items"] if each["spec"].get("unschedulable")}
 
 
+def leftovers(cluster: Cluster) -> list[str]:
+    """Name each slot and each cordon that the collection holds."""
+    stored = cluster.get("configmaps", "--namespace=kube-system", "--field-selector=metadata.name=baremetal-gpu-slots")
+    ledgers = [json.loads(text) for each in stored["items"] for text in each.get("data", {}).values()]
+    nodes = [each["metadata"] for each in cluster.get("nodes")["items"]]
+    return [
+        *(f"slot {name}" for ledger in ledgers for name in ledger["slots"]),
+        *(f"cordon {node['name']}" for node in nodes if "baremetal.gpu/cordon" in node.get("annotations", {})),
+    ]
+
+
 @contextmanager
 def rebooting(hosts: Sequence[Host], **expected: int) -> Iterator[None]:
     """Fail unless each host reboots as often as is said, and the others never."""
