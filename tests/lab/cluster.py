@@ -99,6 +99,9 @@ class Cluster:
     def get(self, *arguments: str) -> Any:
         return json.loads(self.kubectl("get", "--output=json", *arguments))
 
+    def create(self, manifest: dict[str, Any]) -> None:
+        self.kubectl("create", "--filename=-", stdin=json.dumps(manifest))
+
     def helm(self, *arguments: str) -> str:
         return run(self._programs / "helm", f"--kubeconfig={self.kubeconfig}", *arguments).stdout
 
@@ -114,11 +117,11 @@ class Cluster:
         **spec: Any,
     ) -> None:
         """Create a pod. It sees `host_folder`, which is made if need be, under the same path."""
-        self._create(manifests.pod(name, labels or {}, manifests.pod_spec(script, gpus, env, host_folder) | spec))
+        self.create(manifests.pod(name, labels or {}, manifests.pod_spec(script, gpus, env, host_folder) | spec))
 
     def start_deployment(self, name: str, script: str, host: Host) -> None:
         """Run one replica, labelled app=NAME, that prefers the host but can move. Return once it runs."""
-        self._create(manifests.deployment(name, script, node_name(host)))
+        self.create(manifests.deployment(name, script, node_name(host)))
         self.kubectl("rollout", "status", "--timeout=120s", "deployment", name)
 
     def wait_for_pod(self, name: str, phase: str) -> None:
@@ -142,9 +145,6 @@ class Cluster:
         host.sh(f"{GUEST}/run pod_image {POD_IMAGE} | ctr -n k8s.io images import -; systemctl enable --now kubelet")
         ready = ("wait", "--for=condition=Ready", "--timeout=5s", "node", node_name(host))
         wait_for(f"{host.name} to join", lambda: self.succeeds(*ready))
-
-    def _create(self, manifest: dict[str, Any]) -> None:
-        self.kubectl("create", "--filename=-", stdin=json.dumps(manifest))
 
     def _conditions(self, host: Host) -> conditioner.Conditions:
         conditions: conditioner.Conditions = self.get("node", node_name(host))["status"]["conditions"]

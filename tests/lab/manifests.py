@@ -33,7 +33,11 @@ def pod(name: str, labels: dict[str, str], spec: dict[str, Any]) -> dict[str, An
 def deployment(name: str, script: str, preferred_node: str) -> dict[str, Any]:
     there = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [preferred_node]}]}
     preference = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": there}]}
-    labels = {"app": name}
-    template = {"metadata": {"labels": labels}, "spec": {**pod_spec(script), "affinity": {"nodeAffinity": preference}}}
-    spec = {"replicas": 1, "selector": {"matchLabels": labels}, "template": template}
-    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
+    return workload("Deployment", name, {**pod_spec(script), "affinity": {"nodeAffinity": preference}})
+
+
+def workload(kind: str, name: str, spec: dict[str, Any], labels: dict[str, str] | None = None) -> dict[str, Any]:
+    """Return a DaemonSet, or a Deployment or StatefulSet of one replica, whose pods are labelled app=NAME."""
+    template = {"metadata": {"labels": {"app": name, **(labels or {})}}, "spec": spec}
+    wanted = {"selector": {"matchLabels": {"app": name}}, "template": template}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": wanted}
