@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from .codes.entry import FATAL
 from .finding_table import TABLE
 
 LONGEST_QUOTE = 600
+LONGEST_VALUE = 200
 # Python calls these unprintable, but Persian and Indic words and many emoji need them.
 JOINERS = "\u200c\u200d"
 
@@ -66,8 +68,23 @@ def one_line(text: str) -> str:
 
 def quote(text: str) -> str:
     """Make a program's output fit on one line of evidence, without control characters."""
-    line = one_line(text[: 4 * LONGEST_QUOTE])
+    line = without_credentials(one_line(text[: 4 * LONGEST_QUOTE]))
     return f'"{line}"' if len(line) <= LONGEST_QUOTE else f'"{line[:LONGEST_QUOTE]}..."'
+
+
+def without_credentials(text: str) -> str:
+    """Blank the login of each URL. A password may hold a slash, but then what follows the colon is seldom a port."""
+    return re.sub(r"(?<=://)(?:[^\s/:\[]*:(?!\d+/)\S*|[^\s/]*)@(?!sha256:)", "***@", text)
+
+
+def shown(value: object) -> str:
+    """Word a value of the user's for a refusal. It may be huge, or a malformed URL with a password anywhere in it."""
+    if isinstance(value, (Mapping, list, tuple, set)):
+        return "a mapping" if isinstance(value, Mapping) else "a list"
+    text = str(value)
+    login, _at, rest = text.rpartition("@")
+    written = repr((f"***@{rest}" if ":" in login else text)[: LONGEST_VALUE + 1])
+    return written if len(written) <= LONGEST_VALUE + 2 else f"{written[:LONGEST_VALUE]}...{written[0]}"
 
 
 def some(names: Iterable[str], limit: int = 6) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..basics import versions
-from ..basics.findings import Refusal
+from ..basics.findings import Refusal, shown
 from ..basics.versions import Wish
 from ..host import topology
 from ..host.observation import Observation
@@ -77,13 +77,19 @@ class Request:
 
 
 def gpu_uuids(name: str, value: object) -> list[str]:
-    words = value if isinstance(value, (list, tuple)) else str(value).replace(",", " ").split()
-    uuids = sorted({"GPU-" + str(each).strip().lower().removeprefix("gpu-") for each in words})
+    # A URL that was put here by mistake stays whole, so that its password is seen as one.
+    words = value if isinstance(value, (list, tuple)) else [value] if "@" in str(value) else _words(value)
+    texts = (str(each).strip().lower() for each in words if each is not None)
+    uuids = sorted({"GPU-" + each.removeprefix("gpu-") for each in texts if each})
     for each in uuids:
         if not re.fullmatch(r"GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", each):
             remedy = "Write whole GPU UUIDs, as `nvidia-smi -L` and doctor.yml's reports give them."
-            raise Refusal("invalid_setting", f"{name} has {each[4:104]!r}.", remedy=remedy)
+            raise Refusal("invalid_setting", f"{name} has {shown(each[4:])}.", remedy=remedy)
     return uuids
+
+
+def _words(value: object) -> list[str]:
+    return str(value).replace(",", " ").split()
 
 
 def module_options(name: str, value: object) -> dict[str, str]:
@@ -94,5 +100,6 @@ def module_options(name: str, value: object) -> dict[str, str]:
     pairs = {str(key): str(int(item) if isinstance(item, bool) else item).strip() for key, item in value.items()}
     for key, item in pairs.items():
         if not re.fullmatch(r"\w+=[\w.,:;=/+-]+", f"{key}={item}", re.ASCII):
-            raise Refusal("invalid_setting", f"{name} has {key!r}: {item!r}.", remedy="Use no spaces or quotes there.")
+            evidence = f"{name} has {shown(key)}: {shown(item)}."
+            raise Refusal("invalid_setting", evidence, remedy="Use no spaces or quotes there.")
     return pairs

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..basics.finding_table import TABLE
-from ..basics.findings import Finding, Refusal, finding
+from ..basics.findings import Finding, Refusal, finding, shown
 from ..host import pci
 
 SHAPE = "Write a list of mappings, each with code and reason, and optionally gpu (a PCI address) and host."
@@ -43,12 +43,14 @@ def _one(where: str, entry: object) -> Waiver:
         raise Refusal("invalid_setting", f"{where} is not a waiver.", remedy=SHAPE)
     code, reason, gpu, host = (" ".join(str(entry.get(key) or "").split()) for key in ("code", "reason", "gpu", "host"))
     if code not in TABLE:
-        close = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(code, TABLE, 1))
-        raise Refusal("invalid_setting", f"{where} has the unknown code {code!r}.{close}")
+        close = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(code[:100], TABLE, 1))
+        raise Refusal("invalid_setting", f"{where} has the unknown code {shown(code)}.{close}")
     if not reason:
         raise Refusal("invalid_setting", f"{where} has no reason.", remedy=SHAPE)
     if gpu and not pci.address_in(gpu):
         raise Refusal(
-            "invalid_setting", f"{where} has gpu {gpu!r}.", remedy='Write a quoted PCI address, as in "0000:07:00.0".'
+            "invalid_setting",
+            f"{where} has gpu {shown(gpu)}.",
+            remedy='Write a quoted PCI address, as in "0000:07:00.0".',
         )
     return Waiver(code, reason, pci.address_in(gpu), host or None)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from ..basics import commands, files
-from ..basics.findings import Refusal, quote
+from ..basics.findings import Refusal, quote, shown
 from ..basics.outcome import Outcome
 
 PATH = "/etc/nvidia-container-runtime/config.toml"
@@ -21,7 +21,7 @@ def parse(name: str, value: object) -> dict[str, str]:
     for key, text in settings.items():
         if not re.fullmatch(r"\w[\w.-]*", key) or not text.isprintable() or isinstance(value.get(key), Mapping):
             remedy = "Write flat keys with dots, as in {nvidia-container-runtime.log-level: debug}."
-            raise Refusal("invalid_setting", f"{name} has the entry {key!r}.", remedy=remedy)
+            raise Refusal("invalid_setting", f"{name} has the entry {shown(key)}.", remedy=remedy)
     return settings
 
 

@@ -20,16 +20,21 @@ from ...module_utils.toolkit.ensure import toolkit_version
 from ..cluster import selectors
 from ..maintenance import calendar
 from ..operator import values_file
-from . import parsers
+from . import bounds, parsers
 
 POOL_ACTIONS = ("pause", "resume", "abort", "delete_pool")
 HOST_ACTIONS = ("cancel", "park", "release", "accept_hardware", "retire", "take_over")
 ACTIONS = (*POOL_ACTIONS, *HOST_ACTIONS)
+MAY_HOLD_SECRETS = (url, word, proxy, values_file.parse)
 
 
 class Variable(NamedTuple):
-    parse: parsers.Parser
+    parser: parsers.Parser
     default: Any = ""
+
+    def parse(self, name: str, value: Any) -> Any:
+        bounds.check(name, value)
+        return self.parser(name, value)
 
 
 VARIABLES = {
@@ -83,7 +88,7 @@ VARIABLES = {
     "gpu_maintenance_windows": Variable(calendar.windows, []),
     "gpu_maintenance_timezone": Variable(calendar.timezone, "UTC"),
     "gpu_maintenance_interruptible": Variable(selectors.parse_list, []),
-    "gpu_maintenance_excused": Variable(parsers.texts, []),
+    "gpu_maintenance_excused": Variable(parsers.names, []),
     "gpu_maintenance_ownership_label": Variable(selectors.parse),
     "gpu_maintenance_control_plane": Variable(parsers.boolean, False),
     "gpu_maintenance_on_reboot_required": Variable(parsers.boolean, False),
@@ -148,11 +153,21 @@ class Settings:
 
 
 def _read(name: str, variables: Mapping[str, Any], templar: Any) -> Any:
+    variable = VARIABLES[name]
     try:
         value = variables.get(name)
-        value = templar.template(value) if templar and value else value
+        if templar and value:
+            bounds.check(name, value)  # Ansible would write every alias out.
+            value = templar.template(value)
+        if value is None or (isinstance(value, str) and not value.strip()):
+            return variable.default
+        return variable.parse(name, value)
     except AnsibleError as error:
-        raise Refusal("invalid_setting", f"{name} cannot be evaluated: {quote(str(error))}.") from error
-    if value is None or (isinstance(value, str) and not value.strip()):
-        return VARIABLES[name].default
-    return VARIABLES[name].parse(name, value)
+        if variable.parser not in MAY_HOLD_SECRETS:
+            raise Refusal("invalid_setting", f"{name} cannot be evaluated: {quote(str(error))}.") from error
+        raise Refusal(
+            "invalid_setting",
+            f"{name} cannot be evaluated. Ansible's reason is left out, because it may quote a secret.",
+            remedy=f"Define what it refers to, or mark text that has {{{{ in it !unsafe. To see the reason, run "
+            f"`ansible HOST -m debug -a var={name}`.",
+        ) from None

@@ -15,7 +15,7 @@ from .values import Values, merged
 def parse(name: str, value: Any) -> Values:
     if not isinstance(value, str):
         return parsers.mapping(name, value)
-    path = os.path.expanduser(value.strip())
+    path = os.path.expanduser(value.strip()) if value.strip().isprintable() else ""
     if not os.path.isfile(path):  # The text is not quoted: it may be values, with secrets in them.
         raise Refusal("invalid_setting", f"{name} is neither a mapping nor the path of a file on the controller.")
     found = documents.Reader(documents.typed).documents(Path(path))

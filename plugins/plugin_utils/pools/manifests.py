@@ -174,7 +174,7 @@ def _choice(choices: Sequence[str]) -> parsers.Parser:
 
 def _nearest(word: str, choices: Sequence[str], likeness: float) -> str:
     folded = {choice.lower(): choice for choice in choices}
-    return "".join(folded[each] for each in difflib.get_close_matches(word.lower(), folded, 1, likeness))
+    return "".join(folded[each] for each in difflib.get_close_matches(word[:253].lower(), folded, 1, likeness))
 
 
 def _check_agreement(first: Manifest, second: Manifest) -> None:
