@@ -39,6 +39,27 @@ def test_a_job_is_killed_only_on_request(new_host, controller):
 
 
 @pytest.mark.slow
+def test_an_inhibitor_holds_a_reboot_back_until_it_is_excused_or_forced(new_host, controller):
+    host = new_host(with_containerd=False)
+    ansible = controller(host)
+
+    def inhibit(mode):
+        host.sh(
+            f"systemd-run --unit={mode} systemd-inhibit --what=shutdown --mode={mode} --who=Ana --why=Copy sleep 1d"
+        )
+        wait_for("the inhibitor", lambda: host.succeeds(f"systemd-inhibit --list | grep 'Ana.*{mode}'"))
+
+    inhibit("delay")
+    inhibit("block")
+    message = ansible.module(host, "node_reboot")["msg"]
+    assert (message.count('of "Ana" for "Copy"'), "in block.service" in message, host.boots()) == (1, True, 1)
+    assert ansible.module(host, "node_reboot", excused=["block"], timeout=120)["rebooted"]
+    host.wait_until_booted()
+    inhibit("block")
+    assert ansible.module(host, "node_reboot", force=True, timeout=120)["rebooted"]
+
+
+@pytest.mark.slow
 def test_a_host_whose_scheduler_cannot_be_asked_is_not_rebooted(new_host, controller):
     host = new_host()
     host.sh("cp /usr/bin/sleep /tmp/kubelet; systemd-run /tmp/kubelet infinity")

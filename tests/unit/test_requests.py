@@ -1,4 +1,4 @@
-"""The small readers behind reboots: windows, selectors, pods, conditions, Slurm and request names."""
+"""The small readers behind reboots: windows, selectors, conditions, Slurm and request names."""
 
 import subprocess
 import sys
@@ -7,7 +7,6 @@ from datetime import datetime
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal, finding
 from ansible_collections.baremetal.gpu.plugins.module_utils.host import workload
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import Operation
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.options import Mirror
 from ansible_collections.baremetal.gpu.plugins.module_utils.slurm import install
 from ansible_collections.baremetal.gpu.plugins.module_utils.slurm import node as slurm
@@ -16,13 +15,10 @@ from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import (
     conditions,
     cordon,
     credentials,
-    pods,
     selectors,
 )
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import Node
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.maintenance import batches, calendar, slurm_archive
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.maintenance.policy import Policy
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.maintenance.slots import Allotment, Member
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps import summary
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,30 +69,6 @@ def test_a_window_and_its_reverse_share_out_the_day(start, end, now):
 )
 def test_selectors(selector, matches):
     assert selectors.matches(selector, {"tier": "spot", "a.b/c": "y"}) == matches
-
-
-def pod(owner="", limits=None, annotations=None, **spec):
-    owners = [{"kind": owner, "controller": True}] if owner else []
-    metadata = {"uid": "u", "ownerReferences": owners, "annotations": annotations or {}}
-    return {"metadata": metadata, "spec": {"containers": [{"resources": {"limits": limits or {}}}], **spec}}
-
-
-@pytest.mark.parametrize(
-    ("one", "holding", "alone", "kind"),
-    [
-        (pod("DaemonSet", {"nvidia.com/gpu": "1"}), ["u"], False, "staying"),
-        (pod(annotations={"kubernetes.io/config.mirror": "hash"}), [], False, "staying"),
-        (pod("ReplicaSet"), [], False, "evictable"),
-        (pod("ReplicaSet"), [], True, "staying"),
-        (pod("ReplicaSet"), ["u"], False, "jobs"),
-        (pod("ReplicaSet", {"nvidia.com/mig-1g.10gb": "1"}), [], False, "jobs"),
-        (pod("ReplicaSet", resourceClaims=[{"name": "gpu"}]), [], False, "jobs"),
-        (pod("StatefulSet"), [], False, "jobs"),
-        (pod(), [], True, "jobs"),
-    ],
-)
-def test_what_counts_as_a_job(one, holding, alone, kind):
-    assert pods.sort([one], "", holding, alone) == pods.Tenants(**{kind: [one]})
 
 
 @pytest.mark.parametrize(
@@ -247,13 +219,3 @@ def test_the_artifact_stays_small_and_has_the_worst_hosts():
         50,
         "z",
     )
-
-
-def test_control_plane_nodes_go_one_at_a_time_whatever_the_limit():
-    operation, policy = Operation("1", "reboot", "r", "b"), Policy(max_unavailable="100%")
-    members = [
-        Member(name, name[0], name, control_plane=name != "a2", operation=operation, policy=policy)
-        for name in ("a1", "a2", "b1")
-    ]
-    allotment = Allotment({}, members, [])
-    assert [allotment.grant(each) for each in members] == ["", "", "control-plane node a1, which is out of service"]

@@ -1,4 +1,4 @@
-"""What runs on the host, read from /proc so that the answer holds even when nvidia-smi hangs."""
+"""What runs on the host and which of it is a job, read from /proc so that it holds even when nvidia-smi hangs."""
 
 from __future__ import annotations
 
@@ -10,19 +10,24 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..basics.files import read_value
+from ..basics.findings import quote
+from . import containers, devices, inhibitors
+from .containers import Container
+from .processes import LONGEST_NAME, Process, Table
 
 PROC = Path("/proc")
-GPU_DEVICE = re.compile(r"/dev/nvidia(\d+|-uvm)( \(deleted\))?")
-# systemd's cgroup driver writes "_" for "-", and a static pod's uid is a bare hash.
-POD_CGROUP = re.compile(r"[/-]pod([0-9a-f_-]{32,36})\b")
-# The kernel cuts process names at 15 characters.
-GPU_SERVICES = {
-    name[:15]
-    for name in (
-        "nvidia-persistenced nv-fabricmanager nvidia-imex nvlsm nvidia-powerd nvidia-gridd nvidia-smi nvidia-ctk "
-        "nv-hostengine dcgm-exporter nvidia-device-plugin gpu-feature-discovery nvidia-mig-manager nvidia-cuda-mps"
-    ).split()
+NVIDIA_PROGRAMS = (
+    "nvidia-persistenced nv-fabricmanager nvidia-imex nvlsm nvidia-powerd nvidia-gridd nvidia-topologyd nvidia-vgpud "
+    "nvidia-vgpu-mgr nvidia-smi nvidia-ctk nv-hostengine dcgm-exporter nvidia-device-plugin gpu-feature-discovery "
+    "nvidia-mig-manager nvidia-cuda-mps-control nvidia-cuda-mps-server"
+).split()
+NVIDIA_NAMES = {name[:LONGEST_NAME] for name in NVIDIA_PROGRAMS}
+NVIDIA_UNITS = {
+    f"{name}.service"
+    for name in (*NVIDIA_PROGRAMS, "nvidia-fabricmanager", "nvidia-dcgm", "dcgm", "nvidia-dcgm-exporter", "nvidia-mps")
 }
+# Where an administrator or a package puts programs. Base Command Manager uses /cm, and a driver container /run/nvidia.
+SYSTEM_FOLDERS = ("/usr/", "/bin/", "/sbin/", "/opt/", "/snap/", "/cm/", "/run/nvidia/")
 SCHEDULERS = {
     "kubelet": "kubernetes",
     "kubelite": "kubernetes",
@@ -31,12 +36,14 @@ SCHEDULERS = {
     "slurmd": "slurm",
 }
 CONTROL_PLANE = {"kube-apiserver", "etcd", "k3s-server", "kubelite", "slurmctld"}
-JOB_HOLDERS = {
-    "slurmstepd": "Slurm job",
-    "conmon": "container",
-    "containerd-shim": "container",
-    "qemu-": "virtual machine",
-}
+CONTAINER_MONITORS = {"containerd-shim", "conmon", "conmonrs", "systemd-nspawn", "lxc-start"}
+# Each of these lives as long as one job.
+JOB_STARTERS = {"slurmstepd": "Slurm job", "condor_starter": "HTCondor job", "sge_shepherd": "Grid Engine job"}
+# Nothing here can ask these whether a job is about to start, and unknown is not idle.
+BATCH_AGENTS = {"pbs_mom": "PBS", "sbatchd": "LSF"}
+# A machine under KVM is known by its descriptor. These can also run one without it.
+HYPERVISOR = re.compile(r"qemu-system-.*|qemu-kvm|cloud-hyperviso|firecracker|VBoxHeadless|VirtualBoxVM|vmware-vmx")
+SLURM_CGROUP = re.compile(r"/slurm[^/\n]*/(.*/)?job_\d")
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ class Workload:
     loose_gpu_pids: list[int] = field(default_factory=list)
     """The process ids of the others."""
     other_jobs: list[str] = field(default_factory=list)
-    """Containers outside Kubernetes, Slurm steps and virtual machines."""
+    """Containers and virtual machines outside Kubernetes, batch jobs, VFIO's users and shutdown inhibitors."""
     pod_sandboxes: int = 0
     schedulers: list[str] = field(default_factory=list)
     control_plane: list[str] = field(default_factory=list)
@@ -91,45 +98,136 @@ def processes(proc: Path = PROC) -> Iterator[tuple[Path, str]]:
 
 
 def observe(proc: Path = PROC) -> Workload:
-    found = Workload()
-    for folder, name in processes(proc):
-        job = next((kind for prefix, kind in JOB_HOLDERS.items() if name.startswith(prefix)), None)
-        command_line = read_value(folder / "cmdline") if job else ""
-        if "\0k8s.io\0" in command_line:
-            found.pod_sandboxes += 1
-        elif job and "\0infinity" not in command_line:  # `slurmstepd infinity` only keeps Slurm's cgroup alive.
-            found.other_jobs.append(f"{job} (pid {folder.name})")
-        if name in SCHEDULERS and SCHEDULERS[name] not in found.schedulers:
-            found.schedulers.append(SCHEDULERS[name])
-        if name in CONTROL_PLANE:
-            found.control_plane.append(name)
-        if name in GPU_SERVICES or name in SCHEDULERS:
-            found.services |= {} if _in_a_container(folder) else {name: int(folder.name)}
-        elif _holds_gpu(folder):
-            found.gpu_jobs.append(f"{name!r} (pid {folder.name})")
-            in_slurm = "SLURM_JOB_ID=" in read_value(folder / "environ")
-            found.details[found.gpu_jobs[-1]] = Job(int(folder.name), [name], in_slurm)
-            if pod := POD_CGROUP.search(read_value(folder / "cgroup")):
-                found.gpu_job_pods[found.gpu_jobs[-1]] = pod[1].replace("_", "-")
-            else:
-                found.loose_gpu_pids.append(int(folder.name))
-    return found
+    root = str(proc.parent).rstrip("/")
+    table, held = Table(str(proc)), devices.Devices(str(proc), root)
+    classifier = _Classifier()
+    for process in table.processes.values():
+        classifier.note_role(process)
+    for process in table.processes.values():
+        classifier.note_devices(process, held.held_by(process))
+    for inhibitor in inhibitors.blocking(root):
+        classifier.note_inhibitor(inhibitor, table.processes.get(inhibitor.pid))
+    return classifier.found
 
 
-def _in_a_container(folder: Path) -> bool:
-    # Such a process has one id for each PID namespace. A test cluster's kubelet is not the host's.
-    return bool(re.search(r"^NSpid:\s+\d+[ \t]+\d", read_value(folder / "status"), re.MULTILINE))
+class _Classifier:
+    def __init__(self) -> None:
+        self.found = Workload()
+        self._containers: list[Container] = []
+        self._services: set[int] = set()
+
+    def note_role(self, process: Process) -> None:
+        """Note what the process is for. One in a pod is Kubernetes' to judge, unless it is the control plane."""
+        name = process.name
+        if name in CONTROL_PLANE and "-" not in process.pod:  # Only a static pod's uid has no dash.
+            self.found.control_plane.append(name)
+        if name in NVIDIA_NAMES and _is_nvidias(process):
+            self._note_service(process)
+        elif name in CONTAINER_MONITORS or (name in ("lxd", "incusd") and "/lxc.monitor" in process.cgroup):
+            self._note_container(process)
+        elif name in SCHEDULERS and not process.pod:
+            self._note_scheduler(process)
+        elif name in JOB_STARTERS and not process.pod:
+            if "infinity" not in process.arguments:  # `slurmstepd infinity` only keeps Slurm's cgroup alive.
+                self._add_other(JOB_STARTERS[name], process)
+        elif name in BATCH_AGENTS and not process.pod:
+            self._add_other(f"{BATCH_AGENTS[name]} agent", process)
+            for child in process.children:  # They share the agent's unit, and must not be excused with it.
+                self._add(self.found.other_jobs, f"{BATCH_AGENTS[name]} job", child.pid, child.program, "")
+
+    def note_devices(self, process: Process, held: set[str]) -> None:
+        if process.pid in self._services:
+            return
+        passed = held & {devices.VFIO_GPU, devices.VFIO_OTHER, devices.VFIO_UNNAMED}
+        may_pass_gpu = devices.VFIO_GPU in passed or passed == {devices.VFIO_UNNAMED}
+        if devices.GPU in held or (may_pass_gpu and process.pod):
+            self._add_gpu_job(process)
+        # A signal would cut a machine's power, so one outside a pod is left to the shutdown.
+        elif devices.VIRTUAL_MACHINE in held or (passed and devices.KVM in held) or HYPERVISOR.fullmatch(process.name):
+            if not process.pod:
+                self._add_other("virtual machine", process)
+        elif may_pass_gpu:
+            self._add_other("VFIO user", process)
+
+    def note_inhibitor(self, inhibitor: inhibitors.Inhibitor, holder: Process | None) -> None:
+        program = holder.program if holder else []
+        if holder and holder.name == "systemd-inhibit":
+            program = _sole_program(holder.children)
+        unit = holder.unit if holder else ""
+        text = f"shutdown inhibitor {inhibitor.id} of {quote(inhibitor.who)} for {quote(inhibitor.why)}"
+        text += f" (pid {inhibitor.pid})" + (f" in {unit}" if unit else "")
+        self.found.other_jobs.append(text)
+        names = [each for each in (inhibitor.who, *program, unit) if each]
+        self.found.details[text] = Job(inhibitor.pid, names, inhibitor=inhibitor.id)
+
+    def _note_service(self, process: Process) -> None:
+        self._services.add(process.pid)
+        if not process.in_a_container and not process.pod:
+            self.found.services[process.name] = process.pid
+
+    def _note_scheduler(self, process: Process) -> None:
+        # The name is enough to hold a reboot back. It takes more to be trusted, or to hold a GPU and be no job.
+        if SCHEDULERS[process.name] not in self.found.schedulers:
+            self.found.schedulers.append(SCHEDULERS[process.name])
+        if not process.is_roots:
+            return
+        if os.path.basename(process.executable) in ("", process.name, process.name.partition("-")[0]):
+            self._note_service(process)
+        elif not process.in_a_container:
+            self.found.services.setdefault(process.name, process.pid)
+
+    def _note_container(self, monitor: Process) -> None:
+        # containerd's shims, CRI-O's conmon and the shims behind cri-dockerd stay outside their pod's cgroup.
+        if (
+            "k8s.io" in monitor.arguments
+            or monitor.pod
+            or "/crio-conmon-" in monitor.cgroup
+            or any(child.pod for child in monitor.children)
+        ):
+            self.found.pod_sandboxes += 1
+            return
+        container = containers.behind(monitor)
+        self._containers.append(container)
+        names = [container.name, *_sole_program(monitor.children)]
+        self._add(self.found.other_jobs, "container", monitor.pid, names, container.unit)
+
+    def _add_gpu_job(self, process: Process) -> None:
+        in_slurm = "slurm" in self.found.schedulers and (
+            bool(SLURM_CGROUP.search(process.cgroup)) or "SLURM_JOB_ID" in process.environment
+        )
+        text = self._add_process(self.found.gpu_jobs, "", process)
+        self.found.details[text] = replace(self.found.details[text], in_slurm=in_slurm)
+        if process.pod:
+            self.found.gpu_job_pods[text] = process.pod
+        else:
+            self.found.loose_gpu_pids.append(process.pid)
+
+    def _add_other(self, kind: str, process: Process) -> None:
+        self._add_process(self.found.other_jobs, kind, process)
+
+    def _add_process(self, jobs: list[str], kind: str, process: Process) -> str:
+        """What excuses a container excuses its processes."""
+        for each in self._containers:
+            if each.id and re.search(rf"[/:-]{re.escape(each.id)}(\.scope)?(/|$)", process.cgroup, re.MULTILINE):
+                return self._add(jobs, kind, process.pid, [*process.program, each.name], each.unit)
+        return self._add(jobs, kind, process.pid, process.program, process.unit)
+
+    def _add(self, jobs: list[str], kind: str, pid: int, names: list[str], unit: str) -> str:
+        names = [each for each in names if each]
+        words = (kind, repr(names[0]) if names else "", f"(pid {pid})", f"in {unit}" if unit else "")
+        jobs.append(" ".join(filter(None, words)))
+        self.found.details[jobs[-1]] = Job(pid, [*names, unit] if unit else names)
+        return jobs[-1]
 
 
-def _holds_gpu(folder: Path) -> bool:
-    try:
-        descriptors = os.listdir(folder / "fd")
-    except OSError:
-        return False
-    for descriptor in descriptors:
-        try:
-            if GPU_DEVICE.fullmatch(os.readlink(f"{folder}/fd/{descriptor}")):
-                return True
-        except OSError:
-            continue  # Closed since it was listed.
-    return False
+def _is_nvidias(process: Process) -> bool:
+    """Any process can take any name. Only root can install a program, or start one in a system unit."""
+    path = process.executable
+    installed = path.startswith(SYSTEM_FOLDERS) and os.path.basename(path) in NVIDIA_PROGRAMS
+    in_unit = process.unit in NVIDIA_UNITS and f"/system.slice/{process.unit}" in process.cgroup
+    return installed or in_unit or not path  # A process without an executable has just ended.
+
+
+def _sole_program(processes: Sequence[Process]) -> list[str]:
+    """Something else in the same container, such as a job from `docker exec`, is not excused with its program."""
+    return processes[0].program if len({each.name for each in processes}) == 1 else []

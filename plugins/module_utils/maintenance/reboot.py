@@ -12,6 +12,7 @@ from ..basics import commands
 from ..basics.findings import Refusal, some
 from ..basics.record import Record
 from ..driver import boot_proof
+from ..host import inhibitors
 from ..host.observation import Observation
 from ..packages import moves
 
@@ -123,8 +124,19 @@ def start(
     if apply:
         record.put("reboot", reboot)
         # The delay lets this module's answer reach the controller.
-        commands.must(["systemd-run", "--on-active=1", "--timer-property=AccuracySec=100ms", "systemctl", "reboot"])
+        timer = ["systemd-run", "--on-active=1", "--timer-property=AccuracySec=100ms"]
+        commands.must([*timer, "/bin/sh", "-c", _command(host, permission)])
     return reboot
+
+
+def _command(host: Observation, permission: Permission) -> str:
+    if permission.force or permission.ends_jobs:
+        return inhibitors.OVERRIDE
+    # The boot check takes a while, and work may have begun since the host was observed.
+    known = host.workload.details.values()
+    return inhibitors.reboot_unless_blocked(
+        [job.inhibitor for job in known if job.inhibitor and job.is_among(permission.excused)]
+    )
 
 
 def confirm(record: Record, boot_id: str) -> None:
