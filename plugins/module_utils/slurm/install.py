@@ -67,6 +67,10 @@ def advice(settings: Mapping[str, str]) -> Iterator[Finding]:
 
     # A site's own programs may well call ours, so only an absent setting is reported.
     lines = [f"{name}={path}" for name, path in PROGRAMS.items() if settings.get(name, "(null)") == "(null)"]
+    if slurm.reboots_from_controller(settings):
+        lines = [line for line in lines if not line.startswith("RebootProgram=")]
+        if settings.get("RebootProgram", "(null)") in ("(null)", PROGRAMS["RebootProgram"]):
+            yield finding("slurm_reboots_from_controller", "SlurmctldParameters has reboot_from_controller.")
     lines += [] if seconds("HealthCheckInterval") else ["HealthCheckInterval=300"]
     if lines:
         missing = ", ".join(line.partition("=")[0] for line in lines)

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
 import socket
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from ..basics import commands
-from ..basics.files import read_value
 from ..basics.findings import Refusal, quote
 from ..host.workload import Workload
+from . import client
 
 # A reason says whose a drain is.
 WINDOW, SICK, PARKED = "baremetal.gpu maintenance: ", "baremetal.gpu health: ", "baremetal.gpu parked: "
-TIMEOUT = 20
 UNFINISHED = "RUNNING,SUSPENDED,COMPLETING,CONFIGURING,STOPPED,SIGNALING,RESIZING,STAGE_OUT"
 
 
@@ -49,24 +47,38 @@ def observe(workload: Workload) -> SlurmNode | None:
     if "slurmd" not in workload.services:
         return None
     try:
-        return describe(name_of(workload))
+        return describe(name_of())
     except Refusal as refusal:
         return SlurmNode(problem=refusal.finding.evidence)
 
 
-def name_of(workload: Workload) -> str:
-    command = read_value(f"/proc/{workload.services.get('slurmd')}/cmdline").split("\0")
-    attached = next((word[2:] for word in command if re.match(r"-N.", word)), None)
-    if named := commands.option(command, "-N") or attached:
+def name_of() -> str:
+    daemon = client.slurmd()
+    if named := client.option(daemon.arguments if daemon else [], "N"):
         return named
-    short = socket.gethostname().partition(".")[0]
-    return (commands.run(["scontrol", "show", "aliases", short], TIMEOUT).stdout.split() or [short])[0]
+    for host_name in _host_names():
+        answer = client.run("scontrol", "show", "aliases", host_name)
+        if not answer.ok:
+            break  # The next command will say why.
+        if names := answer.stdout.split():
+            return names[0]
+    return socket.gethostname().partition(".")[0]  # A dynamic node is not in slurm.conf.
 
 
-def describe(name: str) -> SlurmNode:
-    listing = _ask("scontrol", "show", "node", name)
-    jobs = _ask("squeue", "--noheader", "--all", f"--nodelist={name}", f"--states={UNFINISHED}", "--format=%A %u %S")
-    return parse(name, listing, jobs)
+def _host_names() -> Iterator[str]:
+    """Yield the names under which slurmd looks for its node, in its order."""
+    whole = socket.gethostname()
+    yield from dict.fromkeys((whole.partition(".")[0], whole))
+    yield socket.getfqdn()
+    yield "localhost"
+
+
+def describe(name: str, with_jobs: bool = True) -> SlurmNode:
+    """squeue has slurmctld send every job of the cluster, so leave the jobs out where they are not needed."""
+    listing = client.ask("scontrol", "show", "node", name)
+    # %i names one task of an array, as 36_3. With %A one task has the array's own id, which stands for them all.
+    squeue = ("squeue", "--noheader", "--all", f"--nodelist={name}", f"--states={UNFINISHED}", "--format=%i %u %S")
+    return parse(name, listing, client.ask(*squeue) if with_jobs else "")
 
 
 def parse(name: str, listing: str, jobs: str) -> SlurmNode:
@@ -79,8 +91,12 @@ def parse(name: str, listing: str, jobs: str) -> SlurmNode:
     return SlurmNode(name, state[1].split("+"), reason[1] if reason else "", described)
 
 
+def reboots_from_controller(config: Mapping[str, str]) -> bool:
+    return "reboot_from_controller" in config.get("SlurmctldParameters", "").lower()
+
+
 def settings() -> dict[str, str]:
-    return dict(re.findall(r"^(\w+) += (.*)$", _ask("scontrol", "show", "config"), re.MULTILINE))
+    return dict(re.findall(r"^(\w+) += (.*)$", client.ask("scontrol", "show", "config"), re.MULTILINE))
 
 
 def close(node: SlurmNode, reason: str) -> None:
@@ -104,25 +120,12 @@ def park(node: SlurmNode, reason: str) -> None:
 
 def terminate(node: SlurmNode) -> None:
     for job in node.jobs:
-        _run("scancel", "--full", "--signal=TERM", job)  # It may have ended just now.
+        client.run("scancel", "--full", "--signal=TERM", job)  # It may have ended just now.
 
 
 def drain(node: SlurmNode, reason: str) -> None:
-    _ask("scontrol", "update", f"nodename={node.name}", "state=drain", f"reason={reason}")
+    client.ask("scontrol", "update", f"nodename={node.name}", "state=drain", f"reason={reason}")
 
 
 def resume(node: SlurmNode) -> None:
-    _ask("scontrol", "update", f"nodename={node.name}", "state=resume")
-
-
-def _run(*argv: str) -> commands.Result:
-    # A user's defaults for these programs are filters, which could hide jobs.
-    defaults = [f"--unset={name}" for name in os.environ if name.startswith(("SQUEUE_", "SCANCEL_"))]
-    return commands.run(["env", *defaults, *argv], TIMEOUT)
-
-
-def _ask(*argv: str) -> str:
-    result = _run(*argv)
-    if not result.ok:
-        raise Refusal("slurm_unreachable", f"{argv[0]} says {quote(result.output or 'nothing in time')}.")
-    return result.stdout
+    client.ask("scontrol", "update", f"nodename={node.name}", "state=resume")

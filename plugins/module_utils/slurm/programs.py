@@ -34,6 +34,8 @@ def main(program: str, health_options: dict[str, Any], excused: Sequence[str] = 
 def reboot_when_safe(excused: Sequence[str] = ()) -> None:
     """Slurm knows only its own jobs. If anything else speaks against a reboot, reconcile.yml takes over."""
     host, permission = observation.observe(), Permission("", ["slurm"], excused=list(excused))
+    if "slurmctld" in host.workload.control_plane and slurm.reboots_from_controller(slurm.settings()):
+        raise Refusal("reboot_refused", "slurmctld ran the program for other nodes (reboot_from_controller).")
     try:
         with records.opened(writable=True, patience=5) as record:
             if (current := operation.current(record)) and current.has_window:
@@ -47,7 +49,7 @@ def reboot_when_safe(excused: Sequence[str] = ()) -> None:
 def check_health(options: dict[str, Any]) -> None:
     host, request = observation.observe(), Request.from_options(options)
     health = assess(host, replace(request, timeout=min(request.timeout, LONGEST_SMI_CALL)))
-    node = slurm.describe(os.environ.get("SLURMD_NODENAME") or slurm.name_of(host.workload))
+    node = slurm.describe(os.environ.get("SLURMD_NODENAME") or slurm.name_of(), with_jobs=False)
     fault = next((each for each in health.findings if each.fatal), None)
     # Slurm keeps a reason after its drain has gone, so a reason alone says nothing.
     drained_here = node.closed and node.reason.startswith(slurm.SICK) and "REBOOT" not in "+".join(node.state)
