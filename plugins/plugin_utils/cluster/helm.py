@@ -8,9 +8,11 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from ...module_utils.basics import commands, files, versions
 from ...module_utils.basics.findings import Refusal, quote
@@ -19,6 +21,7 @@ from .nodes import PREFIX
 
 OWNERSHIP = f"{PREFIX}/managed=true"
 FIRST_WITH_RELEASE_LABELS = (3, 13)
+FIRST_WITH_SERVER_SIDE_APPLY = (4,)
 EVERY_STATE = ("--deployed", "--failed", "--pending", "--uninstalling")
 
 
@@ -39,6 +42,13 @@ class Chart:
     version: str
 
 
+class _Loader(yaml.SafeLoader):
+    """Helm writes a lone "=" without quotes, which PyYAML takes for a type that it cannot build."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:value", lambda _loader, node: node.value)
+
+
 class Helm:
     def __init__(self, cluster: Cluster, scratch: Path) -> None:
         self._scratch, self._context = scratch, cluster.credentials.context
@@ -50,6 +60,9 @@ class Helm:
         version = self._run("controller_incomplete", "version", "--short").strip()
         if versions.numbers(version) < FIRST_WITH_RELEASE_LABELS:
             raise Refusal("controller_incomplete", f"The controller has Helm {version}.")
+        # Server-side apply fails on a field that someone has patched, and forcing it would undo the patch. It would
+        # also apply the chart's CRDs over other people's. Helm 3's way does neither.
+        self._client_side = ["--server-side=false"] if versions.numbers(version) >= FIRST_WITH_SERVER_SIDE_APPLY else []
 
     def releases(self) -> list[Release]:
         listing = ("list", "--all-namespaces", "--max=100000", "--output=json", *EVERY_STATE)
@@ -63,10 +76,26 @@ class Helm:
         return found
 
     def values(self, release: Release) -> dict[str, Any]:
-        listing = self._run(
-            "cluster_unreachable", "get", "values", release.name, f"--namespace={release.namespace}", "--output=json"
-        )
-        return json.loads(listing) or {}
+        return json.loads(self._get("values", release, "--output=json")) or {}
+
+    def manifest(self, release: Release) -> list[dict[str, Any]]:
+        return _objects(self._get("manifest", release))
+
+    def in_effect(self, release: Release) -> list[Release]:
+        """Return the last deployed revision and all later ones, since a failed one may have been applied in part."""
+        if release.status == "deployed":
+            return [release]
+        place = (release.name, f"--namespace={release.namespace}")
+        found: list[Release] = []
+        for each in json.loads(self._run("cluster_unreachable", "history", *place, "--output=json")):
+            revision = replace(release, revision=str(each["revision"]), status=each["status"])
+            found = [revision] if revision.status == "deployed" else [*found, revision]
+        return found
+
+    def render(self, name: str, namespace: str, chart: Chart, values: dict[str, Any]) -> list[dict[str, Any]]:
+        """Return the manifest that `install` would apply."""
+        arguments = (f"--namespace={namespace}", self._values_option(values), "--no-hooks")
+        return _objects(self._run("helm_failed", "template", name, chart.path, *arguments))
 
     def fetch(self, chart: str, repository: str, version: str) -> Chart:
         """Return a chart on the controller's disk. One that is already there has whatever version it has."""
@@ -83,14 +112,13 @@ class Helm:
     def install(
         self, name: str, namespace: str, chart: Chart, values: dict[str, Any], ours: bool, timeout: int
     ) -> None:
-        values_file = self._scratch / "values.json"
-        values_file.write_text(json.dumps(values, ensure_ascii=False), encoding="utf-8")
         # The caller has just updated the CRDs, and the API's schema may lag behind them.
         arguments = [
             f"--namespace={namespace}",
             "--create-namespace",
-            f"--values={values_file}",
+            self._values_option(values),
             "--disable-openapi-validation",
+            *self._client_side,
         ]
         arguments += [f"--labels={OWNERSHIP}"] if ours else []
         self._run(
@@ -107,7 +135,7 @@ class Helm:
     def roll_back(self, release: Release, timeout: int) -> None:
         """Return to the revision that `release` was read at."""
         place = (release.name, release.revision, f"--namespace={release.namespace}")
-        self._run("helm_failed", "rollback", *place, f"--timeout={timeout}s", timeout=timeout + 120)
+        self._run("helm_failed", "rollback", *place, *self._client_side, f"--timeout={timeout}s", timeout=timeout + 120)
 
     def uninstall(self, release: Release, timeout: int) -> None:
         place = (release.name, f"--namespace={release.namespace}")
@@ -121,6 +149,15 @@ class Helm:
             timeout=timeout + 120,
         )
 
+    def _get(self, part: str, release: Release, *arguments: str) -> str:
+        place = (release.name, f"--namespace={release.namespace}", f"--revision={release.revision}")
+        return self._run("cluster_unreachable", "get", part, *place, *arguments)
+
+    def _values_option(self, values: dict[str, Any]) -> str:
+        path = self._scratch / "values.json"
+        path.write_text(json.dumps(values, ensure_ascii=False), encoding="utf-8")
+        return f"--values={path}"
+
     def _run(self, code: str, *arguments: str, timeout: int = 300) -> str:
         cluster = [f"--kubeconfig={self._kubeconfig}", f"--kube-context={self._context}"]
         caches = {"HELM_CACHE_HOME": f"{self._scratch}/helm", "KUBECACHEDIR": f"{self._scratch}/kube"}
@@ -129,6 +166,10 @@ class Helm:
             said = result.stderr[max(result.stderr.find("Error: "), 0) :] or f"no answer in {timeout} s"
             raise Refusal(code, f"helm {arguments[0]} says {quote(said)}.")
         return result.stdout
+
+
+def _objects(manifest: str) -> list[dict[str, Any]]:
+    return [each for each in yaml.load_all(manifest, _Loader) if each]
 
 
 def is_local(chart: str) -> bool:

@@ -1,29 +1,25 @@
-"""The GPU Operator's Helm release: whose it is, and what must change."""
+"""The GPU Operator's Helm release, and what must change in it. Whatever must be refused is refused by the plan."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...module_utils.basics.findings import Refusal, some
+from ...module_utils.basics.findings import Finding, Refusal, finding, some
 from ..cluster import helm as helm_module
 from ..cluster.api import Cluster
 from ..cluster.helm import Chart, Helm, Release
 from ..cluster.nodes import Node
-from . import values
+from . import edits, neighbours, ownership, pod_security, values
 from .chart import Contents
+from .edits import Edits
 from .values import Values
 
 DEFAULT_VERSION = "v26.7.0"
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
-# How the labels and annotations of these tools start.
-GITOPS = {
-    "argocd.argoproj.io/": "Argo CD",
-    "helm.toolkit.fluxcd.io/": "Flux",
-    "kustomize.toolkit.fluxcd.io/": "Flux",
-    "objectset.rio.cattle.io/": "Fleet",
-}
+GPU_CLUSTERS = "/apis/nvidia.com/v1alpha1/gpuclusters"
+ASKS_FOR_DRA = ("gpuCluster", "deployCR")
 WISHES = ("version", "values", "time_slicing_replicas", "mig_strategy", "registry", "image_pull_secret")
 
 
@@ -39,19 +35,41 @@ class Plan:
     """The chart to install, or None if the release stays as it is."""
     left_to: str = ""
     """Who else manages the Operator, which is then only verified."""
+    serves: bool = False
+    """Whether jobs may depend on the release, as they can even if its last revision failed."""
+    values_in_effect: list[Values] = field(default_factory=list)
+    edits: Edits = field(default_factory=Edits)
+    opens_namespace: bool = False
+    findings: list[Finding] = field(default_factory=list)
 
 
 def plan(cluster: Cluster, helm: Helm, options: dict[str, Any], nodes: Iterable[Node]) -> Plan:
-    existing = _existing(helm, options)
+    existing, members = _existing(helm, options), list(nodes)
+    if gpu_cluster := next(cluster.items(GPU_CLUSTERS), None):
+        ownership.refuse_driver_objects(cluster, members)
+        evidence = f"The cluster has GPUCluster {gpu_cluster['metadata']['name']}."
+        left = _left_to("whoever set it up for DRA", gpu_cluster, existing, options)
+        return replace(left, findings=[finding("operator_uses_dra", evidence)])
     policy = next(cluster.items(POLICIES), None)
-    if policy and (manager := _other_manager(policy, existing, nodes)):
-        namespace = policy.get("status", {}).get("namespace") or options["namespace"]
-        version = (
-            existing.version
-            if existing
-            else policy["metadata"].get("labels", {}).get("helm.sh/chart", "").rpartition("-")[2]
-        )
-        return Plan("", namespace, version, left_to=manager)
+    if policy and (manager := ownership.other_manager(cluster, policy, existing is not None, members)):
+        return _left_to(manager, policy, existing, options)
+    found = _desired(helm, options, existing)
+    if found.chart or not all(node.allocatable_gpus for node in members):  # Else its pods are evidently admitted.
+        by_operator = bool(values.at(found.values, ("psa", "enabled")))
+        found = replace(found, opens_namespace=pod_security.plan(cluster, found.namespace, not existing, by_operator))
+    if not found.chart:
+        return found
+    serves = existing is not None and (existing.status == "deployed" or policy is not None)
+    return _with_consequences(cluster, helm, replace(found, serves=serves), found.chart)
+
+
+def _left_to(manager: str, resource: dict[str, Any], existing: Release | None, options: dict[str, Any]) -> Plan:
+    namespace = resource.get("status", {}).get("namespace") or options["namespace"]
+    chart = resource["metadata"].get("labels", {}).get("helm.sh/chart", "")
+    return Plan("", namespace, existing.version if existing else chart.rpartition("-")[2], left_to=manager)
+
+
+def _desired(helm: Helm, options: dict[str, Any], existing: Release | None) -> Plan:
     name, namespace = (
         (existing.name, existing.namespace) if existing else (options["release_name"], options["namespace"])
     )
@@ -63,12 +81,30 @@ def plan(cluster: Cluster, helm: Helm, options: dict[str, Any], nodes: Iterable[
         chart = helm.fetch(options["chart"], options["repository"], version)
         version = chart.version if options["version"] or not existing or existing.ours else version
     wished = values.wished(options, Contents.of(chart.path).defaults if chart else {})
-    wanted = values.merged(old if existing and not existing.ours else values.REQUIRED, wished)
+    ours = values.merged(values.REQUIRED, neighbours.choices(old if existing else None, wished))
+    wanted = values.merged(old if existing and not existing.ours else ours, wished)
+    if values.at(wanted, ASKS_FOR_DRA):
+        evidence = f"The values set {'.'.join(ASKS_FOR_DRA)}, and the collection does not set up DRA."
+        remedy = "Set it to false in gpu_operator_values; or install that Operator yourself, with driver.enabled false."
+        raise Refusal("invalid_setting", evidence, remedy=remedy)
     if existing and (existing.version, existing.status, old) == (version, "deployed", wanted):
-        return Plan(name, namespace, version, existing)
+        return Plan(name, namespace, version, existing, old, old)
     chart = chart or helm.fetch(options["chart"], options["repository"], version)
     values.check(wished, Contents.of(chart.path).shape(), version)
     return Plan(name, namespace, chart.version, existing, old, wanted, chart)
+
+
+def _with_consequences(cluster: Cluster, helm: Helm, change: Plan, chart: Chart) -> Plan:
+    """Fit a change to what the cluster has, and work out what it does there."""
+    existing, wanted, findings = change.existing, change.values, change.findings
+    if not existing or existing.ours:
+        wanted, findings = neighbours.make_room(cluster, change.old_values if existing else None, wanted)
+    manifest = helm.render(change.name, change.namespace, chart, wanted)
+    revisions = helm.in_effect(existing) if existing else []
+    edited = edits.foresee(cluster, change.namespace, [helm.manifest(each) for each in revisions], manifest)
+    ownership.refuse_own_driver(manifest, edited)
+    in_effect = [*(helm.values(each) for each in revisions[:-1]), change.old_values]
+    return replace(change, values=wanted, values_in_effect=in_effect, edits=edited, findings=findings)
 
 
 def has_wishes(options: dict[str, Any]) -> bool:
@@ -85,17 +121,3 @@ def _existing(helm: Helm, options: dict[str, Any]) -> Release | None:
         listed = some(f"{each.namespace}/{each.name} (chart {each.chart})" for each in found or in_the_way)
         raise Refusal("operator_foreign", f"Helm has {listed}.")
     return found[0] if found else None
-
-
-def _other_manager(policy: dict[str, Any], existing: Release | None, nodes: Iterable[Node]) -> str:
-    own_parts = {"driver": "driver", "toolkit": "container-toolkit"}
-    labels = [
-        f"nvidia.com/gpu.deploy.{suffix}"
-        for part, suffix in own_parts.items()
-        if policy["spec"].get(part, {}).get("enabled", True)
-    ]
-    if affected := [node.name for node in nodes if any(node.labels.get(label) != "false" for label in labels)]:
-        raise Refusal("operator_manages_driver", f"{some(labels)} is not false on {some(affected)}.")
-    marks = [*policy["metadata"].get("labels", {}), *policy["metadata"].get("annotations", {})]
-    tool = next((tool for prefix, tool in GITOPS.items() if any(mark.startswith(prefix) for mark in marks)), "")
-    return tool or ("its migration to host drivers" if labels else "" if existing else "a tool other than Helm")

@@ -9,21 +9,26 @@ from typing import Any
 from ...module_utils.basics.findings import Refusal
 from ..cluster.api import CRDS, Cluster
 from ..cluster.helm import Chart, Helm, Release
-from . import operands
+from . import operands, pod_security
 from .chart import Contents
+from .edits import Patch
 from .readiness import POLL_SECONDS
 from .release import Plan
 
 RELEASE_NAME = "meta.helm.sh/release-name"
+OWN_GROUP = "nvidia.com"
 
 
 def apply(cluster: Cluster, helm: Helm, plan: Plan, chart: Chart, timeout: int) -> None:
     existing = plan.existing
     if existing and existing.status.startswith("pending"):
         _forget_pending(cluster, existing, timeout)
+    if plan.opens_namespace:
+        pod_security.open_namespace(cluster, plan.namespace)
     _update_crds(cluster, chart)
     try:
         helm.install(plan.name, plan.namespace, chart, plan.values, ours=not existing or existing.ours, timeout=timeout)
+        _patch(cluster, plan.edits.catch_up)
         if existing:
             _await_operator(cluster, plan, timeout)
     except Refusal as refusal:
@@ -31,9 +36,15 @@ def apply(cluster: Cluster, helm: Helm, plan: Plan, chart: Chart, timeout: int) 
         if not existing or existing.status != "deployed" or refusal.finding.code != "helm_failed":
             raise
         helm.roll_back(existing, timeout)
+        _patch(cluster, plan.edits.restore)
         raise Refusal(
             "helm_failed", f"{refusal.finding.evidence} The release is back at {existing.version}."
         ) from refusal
+
+
+def _patch(cluster: Cluster, patches: list[Patch]) -> None:
+    for path, change in patches:
+        cluster.patch(path, change)
 
 
 def _forget_pending(cluster: Cluster, release: Release, timeout: int) -> None:
@@ -57,10 +68,10 @@ def _update_crds(cluster: Cluster, chart: Chart) -> None:
     """Helm creates CRDs once and never updates them, and the chart's own hook for that can be switched off."""
     for crd in Contents.of(chart.path).crds:
         path = f"{CRDS}/{crd['metadata']['name']}"
-        if cluster.get(path):
-            cluster.patch(path, {"spec": crd["spec"]})
-        else:
+        if not cluster.get(path):
             cluster.create(CRDS, crd)
+        elif crd["spec"]["group"] == OWN_GROUP:  # The chart also has the CRDs of a DRA driver that may be another's.
+            cluster.patch(path, {"spec": crd["spec"]})
 
 
 def _await_operator(cluster: Cluster, plan: Plan, timeout: int) -> None:
@@ -84,4 +95,5 @@ def _deployments(cluster: Cluster, plan: Plan) -> list[dict[str, Any]]:
 def _rolled_out(deployment: dict[str, Any]) -> bool:
     status = deployment["status"]
     counts = {status.get(name, 0) for name in ("replicas", "updatedReplicas", "availableReplicas")}
-    return status.get("observedGeneration") == deployment["metadata"]["generation"] and len(counts) == 1
+    observed = status.get("observedGeneration") == deployment["metadata"]["generation"]
+    return observed and counts == {deployment["spec"]["replicas"]}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,8 +12,12 @@ from ...module_utils.basics.findings import Refusal, some
 from .chart import Shape
 
 Values = dict[str, Any]
+Path = tuple[str, ...]
 REQUIRED: Values = {"driver": {"enabled": False}, "toolkit": {"enabled": False}, "cdi": {"enabled": True}}
 NVIDIA_REGISTRY = "nvcr.io"
+IMAGE_KEYS = ("repository", "image", "version", "imagePullSecrets", "imagePullPolicy")
+# These only watch the GPUs, or are off. Any other section, such as a later chart's, counts as one that jobs depend on.
+BYSTANDERS = "dcgm dcgmExporter nodeStatusExporter validator driver toolkit gds gdrcopy psa global".split()
 
 
 def wished(options: Mapping[str, Any], defaults: Values) -> Values:
@@ -30,7 +35,7 @@ def wished(options: Mapping[str, Any], defaults: Values) -> Values:
     values = merged(
         merged(_images(defaults, options["registry"], options["image_pull_secret"]), values), options["values"]
     )
-    for path in [path for path in differences(merged(REQUIRED, values), REQUIRED) if path in dict(_leaves(REQUIRED))]:
+    for path in [path for path in differences(merged(REQUIRED, values), REQUIRED) if path in dict(leaves(REQUIRED))]:
         remedy = "Remove it: the hosts provide the driver and the toolkit, and pods get GPUs through CDI."
         raise Refusal("invalid_setting", f"gpu_operator_values overrides {'.'.join(path)}.", remedy=remedy)
     return values
@@ -47,19 +52,42 @@ def merged(base: Values, change: Values) -> Values:
     return base | {name: merged(base[name], value) if name in both else value for name, value in change.items()}
 
 
-def differences(first: Values, second: Values) -> list[tuple[str, ...]]:
-    old, new = ({path: json.dumps(value) for path, value in _leaves(each)} for each in (first, second))
+def differences(first: Values, second: Values) -> list[Path]:
+    old, new = ({path: json.dumps(value) for path, value in leaves(each)} for each in (first, second))
     return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
 
 
 def disturbs_jobs(old: Values, new: Values) -> bool:
     """Restarting an operand harms no running pod; removing one, or changing how GPUs are shared, can."""
-    sensitive = ("mig", "migManager", "devicePlugin", "cdi", "nfd", "operator", "sandboxWorkloads", "daemonsets")
-    changed = [
-        path for path in differences(old, new) if path[-1] not in ("repository", "image", "version", "imagePullSecrets")
-    ]
-    shares_by_mps = "mps:" in json.dumps(old.get("devicePlugin", {}).get("config", {}))
-    return shares_by_mps or any(path[0] in sensitive or path[-1] == "enabled" for path in changed)
+    configs = (at(old, ("devicePlugin", "config", "data")) or {}).values()
+    return any(re.search(r"\bmps[\"']?\s*:", str(each)) for each in configs) or bool(disturbing(old, new))
+
+
+def disturbing(old: Values, new: Values) -> list[Path]:
+    return [path for path in differences(old, new) if not _is_harmless(path)]
+
+
+def at(values: Any, path: Path) -> Any:
+    """Return the value at a path, or None if there is none."""
+    for name in path:
+        values = values.get(name) if isinstance(values, dict) else None
+    return values
+
+
+def nested(entries: Mapping[Path, Any]) -> Values:
+    """Return the values that have these leaves."""
+    values: Values = {}
+    for path, value in entries.items():
+        for name in reversed(path):
+            value = {name: value}
+        values = merged(values, value)
+    return values
+
+
+def _is_harmless(path: Path) -> bool:
+    if len(path) == 1:  # A null in place of a section removes its defaults.
+        return False
+    return (path[-1] in IMAGE_KEYS and "data" not in path) or (path[0] in BYSTANDERS and path[-1] != "enabled")
 
 
 def _images(defaults: Values, registry: str, secret: str) -> Values:
@@ -74,12 +102,12 @@ def _images(defaults: Values, registry: str, secret: str) -> Values:
     return values
 
 
-def _leaves(values: Values, prefix: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+def leaves(values: Values, prefix: Path = ()) -> Iterator[tuple[Path, Any]]:
     for name, value in values.items():
-        yield from _leaves(value, (*prefix, name)) if isinstance(value, dict) else [((*prefix, name), value)]
+        yield from leaves(value, (*prefix, name)) if isinstance(value, dict) else [((*prefix, name), value)]
 
 
-def _mistakes(value: Any, shape: Shape, path: tuple[str, ...]) -> Iterator[str]:
+def _mistakes(value: Any, shape: Shape, path: Path) -> Iterator[str]:
     where = ".".join(path)
     if value is None or shape.free_form:
         return

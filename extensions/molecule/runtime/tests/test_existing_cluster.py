@@ -19,6 +19,7 @@ THEIR_VALUES = {
     "global": {"cattle": {"systemProjectId": "p-5hmjt"}},
 }
 THEIRS = ("theirs", "--namespace=nvidia")
+MIG_MANAGER = "nvidia.com/gpu.deploy.mig-manager"
 PICKY = "/etc/systemd/system/containerd.service.d/picky.conf"
 
 
@@ -142,6 +143,13 @@ def test_a_repaired_node_rejoins(cluster, running, ansible):
     assert cluster.get("node", node_name(host))["status"]["allocatable"]["nvidia.com/gpu"] == "4"
 
 
+def test_the_mig_manager_is_kept_off_a_node_with_mig_of_its_own(cluster, one, ansible):
+    one.set_faults(mig_enabled="")
+    ansible.playbook("site.yml", "--limit=one")
+    one.set_faults()
+    assert cluster.get("node", node_name(one))["metadata"]["labels"][MIG_MANAGER] == "false"
+
+
 def test_a_window_applies_a_driver_and_a_mig_layout_and_leaves_a_true_cdi_spec(cluster, one, ansible):
     wishes = {"nvidia_driver_version": "580.173.02", "gpu_operator_mig_config": "all-1g.10gb"}
     one.sh("mkdir -p /etc/cdi; cp /run/cdi/nvidia.yaml /etc/cdi/")
@@ -156,6 +164,7 @@ def test_a_window_applies_a_driver_and_a_mig_layout_and_leaves_a_true_cdi_spec(c
         "580.173.02-1ubuntu1",
         "all-1g.10gb",
     )
+    assert labels.get(MIG_MANAGER) != "false"
     assert ("unschedulable" in node["spec"], node["status"]["allocatable"]["nvidia.com/gpu"]) == (False, "2")
     assert one.sh("grep -o 'so\\.580.*' /run/cdi/nvidia.yaml | sort -u; ls /etc/cdi").split() == [
         "so.580.173.02",

@@ -19,5 +19,21 @@ OPERATOR = {
     "operator_unsupported": warning(
         "This is outside NVIDIA's support matrix, though it may well work.", "Check before you rely on their support."
     ),
+    "operator_uses_dra": warning(
+        "The Operator hands out GPUs through DRA, which is not supported yet, so its release is left as it is.",
+        "Change that release with Helm.",
+    ),
+    "operator_part_exists": warning(
+        "The cluster already runs a part of the GPU Operator's chart, and a node must not run two.",
+        "See that it runs on every GPU node.",
+    ),
+    "operator_edited": warning(
+        "The cluster differs from the values of the Operator's release, because someone edited it.",
+        "Put the edits that you want into gpu_operator_values, and undo the others with kubectl.",
+    ),
+    "operator_pods_forbidden": fatal(
+        "Pod Security keeps the Operator's privileged pods out of its namespace.",
+        "Label the namespace pod-security.kubernetes.io/enforce=privileged.",
+    ),
     "helm_failed": fatal("Helm could not install the GPU Operator.", "Fix the cause that is quoted, then run again."),
 }
