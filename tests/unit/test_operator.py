@@ -14,8 +14,6 @@ from lab import tools
 from lab.guest.operator import controller
 from lab.shell import LAB, run
 
-MANAGED_BY = "app.kubernetes.io/managed-by"
-
 
 def options(**given):
     return {name.removeprefix("gpu_operator_"): variable.default for name, variable in VARIABLES.items()} | given
@@ -108,8 +106,7 @@ def test_the_stand_in_has_the_real_operators_daemon_sets(shared_data):
     found = [
         {
             "name": each["metadata"]["name"],
-            # The chart's values add this one, and the observed ClusterPolicy had none of them.
-            "podLabels": {key: value for key, value in pod["metadata"]["labels"].items() if key != MANAGED_BY},
+            "podLabels": {"app": pod["metadata"]["labels"]["app"]},  # The summary has no other.
             **{key: pod["spec"][key] for key in ("nodeSelector", "runtimeClassName")},
             **{key: [container["name"] for container in pod["spec"][key]] for key in ("initContainers", "containers")},
         }
