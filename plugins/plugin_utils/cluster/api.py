@@ -3,29 +3,35 @@
 from __future__ import annotations
 
 import json
-import os
+import random
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from ...module_utils.basics.findings import Refusal, quote
+from ...module_utils.basics.findings import Refusal, quote, without_credentials
 from ..basics.libraries import require
 from .credentials import Credentials
+from .login import Login
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 PAGE_SIZE = 500
 TIMEOUTS = (10, 60)
 ATTEMPTS = 30
+LISTINGS = 3
+# Seconds of waiting for a server that throttles: well within a slot's lease.
+PATIENCE = 30
+EVICTION = re.compile(r"/pods/[^/]+/eviction")
 
 T = TypeVar("T")
 
 
 class ApiError(Refusal):
-    def __init__(self, server: str, status: int, said: str) -> None:
-        self.status, self.said = status, said
+    def __init__(self, server: str, status: int, said: str, retry_after: int = 0) -> None:
+        self.status, self.said, self.retry_after = status, said, retry_after
         # Trying again cannot mend these.
-        lasting = 400 <= status < 500 and status not in (401, 408, 409, 429)
+        lasting = 400 <= status < 500 and status not in (401, 408, 409, 410, 429)
         super().__init__(
             "cluster_refused" if lasting else "cluster_unreachable", f"{server} answers {status}: {quote(said)}."
         )
@@ -37,29 +43,33 @@ class Conflict(ApiError):
 
 class Cluster:
     def __init__(self, credentials: Credentials) -> None:
-        self.credentials = credentials
-        kubernetes = require("kubernetes")
-        if not credentials.inline and not os.path.isfile(credentials.kubeconfig):
-            raise Refusal("cluster_unreachable", f"The controller has no file {credentials}.")
-        configuration, config = kubernetes.client.Configuration(), kubernetes.config
-        load = config.load_kube_config_from_dict if credentials.inline else config.load_kube_config
-        try:
-            load(credentials.inline or credentials.kubeconfig, credentials.context or None, configuration, False)
-        except Exception as error:  # The client lets YAML, type and key errors through. Only its own are safe to quote.
-            reason = quote(str(error)) if isinstance(error, config.ConfigException) else type(error).__name__
-            raise Refusal("cluster_unreachable", f"{credentials} is not a usable kubeconfig: {reason}.") from None
-        configuration.retries = 1
-        self._server = configuration.host
+        self.credentials, self._login = credentials, Login(credentials)
+        client = self._login.client()
+        self._server = without_credentials(client.configuration.host)
         # No discovery: it costs dozens of requests, and every path here is known.
-        self._client = kubernetes.dynamic.DynamicClient(
-            kubernetes.client.ApiClient(configuration), discoverer=lambda *_args: None
-        )
+        self._client = require("kubernetes").dynamic.DynamicClient(client, discoverer=lambda *_args: None)
 
     def get(self, path: str, **query: Any) -> Any:
         """Return the object, or None if there is none."""
         return self._request("get", path, query_params=[(name, value) for name, value in query.items() if value])
 
     def items(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
+        """A continue token expires when etcd compacts. The list then starts again, and skips what it has given."""
+        given: set[tuple[str, str]] = set()
+        for attempts_left in reversed(range(LISTINGS)):
+            earlier = set(given)
+            try:
+                for each in self._pages(path, query):
+                    metadata = each.get("metadata", {})
+                    given.add(key := (metadata.get("namespace"), metadata.get("name")))
+                    if key not in earlier:
+                        yield each
+                return
+            except ApiError as error:
+                if error.status != 410 or not attempts_left:
+                    raise
+
+    def _pages(self, path: str, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
         token = ""
         while page := self.get(path, limit=PAGE_SIZE, **{"continue": token}, **query):
             yield from page["items"]
@@ -96,8 +106,10 @@ class Cluster:
 
     def _send(self, method: str, path: str, **options: Any) -> str | None:
         try:
-            return self._send_once(method, path, **options)
+            return self._send_patiently(method, path, **options)
         except ApiError as error:
+            if error.status in (401, 403) and self._login.failure:
+                raise self._login.failure from None
             if error.status != 403:
                 raise
             # An API server that is starting forbids everything, until it has read the roles.
@@ -105,17 +117,35 @@ class Cluster:
                 self._send_once("get", "/readyz")
             except Refusal:
                 raise Refusal("cluster_unreachable", f"{error.finding.evidence} It is not ready.") from None
-        return self._send_once(method, path, **options)
+        return self._send_patiently(method, path, **options)
+
+    def _send_patiently(self, method: str, path: str, **options: Any) -> str | None:
+        """A throttled request has had no effect. For an eviction, 429 is a disruption budget's answer."""
+        waited = 0.0
+        while True:
+            try:
+                return self._send_once(method, path, **options)
+            except ApiError as error:
+                throttled = error.status == 429 and not EVICTION.search(path)
+                # The jitter keeps the workers from coming back together.
+                waited += (pause := max(error.retry_after, 1) + random.random())
+                if waited > PATIENCE or not (throttled or (error.retry_after and method == "get")):
+                    raise
+            time.sleep(pause)
 
     def _send_once(self, method: str, path: str, **options: Any) -> str | None:
         try:
-            response = self._client.request(method, path, serialize=False, _request_timeout=TIMEOUTS, **options)
+            with self._login.watched():
+                response = self._client.request(method, path, serialize=False, _request_timeout=TIMEOUTS, **options)
             return str(response.data.decode(errors="replace"))
         except require("kubernetes.client").ApiException as error:
             if error.status == 404 and method in ("get", "delete"):
                 return None
             kind = Conflict if error.status == 409 else ApiError
-            raise kind(self._server, error.status or 0, _message(error)) from None
+            delay = (error.headers or {}).get("Retry-After", "")
+            raise kind(
+                self._server, error.status or 0, _message(error), int(delay) if delay.isdecimal() else 0
+            ) from None
         except (require("urllib3").exceptions.HTTPError, OSError, ValueError) as error:
             reason = str(getattr(error, "reason", error)).rpartition(">: ")[2]
             raise Refusal("cluster_unreachable", f"{self._server} does not answer: {quote(reason)}.") from None

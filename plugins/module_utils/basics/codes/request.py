@@ -26,8 +26,8 @@ REQUEST = {
         "Take the host out of the group; if it should have a GPU, check the card's seating and power.",
     ),
     "record_unreadable": fatal(
-        "The host's record is damaged, or was written by a newer release of this collection.",
-        "Upgrade the collection, or restore the file from a backup.",
+        "A file that the collection keeps on the host is damaged, or is of a newer release.",
+        "Use the release that wrote it, or a later one.",
     ),
     "variable_misspelt": warning("No role of this collection reads that variable.", "Correct its name."),
     "variable_ignored": warning(
