@@ -53,12 +53,13 @@ class Devices:
             namespace = link(f"{folder}/ns/mnt") or folder
             for descriptor in descriptors:
                 path = link(f"{folder}/fd/{descriptor}")
-                if not path.startswith("/"):
-                    kinds.add(ANONYMOUS.get(path, ""))
-                    continue
-                if (namespace, path) not in self._kinds or path.endswith(DELETED):
-                    self._kinds[namespace, path] = self._kind(folder, descriptor, path.removesuffix(DELETED))
-                kinds.add(self._kinds[namespace, path])
+                kind = self._kinds.get((namespace, path)) if path.startswith("/") else ANONYMOUS.get(path, "")
+                if kind is None:
+                    kind = self._kind(folder, descriptor, path.removesuffix(DELETED))
+                    # A descriptor that was reused meanwhile must not speak for everyone who has this path open.
+                    if not path.endswith(DELETED) and link(f"{folder}/fd/{descriptor}") == path:
+                        self._kinds[namespace, path] = kind
+                kinds.add(kind)
         return kinds - {""}
 
     def _descriptor_tables(self, process: Process) -> Iterator[tuple[str, list[str]]]:

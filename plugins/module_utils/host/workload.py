@@ -78,6 +78,11 @@ class Workload:
     details: dict[str, Job] = field(default_factory=dict, compare=False)
     """More about each of `gpu_jobs` and `other_jobs`."""
 
+    @property
+    def inhibitors(self) -> list[str]:
+        """The jobs that block shutdown."""
+        return [text for text, job in self.details.items() if job.inhibitor]
+
     def excusing(self, names: Sequence[str]) -> Workload:
         """Return the workload without the jobs of these systemd units, programs and containers."""
         gone = {text for text, job in self.details.items() if job.is_among(names)}
