@@ -53,7 +53,8 @@ gpu_awx_questions:
   mode:
     variable: gpu_maintenance_mode
     question_name: Mode
-    question_description: safe waits for a node's jobs, drain evicts its pods, and immediate kills them.
+    question_description: >-
+      safe waits until a node is idle. drain cordons it first, then waits for its jobs. immediate ends its jobs.
     type: multiplechoice
     choices: [safe, drain, immediate]
     required: false
@@ -74,7 +75,7 @@ gpu_awx_questions:
     question_name: Action
     question_description: What to do to these hosts, or to their pools.
     type: multiplechoice
-    choices: [pause, resume, abort, cancel, park, release, accept_hardware, retire, delete_pool]
+    choices: [pause, resume, abort, cancel, park, release, accept_hardware, retire, take_over, delete_pool]
     required: true
   fail_on:
     variable: gpu_health_fail_on

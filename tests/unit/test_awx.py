@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 import yaml
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import VARIABLES
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import ACTIONS, VARIABLES
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -88,10 +88,13 @@ class Handler(BaseHTTPRequestHandler):
     def respond(self):
         url = urlsplit(self.path)
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-        status, answer = self.server.store.answer(self.command, url.path, parse_qsl(url.query), body)
+        # The gateway of Ansible Automation Platform moves every path, also those in the answers.
+        root = f"{self.server.prefix}v2/"
+        path = url.path.replace(root, "/api/v2/") if url.path.startswith(root) else "/"
+        status, answer = self.server.store.answer(self.command, path, parse_qsl(url.query), body)
         self.send_response(status)
         self.end_headers()
-        self.wfile.write(b"" if answer is None else json.dumps(answer).encode())
+        self.wfile.write(b"" if answer is None else json.dumps(answer).replace("/api/v2/", root).encode())
 
     do_GET = do_POST = do_PATCH = respond
 
@@ -106,11 +109,13 @@ def run(program, *arguments, **environment):
 def configure(tmp_path_factory):
     home = str(tmp_path_factory.mktemp("home"))
 
-    def against(store, settings):
+    def against(store, settings, prefix="/api/"):
         with HTTPServer(("127.0.0.1", 0), Handler) as server:
-            server.store = store
+            server.store, server.prefix = store, prefix
             threading.Thread(target=server.serve_forever, daemon=True).start()
             access = {"CONTROLLER_HOST": f"http://127.0.0.1:{server.server_port}", "CONTROLLER_OAUTH_TOKEN": "token"}
+            if prefix != "/api/":
+                access["CONTROLLER_OPTIONAL_API_URLPATTERN_PREFIX"] = prefix
             try:
                 return run(
                     "ansible-playbook", "examples/awx/configure.yml", "-e", json.dumps(settings), HOME=home, **access
@@ -129,9 +134,9 @@ def awx(configure):
     return store
 
 
-def test_a_second_run_changes_nothing(awx, configure):
+def test_a_second_run_changes_nothing_also_through_a_gateway(awx, configure):
     before = copy.deepcopy(vars(awx))
-    result = configure(awx, SETTINGS)
+    result = configure(awx, SETTINGS, "/api/controller/")
     assert re.search(r"changed=0 .*failed=0", result.stdout), result.stdout
     assert vars(awx) == before
 
@@ -172,6 +177,7 @@ def test_surveys_have_the_form_that_awx_demands_and_hide_no_inventory_value(awx)
 def test_every_answer_on_offer_is_one_that_the_collection_reads(awx):
     choices = {each["variable"]: each.get("choices", []) for each in questions(awx)[1]}
     assert choices.keys() - VARIABLES.keys() <= {"gpu_hosts"}
+    assert set(choices["baremetal_gpu_action"]) == set(ACTIONS)
     for name, offered in choices.items():
         assert [str(VARIABLES[name].parse(name, each)).lower() for each in offered] == offered
 
