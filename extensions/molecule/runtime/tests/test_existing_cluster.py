@@ -53,7 +53,7 @@ def test_an_operator_with_its_own_driver_stops_everything(cluster, running, ansi
     install(cluster, {"nfd": {"enabled": False}})
     before = [host.snapshot() for host in running.hosts.values()]
     run = ansible.playbook("site.yml")
-    assert (run.status, run.codes, "docs/kubernetes.md" in run.output) == (2, {"operator_manages_driver"}, True)
+    assert (run.status, run.codes, "docs/operator.md" in run.output) == (2, {"operator_manages_driver"}, True)
     assert [host.snapshot() for host in running.hosts.values()] == before
     install(cluster, THEIR_VALUES)
 
