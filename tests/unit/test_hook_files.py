@@ -45,6 +45,7 @@ REFUSED = {
     "missing_import": (FINE + "- import_tasks: gone.yml\n", "", "hook.yml"),
     "nested": ("- import_tasks: more.yml\n", "- include_tasks: ../slip/hook.yml\n", "slip/hook.yml, line 3"),
     "missing_file": (FINE + "- include_tasks: gone.yml\n", "", "hook.yml, line 2"),
+    "missing_template": ('- include_tasks: "{{ vendor }}2.yml"\n', "", "no file more2.yml"),
     "missing_role": (FINE + "- include_role: {name: gone}\n", "", "hook.yml, line 2"),
     "bad_role": ("- include_role: {name: broken}\n", "", "inner.yml, line 2"),
 }
@@ -60,7 +61,7 @@ ACCEPTED = {
     "loop": ('- {include_tasks: "{{ item }}.yml", loop: [more]}\n', FINE),
     "another_vendor": ("- {include_tasks: more.yml, when: vendor == 'acme'}\n", UNKNOWN),
     "optional": ("- {debug: {}, register: probe}\n- {include_tasks: gone.yml, when: probe.changed}\n", ""),
-    "chosen_later": ('- set_fact: {vendor: more2}\n- include_tasks: "{{ vendor[:4] }}.yml"\n', FINE),
+    "chosen_later": ('- set_fact: {choice: more}\n- include_tasks: "{{ choice | default(0) }}.yml"\n', FINE),
     "recursive": (
         "- set_fact: {n: '{{ n | default(0) | int + 1 }}'}\n- {include_tasks: hook.yml, when: n|int < 2}",
         "",

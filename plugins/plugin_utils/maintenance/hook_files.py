@@ -23,6 +23,8 @@ from ansible.template import Templar
 from ...module_utils.basics.findings import Refusal, quote
 
 ROLE = "baremetal.gpu.gpu_maintenance"
+# After one of these, a templated path may lead elsewhere than it does now.
+PREPARING = ("set_fact", "include_vars", "setup", "gather_facts", "template", "copy", "git", "get_url", "include_role")
 REMEDY = "Correct the file, or install the collection or role that it needs on the controller."
 
 
@@ -44,6 +46,7 @@ class _Hook:
         self._followed: set[tuple[str, str]] = set()
         self._assigned: set[str] = set()
         """The variables that the tasks so far would set."""
+        self._prepared = False
 
     def load(self) -> None:
         # The role decides where short module names and relative paths are looked up.
@@ -71,7 +74,9 @@ class _Hook:
                 with self._blaming(_worded(each.get_path())):
                     self._examine(each, certain)
             self._assigned.update(re.findall(r"\w+", str(each.register or "")))
-            self._assigned.update(each.args if each.action.endswith("set_fact") else ())
+            action = each.action.rpartition(".")[2]
+            self._assigned.update(each.args if action == "set_fact" else ())
+            self._prepared |= action in PREPARING
 
     def _examine(self, task: Any, certain: bool) -> None:
         """Ansible reads what these tasks name only if it gets to run them."""
@@ -94,8 +99,8 @@ class _Hook:
         except Exception:  # It depends on what is not known yet.
             return
         path = next(filter(os.path.isfile, self._candidates(task, name)), None)
-        # A missing file only fails the hook, and an earlier task may yet make it or choose another.
-        if not path and certain and name == written:
+        may_change = name != written and (self._prepared or self._reads_assigned(written))
+        if not path and certain and not may_change:
             raise LookupError(f"There is no file {name}")
         if path and self._is_new(task, path):
             keywords = {**task.args.get("apply", {}), "vars": task.vars}
@@ -114,7 +119,7 @@ class _Hook:
             return
         try:
             RoleInclude.load(task._role_name, collection_list=task.collections, **self._tools)
-        except Exception:  # Like a missing file, a missing role only fails the hook.
+        except Exception:  # Unlike a file that does not parse, a missing one only fails the hook.
             if certain:
                 raise
             return
@@ -122,7 +127,7 @@ class _Hook:
 
     def _would_run(self, task: Any, templar: Any) -> bool | None:
         """Return None if that cannot be told yet."""
-        if self._assigned.intersection(re.findall(r"\w+", " ".join(map(str, task.when)))):
+        if self._reads_assigned(" ".join(map(str, task.when))):
             return None
         try:
             if hasattr(templar, "evaluate_conditional"):  # From ansible-core 2.19.
@@ -130,6 +135,9 @@ class _Hook:
             return bool(task.evaluate_conditional(templar, templar.available_variables))
         except Exception:
             return None
+
+    def _reads_assigned(self, expression: str) -> bool:
+        return not self._assigned.isdisjoint(re.findall(r"\w+", expression))
 
     def _is_new(self, task: Any, target: str) -> bool:
         """A file may include itself, to try something again."""
