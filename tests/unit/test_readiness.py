@@ -46,7 +46,6 @@ def test_allocatable_gpus_do_not_excuse_a_failing_cuda_stage():
         'cuda-validation (CrashLoopBackOff), and logged "Failed to allocate device vector A (error code unknown '
         'error)! [Vector addition of 50000 elements]".'
     )
-    assert found.remedy.endswith("kubectl logs -n ns nvidia-cuda-validator-x -c cuda-validation")
     assert [found.code] == [awaited.code] == cluster.doctor() == ["validator_stuck"]
     assert "Failed to allocate" in awaited.what
     assert not awaited.inherited
@@ -94,6 +93,12 @@ def test_a_validator_that_is_being_replaced_has_not_passed():
 def test_only_crashes_that_a_start_up_does_not_explain_are_hopeless(pods, count, hopeless):
     awaited = OneNode({GPU: count}, pods).judge(OneNode({GPU: count}).noted(host(count)), host(count))
     assert (bool(awaited.what), awaited.hopeless) == (True, hopeless)
+
+
+def test_an_attempt_that_is_under_way_is_waited_for():
+    pods = cuda_fails()
+    pods[1]["status"]["initContainerStatuses"][0]["state"] = {"running": {"startedAt": timestamp(BOOT + 95)}}
+    assert not OneNode({GPU: 2}, pods).judge(OneNode({GPU: 2}).noted(host(2)), host(2)).hopeless
 
 
 def test_the_test_pod_of_a_validator_that_was_replaced_condemns_nothing():

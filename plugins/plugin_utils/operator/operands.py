@@ -145,7 +145,8 @@ def stuck(cluster: Cluster, pod: Pod, booted: float = 0) -> Stuck | None:
     if not status:
         return None
     state = ", ".join(detail.get("reason", name) for name, detail in status["state"].items())
-    lines = [line for line in cluster.log(nodes.pod_path(pod), status["name"]).splitlines() if line.strip()]
+    log = cluster.log(nodes.pod_path(pod), status["name"])
+    lines = [line for line in log.splitlines() if any(map(str.isalnum, line))]  # nvidia-smi ends with a table's border.
     # Until the container has started on this boot, the log is that of the last.
     verdicts = [line for line in lines if GAVE_UP_ON_HOST in line and _started(status) >= booted]
     crashes = status["restartCount"] > 1 and _crashed(status) > booted
@@ -211,7 +212,10 @@ def _crashed(status: dict[str, Any]) -> float:
 
 
 def _keeps_crashing(status: dict[str, Any], after: float) -> bool:
-    return bool(status["restartCount"] >= MANY_RESTARTS and _crashed(status) > after)
+    # An attempt that is under way may succeed, and its log does not hold the cause yet.
+    return bool(
+        status["restartCount"] >= MANY_RESTARTS and _crashed(status) > after and "running" not in status["state"]
+    )
 
 
 def _seconds(stamp: str | None) -> float:

@@ -108,9 +108,10 @@ def remedy(stuck: Stuck | None) -> str:
     """The table's own next step for validator_stuck is for a validator that has given up on its host."""
     if not stuck or stuck.container == DRIVER_STAGE:
         return ""
-    at_fault = stuck.cuda_test or stuck
-    metadata = at_fault.pod["metadata"]
-    return f"Mend what this shows: kubectl logs -n {metadata['namespace']} {metadata['name']} -c {at_fault.container}"
+    if stuck.cuda_test:  # That pod is replaced every five minutes, so its name would be of no use.
+        return "Mend what the test pod logged, or go back to a driver on which CUDA works; then run site.yml."
+    metadata = stuck.pod["metadata"]
+    return f"Mend what this shows: kubectl logs -n {metadata['namespace']} {metadata['name']} -c {stuck.container}"
 
 
 def await_gpus(

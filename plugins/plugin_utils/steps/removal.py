@@ -16,7 +16,7 @@ from ..cluster.nodes import Node, Nodes
 from ..containerd import runtime
 from ..operator import node_marks, operands
 from ..operator.readiness import POLL_SECONDS
-from ..operator.release import POLICIES
+from ..operator.release import GPU_CLUSTERS, POLICIES
 from ..pools.store import Pools
 from . import options
 from .context import Context
@@ -70,7 +70,7 @@ def _objection(cluster: Cluster | None, state: HostState, node: Node | None) -> 
 
 def _remove_operator(context: Context, cluster: Cluster, outcome: Outcome) -> bool:
     """Uninstall the release if it is ours, and tell whether the cluster is then without an Operator."""
-    gone = next(cluster.items(POLICIES), None) is None
+    gone = not any(next(cluster.items(path), None) for path in (POLICIES, GPU_CLUSTERS))
     if context.settings["gpu_operator_enabled"]:
         with helm_module.for_cluster(cluster) as helm:
             for release in [each for each in helm.releases() if each.ours]:
