@@ -1,6 +1,7 @@
 """node_reboot, and the reboot of a first install."""
 
 import pytest
+from ansible_collections.baremetal.gpu.plugins.module_utils.host import inhibitors
 from lab.shell import wait_for
 
 
@@ -53,6 +54,8 @@ def test_an_inhibitor_holds_a_reboot_back_until_it_is_excused_or_forced(new_host
     inhibit("block")
     message = ansible.module(host, "node_reboot")["msg"]
     assert (message.count('of "Ana" for "Copy"'), "in block.service" in message, host.boots()) == (1, True, 1)
+    # This is what the reboot's timer runs, had the inhibitor come after the host was observed.
+    assert host.sh(inhibitors.reboot_unless_blocked([])).startswith(inhibitors.FOLDER)
     assert ansible.module(host, "node_reboot", excused=["block"], timeout=120)["rebooted"]
     host.wait_until_booted()
     inhibit("block")

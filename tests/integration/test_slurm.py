@@ -52,7 +52,7 @@ def test_a_signal_reaches_only_the_component_of_a_heterogeneous_job_that_is_on_t
     slurm.controller.sh(f"sbatch --chdir=/ --output=/dev/null {places} /parts")
     wait_for("the components", lambda: [count(host, "runs") for host in slurm.hosts] == [1, 1], 180)
     ask(controller, other, task="slurm", arguments={"action": "terminate"})
-    wait_for("the signal", lambda: count(other, "signalled"))
+    wait_for("the signal", lambda: count(other, "signalled"), 60)
     assert count(leader, "signalled") == 0
     clear(slurm)
 
@@ -66,7 +66,7 @@ def test_slurm_is_found_outside_the_path_with_its_own_configuration_and_a_full_h
     host.write({"/etc/systemd/system/slurmd.service.d/site.conf": unit})
     host.sh(
         f"systemctl stop slurmd; hostname {host.name}.example.com; mkdir -p /opt/slurm/bin /opt/slurm/sbin; "
-        "mv /usr/bin/scontrol /usr/bin/squeue /usr/bin/scancel /opt/slurm/bin; mv /usr/sbin/slurmd /opt/slurm/sbin; "
+        "mv /usr/bin/scontrol /usr/bin/squeue /usr/bin/scancel /opt/slurm/bin; cp /usr/sbin/slurmd /opt/slurm/sbin; "
         "cp -r /etc/slurm /opt/slurm/etc; : >/etc/slurm/slurm.conf; systemctl daemon-reload; systemctl start slurmd"
     )
     node = ask(controller, host, task="slurm", arguments={"action": "close", "reason": "BIOS"})

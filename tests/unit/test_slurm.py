@@ -26,7 +26,7 @@ def test_the_commands_and_their_configuration_are_the_running_slurmds(tmp_path, 
     tree.start("/home/ana/sbin/slurmd", uid=1000)
     tree.start("/home/ana/sbin/other", name="slurmd")
     tree.start("/pod/sbin/slurmd", cgroup=f"/kubepods/pod{'a' * 32}/1")
-    tree.start("/cm/slurm/24.11/sbin/slurmd", *arguments, environ=["SLURM_CONF=/cm/slurm.conf"])
+    tree.start("/cm/slurm/24.11/sbin/slurmd-wlm", *arguments, name="slurmd", environ=["SLURM_CONF=/cm/slurm.conf"])
     found = client.environment(client.slurmd(str(tree.proc)))
     assert (found["PATH"].partition(":")[0], found["SLURM_CONF"]) == ("/cm/slurm/24.11/bin", config)
 

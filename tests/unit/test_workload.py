@@ -51,6 +51,7 @@ def jobs(tree, *excused):
         ("/usr/libexec/datacenter-gpu-manager-4/nvvs", "", "/system.slice/nvidia-dcgm.service", True),
         ("/usr/bin/python3", "kubelet", "/", True),
         ("/var/lib/rancher/k3s/data/1/bin/k3s", "k3s-agent", "/", False),
+        ("/usr/sbin/slurmd-wlm", "slurmd", "/", False),
     ],
 )
 def test_a_name_that_resembles_a_services_excuses_nothing(tree, executable, name, cgroup, is_job):

@@ -134,6 +134,11 @@ class Process:
         return [each for each in dict.fromkeys((best, file_name, self.executable)) if each]
 
     @property
+    def is_true_to_its_name(self) -> bool:
+        """k3s-agent is the program k3s, and Debian's slurmd is a link to slurmd-wlm."""
+        return os.path.basename(self.executable).partition("-")[0] == self.name.partition("-")[0]
+
+    @property
     def children(self) -> list[Process]:
         return self.table.children.get(str(self.pid), [])
 

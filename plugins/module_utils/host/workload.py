@@ -176,7 +176,7 @@ class _Classifier:
             self.found.schedulers.append(SCHEDULERS[process.name])
         if not process.is_roots:
             return
-        if os.path.basename(process.executable) in ("", process.name, process.name.partition("-")[0]):
+        if process.is_true_to_its_name or not process.executable:
             self._note_service(process)
         elif not process.in_a_container:
             self.found.services.setdefault(process.name, process.pid)

@@ -34,8 +34,13 @@ def ask(*argv: str) -> str:
 def slurmd(proc: str = "/proc") -> Process | None:
     """Root runs the programs that lie beside it, so a name is not enough."""
     for each in Table(proc).processes.values():
-        is_slurmd = each.name == "slurmd" and os.path.basename(each.executable) == "slurmd"
-        if is_slurmd and each.is_roots and not each.in_a_container and not each.pod:
+        if (
+            each.name == "slurmd"
+            and each.is_true_to_its_name
+            and each.is_roots
+            and not each.in_a_container
+            and not each.pod
+        ):
             return each
     return None
 
