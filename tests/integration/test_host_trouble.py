@@ -94,7 +94,8 @@ def test_a_rollout_blames_no_revision_for_the_host_and_site_mends_a_failed_undo(
     # Damage that only reading shows: to a staged file, and to a rollback file from a release that kept no checksums.
     files = f"{CACHE}/driver/nvidia-persistenced*.[dr]??"
     host.sh(f"rm {CACHE}/driver/*{OLD}*.sum; sha256sum $(ls {files} | grep -v sum$) >/root/sums")
-    host.sh("for file in $(cut -c67- /root/sums); do printf spoilt | dd of=$file seek=300 bs=1 conv=notrunc; done")
+    at = 300 if system.startswith("ubuntu") else "$(($(stat -c %s $file) - 30))"
+    host.sh(f"for file in $(cut -c67- /root/sums); do printf spoilt | dd of=$file seek={at} bs=1 conv=notrunc; done")
     host.set_faults(module_build_fails="")
     run = ansible.playbook("rollout.yml")
     assert host.succeeds("sha256sum --check /root/sums")
@@ -107,6 +108,26 @@ def test_a_rollout_blames_no_revision_for_the_host_and_site_mends_a_failed_undo(
     ansible.playbook("site.yml")
     assert (bench.module_on_disk(), bench.record()["driver"]["installing"]) == (OLD, None)
     assert bench.health()["healthy"]
+    assert [each["bad"] for each in bench.record()["pool"]["revisions"]] == ["", ""]
+
+
+def test_a_disk_that_fills_during_the_build_and_a_failing_link_command_are_named(bench):
+    bench = bench()
+    host = bench.host
+    host.sh("mount -t tmpfs -o size=1g,nr_inodes=2000 none /var/lib/dkms")
+    fill = "seq -f /var/lib/dkms/filler%g 2000 | xargs touch 2>/dev/null || true"
+    host.write({"/etc/apt/apt.conf.d/fill": f'DPkg::Pre-Invoke {{ "{fill}"; }};\n'})
+    assert (codes(bench.driver(OLD)), host.packages()) == (["disk_full"], {})
+    host.sh("rm /etc/apt/apt.conf.d/fill /var/lib/dkms/filler*")
+    assert codes(bench.driver(OLD)) == []
+
+    host.sh("rm -rf /dev/char; touch /dev/char")
+    mirror = {"repository": f"{bench.lab.mirror_url}/libnvidia-container", "key_fingerprint": bench.lab.fingerprint}
+    (found,) = bench.ansible.module(host, "nvidia_toolkit", **mirror)["findings"]
+    assert (found["code"], "create-dev-char-symlinks --create-all` exits 1" in found["evidence"]) == (
+        "service_failed",
+        True,
+    )
 
 
 def test_a_driver_that_was_upgraded_by_hand_is_named_and_can_be_rolled_back(bench):

@@ -112,6 +112,20 @@ def test_driver_causes(host, disk, expected):
     assert [(each.code, each.kind) for each in found] == [expected]
 
 
+@pytest.mark.parametrize(
+    ("running", "following", "expected"),
+    [
+        (None, None, ("next_boot_unsafe", True)),
+        (LOADED, None, ("next_boot_unsafe", False)),
+        (None, LOADED, ("module_missing", False)),
+    ],
+)
+def test_a_driver_that_exists_only_in_memory_is_fatal(running, following, expected):
+    disk = Disk(running, LOADED.version, "k", following)
+    (found,) = driver_checks.findings(observation(gpus(M60)), disk, kernel_log.Log(), "")
+    assert (found.code, found.fatal) == expected
+
+
 def test_renumbered_and_passed_through_gpus_are_not_missing():
     on_pci = [*gpus(M60), *gpus(M60, M60, driver="vfio-pci")[1:]]
     assert list(gpu_checks.census(on_pci, ["0000:06:00.0"], ["0000:16:00.0", "0000:17:00.0"], None)) == []

@@ -15,8 +15,11 @@ ROOT = Path("/var/cache/baremetal-gpu")
 SEAL = ".sum"
 """Beside each file: its size, or DAMAGED, and its SHA-256. Files that an earlier release fetched have none."""
 DAMAGED = "damaged"
-# For a file without a seal: the checksums of a .deb's compression, or the digests in an .rpm.
-SELF_CHECKS = {".deb": ["dpkg-deb", "--contents"], ".rpm": ["rpmkeys", "--checksig", "--nosignature"]}
+# For a file without a seal: the checksums in a .deb's two archives, or the digests in an .rpm.
+SELF_CHECKS = {
+    ".deb": [["dpkg-deb", "--info"], ["dpkg-deb", "--contents"]],
+    ".rpm": [["rpmkeys", "--checksig", "--nosignature"]],
+}
 
 
 class Cache:
@@ -80,7 +83,7 @@ class Cache:
             path.unlink()
 
     def _passes_self_check(self, path: Path) -> bool:
-        return commands.run([*SELF_CHECKS[self._suffix], str(path)], timeout=600).ok
+        return all(commands.run([*argv, str(path)], timeout=600).ok for argv in SELF_CHECKS[self._suffix])
 
 
 def has_files_of(component: str, package_set: PackageSet) -> bool:
