@@ -50,6 +50,11 @@ def test_the_node_is_looked_for_under_each_name_that_slurmd_tries(monkeypatch, h
     assert slurm.name_of() == name
 
 
+def test_each_job_goes_by_the_id_that_signals_it_alone():
+    node = slurm.parse("n", "   State=MIXED", "7/7 ana today\n36_3/36 bo today\n93+1/94 cy N/A\n")
+    assert (list(node.jobs), node.jobs["94"]) == (["7", "36_3", "94"], "Slurm job 93+1 of cy (since N/A)")
+
+
 def test_the_health_check_asks_for_no_job_list(monkeypatch):
     asked = []
     monkeypatch.setenv("SLURMD_NODENAME", "n")

@@ -22,7 +22,7 @@ class SlurmNode:
     state: list[str] = field(default_factory=list)
     reason: str = ""
     jobs: dict[str, str] = field(default_factory=dict)
-    """Each job's id, and a description for people."""
+    """The id that signals each job and no other, and a description for people."""
     problem: str = ""
     """Why Slurm could not be asked."""
 
@@ -76,8 +76,7 @@ def _host_names() -> Iterator[str]:
 def describe(name: str, with_jobs: bool = True) -> SlurmNode:
     """squeue has slurmctld send every job of the cluster, so leave the jobs out where they are not needed."""
     listing = client.ask("scontrol", "show", "node", name)
-    # %i names one task of an array, as 36_3. With %A one task has the array's own id, which stands for them all.
-    squeue = ("squeue", "--noheader", "--all", f"--nodelist={name}", f"--states={UNFINISHED}", "--format=%i %u %S")
+    squeue = ("squeue", "--noheader", "--all", f"--nodelist={name}", f"--states={UNFINISHED}", "--format=%i/%A %u %S")
     return parse(name, listing, client.ask(*squeue) if with_jobs else "")
 
 
@@ -86,8 +85,11 @@ def parse(name: str, listing: str, jobs: str) -> SlurmNode:
     if not state:
         raise Refusal("slurm_unreachable", f"scontrol says {quote(listing)}.")
     reason = re.search(r"^ +Reason=(.*?)(?: \[[^\[\]]*@[^\[\]]*\])?$", listing, re.MULTILINE)
-    lines = [line.split(maxsplit=2) for line in jobs.splitlines()]
-    described = {job[0]: f"Slurm job {job[0]} of {job[1]} (since {job[2]})" for job in lines if len(job) == 3}
+    described = {}
+    for shown, number, user, start in re.findall(r"^ *([^\s/]+)/?(\d*) +(\S+) +(.+)$", jobs, re.MULTILINE):
+        # One task of an array has the array's own number, which stands for all tasks, so it must be called 36_3.
+        # A component of a heterogeneous job must go by its number: `scancel --signal` reads 93+1 as the whole of 93.
+        described[number if "+" in shown else shown] = f"Slurm job {shown} of {user} (since {start})"
     return SlurmNode(name, state[1].split("+"), reason[1] if reason else "", described)
 
 
