@@ -3,6 +3,7 @@
   hosts: "{{ lookup('baremetal.gpu.targets') }}"
   become: true
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Observe each host
       baremetal.gpu.role_step:
@@ -21,6 +22,12 @@
         step: control
       register: baremetal_gpu_pools
       run_once: true  # noqa: run-once[task]
+
+    - name: Stop the run at the hosts that refuse it
+      ansible.builtin.fail:
+        msg: "{{ baremetal_gpu_pools.refused[inventory_hostname] }}"
+      when: inventory_hostname in baremetal_gpu_pools.refused | default([])
+      any_errors_fatal: true
 
     - name: Change the hosts' records
       baremetal.gpu.role_step:

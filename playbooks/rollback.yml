@@ -3,6 +3,7 @@
   hosts: "{{ lookup('baremetal.gpu.targets') }}"
   become: true
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Observe each host
       baremetal.gpu.role_step:

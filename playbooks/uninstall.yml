@@ -3,6 +3,7 @@
   hosts: "{{ lookup('baremetal.gpu.targets') }}"
   become: true
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Observe each host
       baremetal.gpu.role_step:
@@ -15,6 +16,12 @@
         step: leave_cluster
       register: baremetal_gpu_fleet
       run_once: true  # noqa: run-once[task]
+
+    - name: Stop the run at the hosts that refuse it
+      ansible.builtin.fail:
+        msg: "{{ baremetal_gpu_fleet.refused[inventory_hostname] }}"
+      when: inventory_hostname in baremetal_gpu_fleet.refused | default([])
+      any_errors_fatal: true
 
     - name: Restore containerd, and remove the toolkit and the driver
       baremetal.gpu.role_step:

@@ -11,6 +11,12 @@
   register: baremetal_gpu_pools
   run_once: true  # noqa: run-once[task]
 
+- name: Stop the run at the hosts that refuse it
+  ansible.builtin.fail:
+    msg: "{{ baremetal_gpu_pools.refused[inventory_hostname] }}"
+  when: inventory_hostname in baremetal_gpu_pools.refused | default([])
+  any_errors_fatal: true
+
 - name: Store them on hosts that have no Node
   baremetal.gpu.role_step:
     step: take_request

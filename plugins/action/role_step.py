@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, ClassVar
 
 from ansible import constants
@@ -11,6 +12,7 @@ from ansible.utils.vars import load_extra_vars
 from ..plugin_utils.basics import libraries
 from ..plugin_utils.basics.action import Action
 from ..plugin_utils.basics.remote import Remote
+from ..plugin_utils.maintenance import hook_files
 from ..plugin_utils.steps import dispatch
 from ..plugin_utils.steps.context import Context
 
@@ -35,6 +37,7 @@ class ActionModule(Action):
             self._loader,
             self._task.get_variable_manager()._inventory,
             options["argument"],
+            load_hooks=partial(hook_files.check, self._task),
         )
         result = dispatch.run(options["step"], context)
         for text in filter(None, map(result.get, ("progress", "report"))):

@@ -12,6 +12,12 @@ author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - The host's part of C(uninstall.yml).
   - This is a private part of the collection. Its options and results can change in any release.
+options:
+  excused:
+    description: The systemd units and programs whose work is no job.
+    type: list
+    elements: str
+    default: []
 extends_documentation_fragment:
   - baremetal.gpu.common.changes
 """
@@ -25,12 +31,12 @@ RETURN = r""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.host.converge import serve
+from ..module_utils.host.converge import EXCUSED, serve
 from ..module_utils.uninstall import uninstall
 
 
 def main() -> None:
-    serve(AnsibleModule({}, supports_check_mode=True), dict, lambda _options, *state: uninstall(*state))
+    serve(AnsibleModule(EXCUSED, supports_check_mode=True), dict, lambda _options, *state: uninstall(*state))
 
 
 if __name__ == "__main__":

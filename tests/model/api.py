@@ -37,7 +37,9 @@ class Api(Cluster):
     def __init__(self, world):
         self.world, self.folders, self.pods = world, {}, {}
         self.requests, self.events, self.away_until = Counter(), [], 0
-        self._versions, self._pages = itertools.count(1), {}
+        self.listed = []
+        """How many pods each list had."""
+        self._versions, self._rest = itertools.count(1), {}
 
     def write(self, folder, new):
         """Store an object. Nothing that is stored is ever changed in place."""
@@ -47,6 +49,8 @@ class Api(Cluster):
         return objects[name]
 
     def _send(self, method, path, body=None, query_params=(), content_type=""):
+        path, _mark, flags = path.partition("?")
+        assert bool(flags) == bool(body and body.get("deleteOptions", {}).get("dryRun")), "a webhook would be misled"
         self.world.in_transit(LATENCY)
         self._refuse_if_away()
         self.requests[method, path] += 1
@@ -59,13 +63,15 @@ class Api(Cluster):
             raise
         self.world.in_transit(LATENCY + SECONDS_PER_ITEM * len((answer or {}).get("items", ())))
         self._refuse_if_away()  # The request has had its effect, and its answer is lost.
-        return answer and json.dumps(answer)
+        return answer and (answer["log"] if path.endswith("/log") else json.dumps(answer))
 
     def _refuse_if_away(self):
         if self.world.now < self.away_until or not all(host.up for host in self.world.control_plane):
             raise Refusal("cluster_unreachable", f"{SERVER} does not answer.")
 
     def _serve(self, method, path, body, query, content_type):
+        if path.endswith("/log"):
+            return {"log": self.pods[path.split("/")[6]].log}
         if "/pods/" in path:
             return self._end_pod(path.split("/")[6], body, evicts=path.endswith("/eviction"))
         if path.endswith("/events"):
@@ -94,7 +100,7 @@ class Api(Cluster):
         kept = "spec" if of_status else "status"
         new = {key: value for key, value in (new | {kept: old.get(kept)}).items() if value is not None}
         if folder == NODES:
-            self.world.hosts[new["metadata"]["name"]].node.on_update(old, new)
+            self.world.nodes[new["metadata"]["name"]].on_update(old, new)
         elif new.get("spec") != old.get("spec"):
             new = merged(new, {"metadata": {"generation": old["metadata"]["generation"] + 1}})
         return self.write(folder, new)
@@ -103,24 +109,27 @@ class Api(Cluster):
         """All pages of a list come from one snapshot."""
         selector = dict(each.split("=") for each in query.get("fieldSelector", "").split(",") if each)
         if "continue" in query:
-            items = self._pages.pop(query["continue"])
+            items = self._rest.pop(query["continue"])
         elif path != PODS:
             items = list(self.folders.get(path, {}).values())
         elif "spec.nodeName" in selector:
-            items = [each.raw for each in self.world.hosts[selector["spec.nodeName"]].pods]
+            items = [each.raw for each in self.world.nodes[selector["spec.nodeName"]].host.pods]
         else:
             items = [each.raw for each in self.pods.values()]
+        self.listed += [len(items)] if path == PODS else []
         token = str(next(self._versions)) if len(items) > query["limit"] else ""
-        self._pages[token] = items[query["limit"] :]
+        self._rest[token] = items[query["limit"] :]
         return {"items": items[: query["limit"]], "metadata": {"continue": token}}
 
     def _end_pod(self, name, body, evicts):
         pod, options = self.pods.get(name), body["deleteOptions"] if evicts else body
         if not pod and evicts:
             raise ApiError(SERVER, 404, "not found")
-        if pod and evicts and self.world.now < pod.protected_until:
+        if pod and evicts and pod.is_protected:
             raise ApiError(SERVER, 429, "Cannot evict pod as it would violate the pod's disruption budget.")
-        if pod and not options.get("dryRun"):
+        if pod and pod.on_delete and not evicts:
+            pod.on_delete()
+        elif pod and not options.get("dryRun"):
             pod.raw = merged(pod.raw, {"metadata": {"deletionTimestamp": timestamp()}})
             pod.terminate(options.get("gracePeriodSeconds", 30))
         return pod and pod.raw

@@ -38,6 +38,9 @@ class Chaos:
     def power_cuts(self, seconds):
         self.every(seconds, lambda: self.any_host().cut_power())
 
+    def while_down(self, seconds, fault):
+        self.every(seconds, lambda: [fault(host) for host in self.world if not host.up])
+
     def outages(self, seconds):
         def begin():
             self.world.api.away_until = self.world.now + self.random.choice([1, 10, 200])

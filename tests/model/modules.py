@@ -6,12 +6,14 @@ from types import SimpleNamespace
 from unittest import mock
 
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics import serial
+from ansible_collections.baremetal.gpu.plugins.module_utils.basics.entry import failure
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal, finding
 from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import Health
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import agenda, reboot, serve
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.standing import Standing, Versions
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.offers import Offers
 from ansible_collections.baremetal.gpu.plugins.modules.host_operation import ARGUMENTS
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps import dispatching
 
 from model.host import NEW, OLD, PowerCut, packages
 
@@ -34,17 +36,22 @@ def system_of(world):
                 agenda.store(self.record, operation)
                 world.called.change_packages(operation)
 
-            return SimpleNamespace(start=start, check_way_back=lambda *_: None)
+            return SimpleNamespace(start=start, check=lambda *_: None, check_way_back=lambda *_: None)
 
     stand_ins = {
         (serve, "records"): {"require_root": lambda: None, "opened": lambda **_: nullcontext(world.called.record)},
         (serve, "observation"): {"observe": lambda: world.called.observe()},
         (serve, "standing"): {"read": lambda *_: standing(world.called)},
         (serve, "reboot_request"): {"withdraw": lambda: None},
-        (reboot, "boot_proof"): {"prove": lambda *_: None},
+        (reboot, "boot_proof"): {"prove": lambda *_: prove(world.called)},
         (reboot, "commands"): {"must": lambda _argv: world.called.reboot()},
+        (dispatching, "background"): {
+            "start": world.in_background,
+            "stop": lambda number: setattr(world.background[number], "killed", True),
+        },
     }
     with ExitStack() as stack:
+        stack.enter_context(mock.patch.object(dispatching, "Cluster", return_value=world.api))
         stack.enter_context(mock.patch.object(serve, "Tasks", Tasks))
         stack.enter_context(mock.patch.object(serve, "_assess", lambda _host, options: health(world.called, options)))
         for (module, name), functions in stand_ins.items():
@@ -84,6 +91,11 @@ class Remote:
             self.world.sleep(1)
 
 
+def prove(host):
+    if not host.has_module_on_disk:
+        raise Refusal("module_missing", "Seen in the model.")
+
+
 def standing(host):
     sets = host.record.get("driver")
     return Standing(
@@ -94,10 +106,13 @@ def standing(host):
         host.record.get("pool"),
         host.booting,
         host.locked,
+        half_changed=bool(sets.installing),
     )
 
 
 def health(host, _options):
+    if host.faults is None:
+        return failure(finding("command_failed", "Seen in the model."))
     return serial.dump(Health(not host.findings(), findings=host.findings()))
 
 
@@ -109,7 +124,14 @@ def driver(host, options, apply=True):
         host.record.put("driver", replace(sets, staged=staged))
     versions = {"version": sets.active.version, "staged": staged and staged.version}
     found = {"findings": [serial.dump(finding("change_staged", f"{staged.version} is staged."))] if staged else []}
-    return {"changed": staged != sets.staged, **versions, **found, "module_flavour": "open", "reboot_required": False}
+    unloaded = not host.loaded and not host.booted
+    return {
+        "changed": staged != sets.staged,
+        **versions,
+        **found,
+        "module_flavour": "open",
+        "reboot_required": unloaded,
+    }
 
 
 def toolkit(_host, _options):
@@ -121,9 +143,9 @@ def survey(host, options):
     if options["pool"]:
         drivers = {"open": [packages(each).version for each in (OLD, NEW)]}
         offers = Offers(drivers, [TOOLKIT], packages(host.installed).version, "open", TOOLKIT)
-        return answer | {"offers": serial.dump(offers)}
+        answer, options = answer | {"offers": serial.dump(offers)}, {"health": options.get("health")}
     plans = {"health": health, "driver": lambda *given: driver(*given, apply=False), "toolkit": toolkit}
-    return answer | {name: plan(host, options[name]) for name, plan in plans.items() if name in options}
+    return answer | {name: plan(host, options[name]) for name, plan in plans.items() if options.get(name)}
 
 
 MODULES = {

@@ -44,13 +44,13 @@ class HostVariables(dict):
 class Play:
     def __init__(self, world, playbook, variables):
         self.world, self.playbook, self.workers = world, playbook, []
-        self.hostvars = HostVariables({name: {"inventory_hostname": name} for name in world.hosts})
-        names = list(world.hosts)
+        self.hostvars = HostVariables({name: {"inventory_hostname": name} for name in world.inventory})
+        names = variables.pop("hosts", None) or list(world.inventory)
         self.shared = {
             "awx_job_id": next(world.numbers),
             **variables,
             "hostvars": self.hostvars,
-            "groups": {"gpu_nodes": names},
+            "groups": {"gpu_nodes": list(world.inventory)},
             "ansible_play_batch": names,
             "ansible_play_hosts_all": names,
         }
@@ -78,6 +78,14 @@ class Play:
         rows = self.shared["baremetal_gpu_summary"]["hosts"]
         return {row["host"]: [each["code"] for each in row["findings"]] for row in rows if row["findings"]}
 
+    @property
+    def states(self):
+        return [row["state"] for row in self.shared["baremetal_gpu_summary"]["hosts"]]
+
+    @property
+    def report(self):
+        return self.shared["baremetal_gpu_summary"]["report"]
+
     def _run(self):
         for step, argument, variable in steps_of(ROOT / "playbooks" / f"{self.playbook}.yml"):
             if step == ROUNDS:
@@ -85,7 +93,7 @@ class Play:
             elif step in dispatch.FLEET_STEPS:
                 self._once(step, variable)
             else:
-                self._each(self.world.hosts, step, argument)
+                self._each(self.shared["ansible_play_batch"], step, argument)
             if self.failure:
                 return
 
@@ -96,13 +104,14 @@ class Play:
             self._each(this_round["orders"], "advance")
             for name in this_round["orders"]:
                 if hook := self.hostvars[name][VARIABLE].get("hook"):
-                    passed = self.world.hooks[Path(hook).stem](self.world.hosts[name]) is not False
+                    passed = self.world.hooks[Path(hook).stem](self.world.inventory[name]) is not False
                     self.hostvars[name]["ansible_failed_result"] = {"msg": "The hook failed."}
                     self._each([name], "note_hook", None if passed else "failed")
             self.world.sleep(self.world.round_seconds)
 
     def _once(self, step, variable):
-        self._in_workers(1, lambda: self.shared.update({variable: self._step(next(iter(self.hostvars)), step, None)}))
+        first = self.shared["ansible_play_batch"][0]
+        self._in_workers(1, lambda: self.shared.update({variable: self._step(first, step, None)}))
         return self.shared[variable]
 
     def _each(self, names, step, argument=None):
@@ -121,12 +130,13 @@ class Play:
             self.world.join(worker)
 
     def _step(self, name, step, argument):
-        remote, variables = Remote(self.world.hosts[name]), self.shared | self.hostvars[name]
-        context = Context(remote, variables, {}, None, self.playbook, True, None, INVENTORY, argument)
+        remote, variables = Remote(self.world.inventory[name]), self.shared | self.hostvars[name]
+        context = Context(remote, variables, {}, None, self.playbook, True, None, INVENTORY, argument, load_hooks=dict)
         context.cluster, context.settings = self.world.api, self.settings
+        self.world.playing[self.world.current] = self
         result = dispatch.run(step, context)
         assert "internal_error" not in [each["code"] for each in result.get("findings", [])], result["findings"]
         assert not result.keys() & RESERVED
-        if result.get("failed"):
-            self.failure = result["msg"]
+        if result.get("failed") or result.get("refused"):
+            self.failure = result.get("msg") or result["report"]
         return result

@@ -46,7 +46,7 @@ class Referee:
             self._take(host)
         elif was_cordoned and not cordoned:
             assert not host.going_down, f"{host.name} is reopened while it shuts down"
-            assert not host.up or host.driver_works or self.world.control_plane, f"{host.name} is reopened sick"
+            assert not host.up or host.is_fit or self.world.control_plane, f"{host.name} is reopened sick"
             self._release(host)
 
     def recorded(self, host):
@@ -54,8 +54,12 @@ class Referee:
         if not is_ours_to_reopen and not host.going_down and not (host.operation and host.operation.is_out):
             self._release(host)
 
-    def assert_at_rest(self):
+    def assert_at_rest(self, parked=()):
         for host in self.world.hosts.values():
+            if host in parked:
+                assert host.operation.parked_because, f"{host.name} is not parked"
+                assert not host.node or host.node.cordoned, f"{host.name} serves though it is parked"
+                continue
             assert not host.operation, f"{host.name} is left with {host.operation}"
             if node := host.node:
                 assert node.cordoned == node.cordoned_by_admin, f"{host.name} is left cordoned"

@@ -2,14 +2,17 @@
 
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.api import timestamp
 
-JOB, SERVICE, DAEMON = "Job", "ReplicaSet", "DaemonSet"
+JOB, SERVICE, DAEMON, STATEFUL, STORAGE = "Job", "ReplicaSet", "DaemonSet", "StatefulSet", "InstanceManager"
+GROUPS = {JOB: "batch/v1", STORAGE: "longhorn.io/v1beta2", "ClusterPolicy": "nvidia.com/v1"}
 
 
 class Work:
-    def __init__(self, host, kind, ignores_sigterm=False, protected_until=0):
+    def __init__(self, host, kind, ignores_sigterm=False, protected_until=0, returns=False, labels=None, owner=None):
+        """With `returns`, its successor lands on the same node, cordoned or not."""
         self.host, self.kind, self.pid = host, kind, next(host.world.numbers)
         self.ignores_sigterm, self.protected_until = ignores_sigterm, protected_until
         self.name, self.started = f"{kind.lower()}-{self.pid}", host.world.now
+        self.returns, self.owner, self.log, self.on_delete = returns, owner or self.name, "", None
         self.outcome = self.signalled = self.ended = None
         self.raw = {
             "metadata": {
@@ -17,11 +20,14 @@ class Work:
                 "namespace": "default",
                 "uid": self.name,
                 "creationTimestamp": timestamp(),
-                "ownerReferences": [{"kind": kind, "controller": True}],
+                "ownerReferences": [
+                    {"apiVersion": GROUPS.get(kind, "apps/v1"), "kind": kind, "uid": self.owner, "controller": True}
+                ],
+                "labels": labels or {},
             },
             "spec": {
-                "nodeName": host.name,
-                "restartPolicy": "Never" if kind == JOB else "Always",
+                "nodeName": host.node and host.node.name,
+                "restartPolicy": "Never" if kind in (JOB, STORAGE) else "Always",
                 "containers": [{"resources": {"limits": {"nvidia.com/gpu": "1"} if kind == JOB else {}}}],
             },
             "status": {"phase": "Running"},
@@ -34,6 +40,11 @@ class Work:
     def holds_gpu(self):
         """A pod is bound some time before its process starts, and until then only the API knows of it."""
         return self.kind == JOB and (not self.host.node or self.host.world.now > self.started + 20)
+
+    @property
+    def is_protected(self):
+        """Longhorn lifts its budget only once the node is cordoned."""
+        return self.host.world.now < self.protected_until or (self.kind == STORAGE and not self.host.node.cordoned)
 
     def terminate(self, grace=None):
         world = self.host.world
@@ -50,3 +61,6 @@ class Work:
             self.host.pods.remove(self)
             if self.host.node:
                 del self.host.world.api.pods[self.name]
+            if self.returns:
+                self.host.evictions += 1
+                Work(self.host, self.kind, returns=True, owner=self.owner)

@@ -24,8 +24,9 @@ class World(Simulation):
         self.variables = variables | ({"baremetal_gpu_kubeconfig": "/model/kubeconfig"} if cluster else {})
         self.forks, self.round_seconds, self.latency, self.hooks, self.plays = 5, 3, 1, {}, []
         self.moments, self.at_moment, self.stall_chance, self.next_delay = 0, {}, 0, 0
+        self.playing, self.background = {}, {}
         self.api, self.control_plane, self.called = Api(self) if cluster else None, [], None
-        self.hosts, self.effects = {}, []
+        self.hosts, self.nodes, self.aliases, self.effects = {}, {}, {}, []
         """`effects` has the moments just after which something was written."""
 
     def __iter__(self):
@@ -33,6 +34,10 @@ class World(Simulation):
 
     def __getitem__(self, number):
         return list(self)[number]
+
+    @property
+    def inventory(self):
+        return self.hosts | self.aliases
 
     @property
     def slots(self):
@@ -73,6 +78,18 @@ class World(Simulation):
         play.kill(workers_too=False)
         self.next_delay = 700
 
+    def in_background(self, work, after):
+        """A process that lives as long as the main one of its run."""
+        play, number = self.playing[self.current], next(self.numbers)
+
+        def repeat():
+            self.sleep(after)
+            while not play.process.killed and not play.process.ended:
+                self.sleep(work())
+
+        self.background[number] = self.spawn(repeat)
+        return number
+
     def request(self, host, mode="safe", reason="firmware"):
         self.referee.modes[host.name].add(mode)
         host.node.request(mode, reason)
@@ -101,13 +118,22 @@ class World(Simulation):
 
 
 @contextmanager
-def fleet(seed=0, size=3, cluster=True, alone=False, **variables):
+def fleet(seed=0, size=3, cluster=True, alone=False, validator=True, **variables):
     world = World(seed, cluster, variables)
     with world.running(), modules.system_of(world):
-        world.hosts = {name: Host(world, name) for name in (f"gpu-{number:03}" for number in range(size))}
+        world.hosts = {name: Host(world, name, validator) for name in (f"gpu-{number:03}" for number in range(size))}
         if cluster and alone:
             world.control_plane = list(world)
         elif cluster:
             status = {"conditions": [{"type": "Ready", "status": "True"}]}
             world.api.write(NODES, {"metadata": {"name": "outside-the-inventory"}, "spec": {}, "status": status})
+        yield world
+
+
+@contextmanager
+def pool(seed=0, size=4, cluster=True, limit=1, **variables):
+    """A pool that was created on the old driver, and whose inventory now names the new one."""
+    with fleet(seed, size, cluster, gpu_maintenance_max_unavailable=limit, **variables) as world:
+        assert world.run("rollout", nvidia_driver_version="570").findings == {}
+        world.variables["nvidia_driver_version"], world.referee.limit, world.moments = "580", limit, 0
         yield world

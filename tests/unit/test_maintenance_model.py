@@ -208,7 +208,7 @@ def test_another_run_takes_over_when_the_lease_ends_and_no_capacity_is_freed():
         first.kill()
         (slot,) = world.slots.values()
         second = world.start("reconcile", gpu_maintenance_wait=3600)
-        world.until(lambda: world.slots.get(world[0].name, {}).get("holder") != slot["holder"])
+        world.until(lambda: world.slots.get(world[0].node.name, {}).get("holder") != slot["holder"])
         assert world.now >= slot["expires"]
         assert (second.wait().findings, reboots(world)) == ({}, [1, 1, 1])
         world.referee.assert_at_rest()

@@ -1,4 +1,5 @@
 import pytest
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import Operation
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import Node, Nodes, label_value
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import node_marks
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.node_marks import KEPT_OFF, OPERANDS
@@ -19,10 +20,12 @@ def test_label_values(package, label):
 
 def test_boards_that_share_a_uuid_are_told_apart_by_their_boot():
     infos = [{"systemUUID": "UUID", "bootID": boot_id(number)} for number in (1, 2)]
-    nodes = Nodes({"metadata": {"name": f"n{at}"}, "status": {"nodeInfo": info}} for at, info in enumerate(infos, 1))
+    nodes = Nodes(
+        {"metadata": {"name": f"n{at}"}, "spec": {}, "status": {"nodeInfo": info}} for at, info in enumerate(infos, 1)
+    )
     assert nodes.find("a", observation(boot=2).system).name == "n2"
     assert nodes.find("a", observation(boot=3).system) is None
-    assert nodes.find("a", observation(boot=3).system, boot_id(1)).name == "n1"
+    assert nodes.find("a", observation(boot=3).system, Operation("1", "reboot", "r", boot_id(1))).name == "n1"
 
 
 @pytest.mark.parametrize("fault", ["inforom_corrupt", None])

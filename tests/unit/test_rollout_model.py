@@ -1,7 +1,6 @@
 """Rollouts against the model in tests/model, whose referee checks the promises throughout each test."""
 
 import os
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
@@ -9,19 +8,10 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operatio
 from model.chaos import Chaos
 from model.host import NEW, OLD
 from model.work import JOB, Work
-from model.world import fleet
+from model.world import fleet, pool
 
 SEEDS = range(int(os.environ.get("MODEL_SEEDS", "1")))
 with_and_without_cluster = pytest.mark.parametrize("cluster", [True, False], ids=["cluster", "plain"])
-
-
-@contextmanager
-def pool(seed=0, size=4, cluster=True, limit=1, **variables):
-    """A pool that was created on the old driver, and whose inventory now names the new one."""
-    with fleet(seed, size, cluster, gpu_maintenance_max_unavailable=limit, **variables) as world:
-        assert world.run("rollout", nvidia_driver_version="570").findings == {}
-        world.variables["nvidia_driver_version"], world.referee.limit, world.moments = "580", limit, 0
-        yield world
 
 
 def outcomes(world):

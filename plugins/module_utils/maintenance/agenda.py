@@ -8,8 +8,8 @@ from ..basics.record import Record
 from .operation import PARKED, RETURNING, Operation
 
 REMEMBERED = 20
-# These say something about the host, and nothing about the packages that it was given.
-HOST_TROUBLE = ("disk_full", "rollback_unavailable", "command_failed", "hook_failed", "internal_error")
+# These speak against the packages that a host was given. Any other refusal is about the host.
+PACKAGE_TROUBLE = ("module_build_failed", "module_missing", "install_failed", "package_conflict")
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Agenda:
     lingering: list[str] = field(default_factory=list)
     parked: str = ""
     """The user's reason for keeping the host out of service."""
+    ended: list[str] = field(default_factory=list)
+    """The ids of its latest operations. A slot of any other has outlived the record."""
 
     def amended(self, add: list[Request], drop: list[str]) -> Agenda:
         # Another run may have served a request since the asking run looked.
@@ -82,11 +84,14 @@ def current(record: Record) -> Agenda:
 def store(record: Record, operation: Operation | None) -> None:
     """Store an operation together with what it means for the agenda, so that no crash separates them."""
     agenda = current(record).after(operation) if operation else current(record)
+    old = record.get("operation", Operation)
+    if old and not (operation and operation.id == old.id):
+        agenda = replace(agenda, ended=[*agenda.ended, old.id][-REMEMBERED:])
     record.put_all({"operation": operation, "agenda": agenda if agenda != Agenda() else None})
 
 
 def _result(operation: Operation) -> Result:
     refusal = operation.refusal
     failure = operation.failure or (f"{refusal.code}: {refusal.evidence}" if refusal else operation.parked_because)
-    blames = bool(operation.failure or (refusal and refusal.code not in HOST_TROUBLE))
+    blames = bool(operation.failure or (refusal and refusal.code in PACKAGE_TROUBLE))
     return Result(operation.rollout, operation.ticket, operation.since, failure, blames and operation.changes_revision)

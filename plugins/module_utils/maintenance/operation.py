@@ -49,6 +49,10 @@ class Operation:
     """When the jobs were told to end."""
     known_faults: list[str] = field(default_factory=list)
     """Codes found before the window, which are not held against the new driver."""
+    node: str = ""
+    """The name of the Node that it took out, which stays its Node through a reboot or a deletion."""
+    evicted: dict[str, str] = field(default_factory=dict)
+    """The uid of each pod that was told to leave, with that of its controller."""
     served_gpus: int = 0
     """How many GPUs Kubernetes offered on the node before, and so must again."""
     served_resources: dict[str, int] = field(default_factory=dict)
@@ -71,6 +75,8 @@ class Operation:
     failure: str = ""
     """Why the previous configuration is being restored."""
     parked_because: str = ""
+    returns_once_fit: bool = False
+    """Whether, parked, it needs neither a reboot nor the user's word to be checked again."""
 
     @property
     def has_window(self) -> bool:

@@ -39,6 +39,9 @@ class Tasks:
     def check_way_back(self) -> None:
         self._package_work().check_way_back(self.driver_options, self.host, self.record)
 
+    def check_change(self, new: dict[str, Any]) -> None:
+        self._package_work().check(serial.load(Operation, new), self.driver_options, self.host, self.record)
+
     def prove(self) -> None:
         reboot.prove_next_boot(self.record, self.host)
 
@@ -68,6 +71,7 @@ class Tasks:
             "reopen": lambda: slurm.reopen(node),
             "terminate": lambda: slurm.terminate(node),
             "park": lambda: slurm.park(node, reason),
+            "unpark_closed": lambda: _hand_to_maintenance(node, reason),
         }
         actions[action]()
 
@@ -96,7 +100,8 @@ class Tasks:
         asked, current = agenda.current(self.record), self.record.get("operation", Operation)
         rest = replace(asked, requests=[each for each in asked.requests if not each.rollout], result=None)
         is_the_pools = current and current.purpose == RECONFIGURE and not current.parked_because
-        self.record.put_all({"pool": None, "agenda": rest, "operation": None if is_the_pools else current})
+        self.record.put_all({"pool": None, "agenda": rest})
+        agenda.store(self.record, None if is_the_pools else current)
 
     def retire(self) -> None:
         self.record.put_all({"pool": None, "agenda": None, "operation": None})
@@ -127,6 +132,11 @@ def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
             getattr(tasks, options["task"])(**options["arguments"])
         now = replace(standing.read(tasks.host, record), locked=options["task"] == "change")
         return dict(serial.dump({"host": tasks.host, "standing": now, "reboot": tasks.started}))
+
+
+def _hand_to_maintenance(node: slurm.SlurmNode, reason: str) -> None:
+    if node.closed and node.reason.startswith(slurm.PARKED):
+        slurm.drain(node, slurm.WINDOW + reason)
 
 
 def _look(health_options: dict[str, Any] | None) -> dict[str, Any]:

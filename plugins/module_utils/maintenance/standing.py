@@ -48,6 +48,8 @@ class Standing:
     """When the system's packages last asked for a reboot."""
     has_way_back: bool = False
     """Whether it keeps the package files of its active driver."""
+    half_changed: bool = False
+    """Whether a package transaction of ours has neither finished nor been undone."""
 
     def loaded_package(self, host: Observation) -> str | None:
         """Return the package version of the loaded driver, or its bare version if its package is gone."""
@@ -62,12 +64,12 @@ def read(host: Observation, record: Record | None = None, ask_slurm: bool = True
     # The lock is tried first: if it is free, whatever held it has already written its result.
     locked = not record and records.is_locked()
     record = record or Record()
-    driver = moves.recorded(record, "driver")
+    driver, toolkit = (moves.recorded(record, each) for each in ("driver", "toolkit"))
     return Standing(
         operation.current(record),
         agenda.current(record),
         _versions(driver),
-        _versions(moves.recorded(record, "toolkit")),
+        _versions(toolkit),
         record.get("pool", PoolStatus),
         systemd.is_booting(),
         locked,
@@ -75,6 +77,7 @@ def read(host: Observation, record: Record | None = None, ask_slurm: bool = True
         reboot_request.is_open(host.system.boot_id),
         int(os.path.getmtime(REBOOT_REQUIRED)) + 1 if os.path.exists(REBOOT_REQUIRED) else 0,
         bool(driver.active and cache.has_files_of("driver", driver.active)),
+        bool(driver.installing or toolkit.installing),
     )
 
 

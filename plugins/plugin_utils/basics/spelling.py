@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
+from ...module_utils.basics.codes.entry import FATAL, WARNING
 from ...module_utils.basics.findings import Finding, finding
 
 PREFIXES = (
@@ -18,6 +19,12 @@ PREFIXES = (
 )
 # What our tasks register, and the artifact that an AWX workflow hands to its next job.
 PRIVATE = frozenset(f"baremetal_gpu_{each}" for each in "host fleet summary round pools peers check result".split())
+# To ignore one of these is to reboot when or where the user has said not to.
+GUARDS = frozenset(
+    f"gpu_maintenance_{each}"
+    for each in """windows timezone max_unavailable max_cordoned ownership_label notice_period
+    notice_tasks patch_tasks check_tasks power_cycle_tasks""".split()
+)
 # In a shorter name, two slips make another word.
 LONG_ENOUGH_FOR_TWO_SLIPS = 10
 
@@ -65,8 +72,8 @@ HARMLESS = frozenset(
 )
 
 
-def check(names: Iterable[str], known: Collection[str]) -> list[Finding]:
-    """Return a warning for each of a host's variables that is a near miss of a known one, or NVIDIA's name for one."""
+def check(names: Iterable[str], known: Collection[str], fatal: Collection[str] = ()) -> list[Finding]:
+    """Find the variables that are a near miss of a known one, or NVIDIA's name for one. Only `fatal` ones fail."""
     # YAML lets a variable's name be a number.
     strangers = {name for name in map(str, names) if _plain(name).startswith(PREFIXES) and name not in known}
     found = []
@@ -76,7 +83,10 @@ def check(names: Iterable[str], known: Collection[str]) -> list[Finding]:
             found.append(finding("variable_ignored", evidence, remedy=EQUIVALENTS[name]))
         elif meant := _meant(_plain(name), known):
             evidence = f"{name} is set, but is no variable of this collection."
-            found.append(finding("variable_misspelt", evidence, remedy=f"Did you mean {meant}?"))
+            if meant in fatal:
+                evidence += " No node is taken out while a guard may be missing."
+            severity = FATAL if meant in fatal else WARNING
+            found.append(finding("variable_misspelt", evidence, remedy=f"Did you mean {meant}?", severity=severity))
     return found
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.maintenance.operation import Operation
 from .api import Cluster
-from .nodes import PREFIX, Node
+from .nodes import CORDON, PREFIX, Node
 
-ANNOTATION = f"{PREFIX}/cordon"
+ANNOTATION = CORDON
 LAST_WINDOW = f"{PREFIX}/last-window"
 FORMAT = 1
 
@@ -19,16 +19,22 @@ def place(cluster: Cluster, node: Node, operation: Operation) -> None:
     if operation.turn and operation.turn <= _closed_turn(node) and operation.has_window and not operation.rebooted:
         raise Refusal("host_locked", f"Another run has already closed this window of Node {node.name}.")
     note = node.note(ANNOTATION)
-    if not node.cordoned or (is_for_a_window(node) and note.get("turn", 0) < operation.turn):
-        note = {"operation": operation.id, "turn": operation.turn, "reason": operation.reason}
-        _change(cluster, node, True, {ANNOTATION: note})
+    if not node.cordoned or (note and note.get("turn", 0) < operation.turn):
+        own = {"operation": operation.id, "turn": operation.turn, "reason": operation.reason}
+        _change(cluster, node, True, {ANNOTATION: own | (_parking(note) if node.cordoned else {})})
+
+
+def restore(cluster: Cluster, node: Node, operation: Operation) -> None:
+    """A Node that was deleted registers again without its cordon."""
+    if not node.cordoned and operation.turn > _closed_turn(node):
+        place(cluster, node, operation)
 
 
 def lift(cluster: Cluster, node: Node, turn: int) -> None:
     """Lift the cordon of this turn or an earlier one, and keep stale workers from placing it again."""
-    closed = {LAST_WINDOW: {"turn": turn}} if turn > _closed_turn(node) else {}
-    if is_for_a_window(node) and node.note(ANNOTATION).get("turn", 0) <= turn:
-        _change(cluster, node, False, {ANNOTATION: None, **closed})
+    closed, note = {LAST_WINDOW: {"turn": turn}} if turn > _closed_turn(node) else {}, node.note(ANNOTATION)
+    if is_for_a_window(node) and note.get("turn", 0) <= turn:
+        _change(cluster, node, bool(_parking(note)), {ANNOTATION: _parking(note) or None, **closed})
     elif closed:
         _change(cluster, node, node.cordoned, closed)
 
@@ -40,10 +46,13 @@ def forget(cluster: Cluster, node: Node) -> None:
 
 def park(cluster: Cluster, node: Node, reason: str) -> None:
     """Park the node or, with no reason, release it. Someone else's cordon stays as it is."""
-    if reason and (ANNOTATION in node.annotations or not node.cordoned):
-        _change(cluster, node, True, {ANNOTATION: {"parked": True, "reason": reason}})
-    elif node.note(ANNOTATION).get("parked"):
-        _change(cluster, node, False, {ANNOTATION: None})
+    note = node.note(ANNOTATION)
+    # The cordon goes only when both the maintenance and the user have let go of it.
+    of_window = {name: value for name, value in note.items() if name != "parked"} if is_for_a_window(node) else {}
+    if reason and (note or not node.cordoned):
+        _change(cluster, node, True, {ANNOTATION: {**of_window, "parked": True, "reason": reason}})
+    elif _parking(note):
+        _change(cluster, node, bool(of_window), {ANNOTATION: of_window or None})
 
 
 def is_for_a_window(node: Node) -> bool:
@@ -52,6 +61,10 @@ def is_for_a_window(node: Node) -> bool:
 
 def last_turn(node: Node) -> int:
     return max(_closed_turn(node), int(node.note(ANNOTATION).get("turn", 0)))
+
+
+def _parking(note: dict[str, Any]) -> dict[str, Any]:
+    return {"parked": True, "reason": note["reason"]} if note.get("parked") else {}
 
 
 def _closed_turn(node: Node) -> int:

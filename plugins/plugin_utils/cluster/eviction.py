@@ -22,7 +22,8 @@ def evict(cluster: Cluster, pod: Pod, dry_run: bool) -> str:
         "deleteOptions": {"preconditions": {"uid": metadata["uid"]}, "dryRun": ["All"] if dry_run else []},
     }
     try:
-        cluster.create(f"{nodes.pod_path(pod)}/eviction", eviction)
+        # Admission webhooks, such as Strimzi's, see only the request's own flag.
+        cluster.create(f"{nodes.pod_path(pod)}/eviction{'?dryRun=All' if dry_run else ''}", eviction)
     except ApiError as error:
         # 429 is a budget or the API's rate limit; 500 is a pod under two budgets.
         if error.status in (429, 500):

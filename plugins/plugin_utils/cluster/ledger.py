@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import base64
+import gzip
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +17,10 @@ from .api import Cluster
 FOLDER = "/api/v1/namespaces/kube-system/configmaps"
 NAME = "baremetal-gpu-slots"
 KEY = "slots.json"
-FORMAT = 1
+PACKED_KEY = f"{KEY}.gz"
+FORMAT, PACKED_FORMAT = 1, 2
+# A ConfigMap holds 1 MiB, or some 2,000 slots as text. More are packed, as format 2.
+LONGEST_TEXT = 900_000
 
 
 @dataclass(frozen=True)
@@ -30,10 +36,12 @@ def read(cluster: Cluster) -> Ledger:
         return Ledger({}, "")
     try:
         content = json.loads(found.get("data", {}).get(KEY) or _text({}))
-        if content["format"] != FORMAT:
-            raise ValueError(f"it has format {content['format']}, and this release knows format {FORMAT}")
+        if content["format"] not in (FORMAT, PACKED_FORMAT):
+            raise ValueError(f"it has format {content['format']}, and this release knows up to {PACKED_FORMAT}")
+        if content["format"] == PACKED_FORMAT:
+            content = json.loads(gzip.decompress(base64.b64decode(found["binaryData"][PACKED_KEY])))
         return Ledger(dict(content["slots"]), found["metadata"]["resourceVersion"])
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, OSError, EOFError, zlib.error) as error:
         raise Refusal("record_unreadable", f"ConfigMap kube-system/{NAME} cannot be used: {error}.") from error
 
 
@@ -42,10 +50,15 @@ def write(cluster: Cluster, old: Ledger, slots: Mapping[str, Any]) -> None:
     dumped = serial.dump(dict(slots))
     if dumped == old.slots:
         return
+    text, packed = _text(dumped), None
+    if len(text) > LONGEST_TEXT:
+        packed = {PACKED_KEY: base64.b64encode(gzip.compress(text.encode())).decode()}
+        text = json.dumps({"format": PACKED_FORMAT})
+    content = {"data": {KEY: text}, "binaryData": packed}
     if old.version:
-        cluster.patch(f"{FOLDER}/{NAME}", {"metadata": {"resourceVersion": old.version}, "data": {KEY: _text(dumped)}})
+        cluster.patch(f"{FOLDER}/{NAME}", {"metadata": {"resourceVersion": old.version}, **content})
     else:
-        cluster.create(FOLDER, {"metadata": {"name": NAME}, "data": {KEY: _text(dumped)}})
+        cluster.create(FOLDER, {"metadata": {"name": NAME}, **content})
 
 
 def _text(slots: Mapping[str, Any]) -> str:

@@ -6,16 +6,23 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ...module_utils.basics import versions
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.host.system import System
+from ...module_utils.maintenance.operation import Operation
 from .api import Cluster
 
 PREFIX = "baremetal.gpu"
 CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 GPU_RESOURCE = re.compile(r"nvidia\.com/(gpu|mig-)")
+# Volcano, HAMi and others name their shares of a GPU in many ways. KAI and Run:ai ask by annotation.
+GPU_REQUEST = re.compile(r"gpu|^nvidia\.com/mig-", re.IGNORECASE)
+GPU_SHARES = ("gpu-fraction", "gpu-memory")
+OPERATORS = {("nvidia.com", "ClusterPolicy"), ("nvidia.com", "GPUCluster")}
+CORDON = f"{PREFIX}/cordon"
 HOST = f"{PREFIX}/host"
 MIRROR = "kubernetes.io/config.mirror"
 NOTE_FORMAT = 1
@@ -99,6 +106,7 @@ class Nodes:
         self._all = [Node(each) for each in nodes]
         self._by_identity = {node.identity: node for node in self._all}
         self._by_host = {node.host_name: node for node in self._all if node.host_name}
+        self._by_name = {node.name: node for node in self._all}
 
     @classmethod
     def of(cls, cluster: Cluster) -> Nodes:
@@ -110,14 +118,25 @@ class Nodes:
     def __len__(self) -> int:
         return len(self._all)
 
-    def find(self, host_name: str, system: System | None, *earlier_boots: str) -> Node | None:
-        """A host that is silent, or whose kubelet has not reported this boot, is found by an earlier match."""
-        earlier = self._by_host.get(host_name)
-        if not system:
-            return earlier
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_name
+
+    @cached_property
+    def _by_operation(self) -> dict[str, Node]:
+        return {name: node for node in self._all if node.cordoned and (name := node.note(CORDON).get("operation"))}
+
+    def find(
+        self, host_name: str, system: System | None, operation: Operation | None = None, slot_key: str = ""
+    ) -> Node | None:
+        """While a host and its kubelet disagree on the boot, or the host is silent, an earlier match holds."""
         # Some vendors give every board the same UUID, so the boot must match too.
-        found = (self._by_identity.get((system.uuid, boot)) for boot in (system.boot_id, *earlier_boots))
-        return next(filter(None, found), earlier if earlier and earlier.identity[0] == system.uuid else None)
+        if system and (node := self._by_identity.get((system.uuid, system.boot_id))):
+            return node
+        earlier = [self._by_name.get(slot_key), self._by_host.get(host_name)]
+        if operation:
+            before_the_reboot = self._by_identity.get((system.uuid, operation.boot_id)) if system else None
+            earlier[:0] = [self._by_name.get(operation.node), self._by_operation.get(operation.id), before_the_reboot]
+        return next((node for node in earlier if node and (not system or node.identity[0] == system.uuid)), None)
 
 
 def pods_on(cluster: Cluster, node: Node) -> list[dict[str, Any]]:
@@ -132,17 +151,34 @@ def pod_path(pod: Mapping[str, Any]) -> str:
     return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
 
 
+def controller(pod: Mapping[str, Any]) -> dict[str, Any]:
+    owners = pod["metadata"].get("ownerReferences", [])
+    return dict(next((each for each in owners if each.get("controller")), {}))
+
+
+def owner_kind(pod: Mapping[str, Any]) -> tuple[str, str]:
+    """Return the API group and the kind of the pod's controller."""
+    return _kind(controller(pod))
+
+
 def belongs_to_node(pod: Mapping[str, Any]) -> bool:
-    """DaemonSet and static pods are part of a node, not work on it."""
-    owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}
-    return "DaemonSet" in owners or MIRROR in pod["metadata"].get("annotations", {})
+    """DaemonSet pods, static pods and the Operator's own test pods are part of a node, not work on it."""
+    owners = map(_kind, pod["metadata"].get("ownerReferences", []))
+    is_static = MIRROR in pod["metadata"].get("annotations", {})
+    return is_static or any(each[1] == "DaemonSet" or each in OPERATORS for each in owners)
 
 
 def uses_gpu(pod: Mapping[str, Any]) -> bool:
     containers = pod["spec"]["containers"] + pod["spec"].get("initContainers", [])
     limits = [each.get("resources", {}).get("limits", {}) for each in containers]
-    asked = any(GPU_RESOURCE.match(name) and count != "0" for each in limits for name, count in each.items())
-    return asked or bool(pod["spec"].get("resourceClaims"))  # A claim on a GPU node is most likely for a GPU.
+    asked = any(GPU_REQUEST.search(name) and count != "0" for each in limits for name, count in each.items())
+    shares = any(name in pod["metadata"].get("annotations", {}) for name in GPU_SHARES)
+    # A claim on a GPU node is most likely for a GPU. Under DRA the Operator's own pods have one too.
+    return asked or shares or (bool(pod["spec"].get("resourceClaims")) and not belongs_to_node(pod))
+
+
+def _kind(owner: Mapping[str, Any]) -> tuple[str, str]:
+    return owner.get("apiVersion", "").rpartition("/")[0], owner.get("kind", "")
 
 
 def label_value(package_version: str) -> str:

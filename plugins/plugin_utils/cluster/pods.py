@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import nodes, selectors
 
 Pod = dict[str, Any]
+
+# Longhorn lifts their budgets only once the node is cordoned, and starts them there again.
+STORAGE_MANAGERS = {("longhorn.io", kind) for kind in ("InstanceManager", "ShareManager", "BackingImageManager")}
+NOT_TO_EVICT = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 
 
 @dataclass
@@ -26,11 +30,29 @@ def sort(pods: Iterable[Pod], interruptible: Collection[str], holding_gpus: Coll
             found.staying.append(pod)
         elif any(selectors.matches(each, pod["metadata"].get("labels", {})) for each in interruptible):
             found.evictable.append(pod)
-        elif _owner(pod) == "ReplicaSet" and not nodes.uses_gpu(pod) and runtime_uid(pod) not in holding_gpus:
-            (found.staying if alone else found.evictable).append(pod)  # Alone, a service has nowhere to go.
+        elif is_storage_manager(pod) or _is_service(pod, holding_gpus):
+            (found.staying if alone else found.evictable).append(pod)  # Alone, it has nowhere to go.
         else:
             found.jobs.append(pod)
     return found
+
+
+def is_storage_manager(pod: Pod) -> bool:
+    return nodes.owner_kind(pod) in STORAGE_MANAGERS
+
+
+def owners(pods: Iterable[Pod]) -> dict[str, str]:
+    """Return the uid of each pod's controller, by the pod's uid."""
+    return {pod["metadata"]["uid"]: nodes.controller(pod).get("uid", "") for pod in pods}
+
+
+def is_successor(pod: Pod, evicted: Mapping[str, str]) -> bool:
+    """Tell whether it came in spite of the cordon, in place of a pod that was told to leave. So would the next."""
+    return pod["metadata"]["uid"] not in evicted and nodes.controller(pod).get("uid") in evicted.values()
+
+
+def is_endless(pod: Pod) -> bool:
+    return pod["spec"].get("restartPolicy") == "Always" and "deletionTimestamp" not in pod["metadata"]
 
 
 def runtime_uid(pod: Pod) -> str:
@@ -41,9 +63,14 @@ def runtime_uid(pod: Pod) -> str:
 
 def describe(pod: Pod) -> str:
     since = pod["status"].get("startTime") or pod["metadata"]["creationTimestamp"]
-    endless = pod["spec"].get("restartPolicy") == "Always" and "deletionTimestamp" not in pod["metadata"]
-    return f"pod {nodes.pod_name(pod)} (since {since}{'; it will never end by itself' if endless else ''})"
+    return f"pod {nodes.pod_name(pod)} (since {since}{'; it will never end by itself' if is_endless(pod) else ''})"
 
 
-def _owner(pod: Pod) -> str:
-    return next((each["kind"] for each in pod["metadata"].get("ownerReferences", []) if each.get("controller")), "")
+def _is_service(pod: Pod, holding_gpus: Collection[str]) -> bool:
+    annotations = pod["metadata"].get("annotations", {})
+    return (
+        nodes.owner_kind(pod)[1] == "ReplicaSet"
+        and not nodes.uses_gpu(pod)
+        and runtime_uid(pod) not in holding_gpus
+        and not any(annotations.get(name, "").lower() == value for name, value in NOT_TO_EVICT.items())
+    )

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...module_utils.basics.findings import Finding, Refusal, finding, some
+from ...module_utils.basics.findings import Finding, Refusal, finding
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, Operation
 from ...module_utils.maintenance.reboot import Permission
-from . import gate, returning
+from . import emptying, gate, returning, waits
 from .policy import PATCH
 from .situation import Progress, Situation, unless_interrupted
+from .waits import Wait
 
 # A host that still answers on its old boot after this long may never have got the command.
 SHUTDOWN_SECONDS = 120
@@ -21,15 +22,15 @@ def change(step: Situation, operation: Operation) -> Progress:
     if operation.refusal:
         return _give_up(step, operation, operation.refusal)
     if operation.phase == phases.CHANGING and step.node.host.standing.locked:
-        return Progress(operation, "the package manager")
+        return Progress(operation, waits.PACKAGE_MANAGER)
     if not (operation.changes_driver or operation.changes_toolkit):
         return reboot(step, operation)
-    return _disrupt(step, operation, phases.CHANGING, step.node.host.change, "the package manager")
+    return _disrupt(step, operation, phases.CHANGING, step.node.host.change, waits.PACKAGE_MANAGER)
 
 
 def reboot(step: Situation, operation: Operation) -> Progress:
     if operation.phase == phases.REBOOTING and step.now - operation.since < SHUTDOWN_SECONDS:
-        return Progress(operation, "the host to reboot")
+        return Progress(operation, waits.SHUTDOWN)
     unpatched = operation.patches and not operation.failure and PATCH not in operation.hooks
     if unpatched or step.node.is_controller():
         if waiting := _unless_empty(step, operation):
@@ -37,14 +38,14 @@ def reboot(step: Situation, operation: Operation) -> Progress:
         changed = replace(operation, phase=phases.CHANGED)
         if unpatched:
             hooked = step.hook(PATCH, changed, lambda cause: _give_up(step, changed, cause))
-            return hooked or Progress(operation, "a run that sets gpu_maintenance_patch_tasks", patient=True)
+            return hooked or Progress(operation, waits.PATCH_TASKS)
         evidence = "The node is cordoned and empty, but it is the machine that runs Ansible."
         return Progress(changed, finding=finding("reboot_required", evidence, remedy="Reboot, then run again."))
-    return _disrupt(step, operation, phases.REBOOTING, step.node.host.reboot, "the host to reboot")
+    return _disrupt(step, operation, phases.REBOOTING, step.node.reboot, waits.SHUTDOWN)
 
 
 def _disrupt(
-    step: Situation, operation: Operation, phase: str, action: Callable[[Operation, Permission], None], then: str
+    step: Situation, operation: Operation, phase: str, action: Callable[[Operation, Permission], None], then: Wait
 ) -> Progress:
     if waiting := _unless_empty(step, operation):
         return waiting
@@ -54,7 +55,7 @@ def _disrupt(
     except Refusal as refusal:
         cause = unless_interrupted(refusal)
         if cause.code == "reboot_refused":  # A job has started since the look above.
-            return _held_up(step, operation, cause.evidence)
+            return _held_up(step, operation, waits.jobs([cause.evidence], pods=False, processes=True))
         return _give_up(step, operation, cause)
     return Progress(started, then)
 
@@ -66,25 +67,31 @@ def _unless_empty(step: Situation, operation: Operation) -> Progress | None:
     if operation.mode == IMMEDIATE or not (found.jobs or found.evictable):
         return None
     if operation.has_begun and not found.jobs:
-        refusals = step.node.evict()
-        return Progress(operation, some(refusals or found.evictable), patient=bool(refusals))
-    return _held_up(step, operation, some(found.jobs or found.evictable))
+        operation, refusals = emptying.evict(step, operation, found)
+        return Progress(operation, waits.evictions(refusals or found.evictable, patient=bool(refusals)))
+    return _held_up(
+        step, operation, emptying.for_jobs(found) if found.jobs else waits.evictions(found.evictable, False)
+    )
 
 
-def _held_up(step: Situation, operation: Operation, by: str) -> Progress:
+def _held_up(step: Situation, operation: Operation, by: Wait) -> Progress:
+    if operation.phase == phases.REBOOTING:  # A job has inhibited the shutdown, so no reboot is under way.
+        untouched = operation.purpose != RECONFIGURE
+        operation = step.enter(phases.CORDONED if untouched else phases.CHANGED, operation)
     if operation.has_begun:  # Its packages and its module may no longer match, so the node stays closed.
-        return Progress(operation, by, patient=True)
-    return Progress(step.enter(phases.CORDONED, operation), by)
+        return Progress(operation, by)
+    return Progress(step.enter(phases.CORDONED, operation), replace(by, patient=False))
 
 
 def _give_up(step: Situation, operation: Operation, cause: Finding) -> Progress:
     """The host refused to go on. It returns only if it is as it was before."""
     refused = replace(operation, refusal=cause)
+    was_undone = operation.phase in (phases.EMPTIED, phases.CHANGING) and not operation.failure
+    damage = returning.damage(step) if was_undone and operation.phase == phases.CHANGING else ""
     untouched = operation.purpose != RECONFIGURE or (
-        operation.phase in (phases.EMPTIED, phases.CHANGING)
-        and not operation.failure
-        and not gate.new(operation, step.node.host.findings())
+        was_undone and not damage and not gate.new(operation, step.node.host.findings())
     )
     if untouched and not operation.parked_because:
         return Progress(step.enter(phases.RETURNING, refused))
-    return returning.park(step, replace(refused, rebooted=False), f"{operation.failure} {gate.describe(cause)}".strip())
+    reason = " ".join(filter(None, [operation.failure, gate.describe(cause), damage]))
+    return returning.park(step, replace(refused, rebooted=False, returns_once_fit=bool(damage)), reason)

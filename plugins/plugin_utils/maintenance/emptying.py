@@ -7,9 +7,11 @@ from dataclasses import replace
 from ...module_utils.basics.findings import Refusal, finding, some
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, SAFE, Operation
-from . import calendar
+from . import calendar, waits
 from .policy import NOTICE, PATCH
+from .ports import Occupancy
 from .situation import Progress, Situation, unless_interrupted
+from .waits import Wait
 
 SIGNAL = "signal"
 
@@ -28,33 +30,42 @@ def wait(step: Situation, operation: Operation) -> Progress:
         if hooked := step.hook(NOTICE, operation, lambda cause: Progress(operation, finding=cause)):
             return hooked
         if obstacle := _obstacle(step, operation):
-            return Progress(operation, obstacle, patient=True)
+            return Progress(operation, obstacle)
     if not granted:
-        return Progress(operation, "a free slot", patient=True, ready=True)
+        return Progress(operation, waits.SLOT)
     if operation.mode == SAFE:  # It is idle now, so the check need not lengthen its window.
         operation = note_faults(step, operation)
     try:
         step.node.host.prepare(operation)
     except Refusal as refusal:
         return Progress(operation, finding=unless_interrupted(refusal))
-    for scheduler in step.node.schedulers:
-        operation = scheduler.note_service(operation)
-    return Progress(step.enter(phases.SLOT_TAKEN, operation))
+    return Progress(step.enter(phases.SLOT_TAKEN, step.node.note_service(operation)))
 
 
-def _obstacle(step: Situation, operation: Operation) -> str:
+def _obstacle(step: Situation, operation: Operation) -> Wait | None:
     policy = step.node.policy
     if operation.patches and PATCH not in policy.hooks:
-        return "a run that sets gpu_maintenance_patch_tasks"
+        return waits.PATCH_TASKS
     if step.now < operation.hooks.get(NOTICE, operation.requested) + policy.notice_period:
-        return "the end of the notice period"
+        return waits.NOTICE_PERIOD
     if not calendar.is_open(policy.windows, policy.timezone, step.now):
-        return f"a maintenance window ({'; '.join(policy.windows)}, {policy.timezone})"
+        return waits.window(policy.windows, policy.timezone)
     if operation.mode != SAFE:
-        return ""
+        return None
     if step.now < operation.since:
-        return "its next attempt, since its pods did not leave in time"
-    return some(step.node.occupancy(operation).jobs) or some(step.node.evict(dry_run=True))
+        return waits.NEXT_ATTEMPT
+    if (found := step.node.occupancy(operation)).jobs:
+        return for_jobs(found)
+    return waits.evictions(refusals, patient=True) if (refusals := step.node.evict(dry_run=True)) else None
+
+
+def for_jobs(found: Occupancy) -> Wait:
+    return waits.jobs(found.jobs, found.has_pod_jobs, found.has_host_jobs)
+
+
+def evict(step: Situation, operation: Operation, found: Occupancy) -> tuple[Operation, list[str]]:
+    """Return the operation, which now knows these pods from their successors, and the refusals."""
+    return replace(operation, evicted=operation.evicted | found.owners), step.node.evict()
 
 
 def _busy_with(step: Situation, operation: Operation) -> list[str]:
@@ -71,17 +82,17 @@ def empty(step: Situation, operation: Operation) -> Progress:
     step.node.close(operation)
     found, drains = step.node.occupancy(operation), operation.mode == DRAIN
     if found.jobs:
-        return Progress(operation, some(found.jobs), patient=True) if drains else _back_off(step, operation)
+        return Progress(operation, for_jobs(found)) if drains and not step.gives_way else _back_off(step, operation)
     if waiting := _unless_allowed(step, operation):
         return waiting
     if not found.evictable:
         return _emptied(step, operation)
-    holdouts = some(step.node.evict() or found.evictable)
-    if step.now - operation.since <= step.node.policy.eviction_timeout:
-        return Progress(operation, holdouts)
-    if drains:
-        return Progress(operation, holdouts, patient=True)
-    return _back_off(step, operation, for_seconds=step.node.policy.eviction_timeout)
+    # The time for evictions starts with the first of them, however long the jobs took.
+    operation, refusals = evict(step, operation if operation.evicted else replace(operation, since=step.now), found)
+    late = step.now - operation.since > step.node.policy.eviction_timeout
+    if late and not drains:
+        return _back_off(step, operation, for_seconds=step.node.policy.eviction_timeout)
+    return Progress(operation, waits.evictions(refusals or found.evictable, patient=late))
 
 
 def end_jobs(step: Situation, operation: Operation) -> Progress:
@@ -92,10 +103,13 @@ def end_jobs(step: Situation, operation: Operation) -> Progress:
         return _unless_allowed(step, operation) or Progress(replace(operation, signalled=step.now))
     if SIGNAL not in operation.hooks:
         step.node.terminate(operation)
-        return Progress(replace(operation, hooks={**operation.hooks, SIGNAL: step.now}))
+        return Progress(replace(operation, evicted=found.owners, hooks={**operation.hooks, SIGNAL: step.now}))
     left = found.jobs + found.evictable
     if left and step.now - operation.hooks[SIGNAL] <= step.node.policy.termination_timeout:
-        return Progress(operation, f"{some(left)} to end after SIGTERM")
+        return Progress(
+            operation,
+            Wait(f"{some(left)} to end after SIGTERM", "It gets gpu_maintenance_termination_timeout seconds for that."),
+        )
     return _emptied(step, operation)
 
 
@@ -105,8 +119,8 @@ def _unless_allowed(step: Situation, operation: Operation) -> Progress | None:
     if step.slot and step.slot.may_disrupt:
         return None
     if not calendar.is_open(policy.windows, policy.timezone, step.now):
-        return Progress(operation, "a maintenance window", patient=True)
-    return Progress(operation, "a free slot", patient=True, ready=True)
+        return Progress(operation, waits.window(policy.windows, policy.timezone))
+    return Progress(operation, waits.SLOT)
 
 
 def note_faults(step: Situation, operation: Operation) -> Operation:
@@ -116,7 +130,9 @@ def note_faults(step: Situation, operation: Operation) -> Operation:
 
 
 def _emptied(step: Situation, operation: Operation) -> Progress:
-    return Progress(step.enter(phases.EMPTIED, operation if operation.mode == SAFE else note_faults(step, operation)))
+    if operation.mode != SAFE:  # Much can have happened during a long drain.
+        operation = step.node.note_service(note_faults(step, operation))
+    return Progress(step.enter(phases.EMPTIED, operation))
 
 
 def _back_off(step: Situation, operation: Operation, for_seconds: int = 0) -> Progress:

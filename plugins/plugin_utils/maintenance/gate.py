@@ -11,6 +11,8 @@ from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
 
 SLOW_TO_CLEAR = ("fabric_not_ready",)
+HOST_TROUBLE = ("disk_read_only", "disk_full")
+"""No driver causes these, and no packages could be put back."""
 
 
 def faults(operation: Operation, findings: Sequence[Finding]) -> list[Finding]:

@@ -14,6 +14,9 @@ from ...module_utils.maintenance.operation import FIRST_INSTALL, MODES, REBOOT, 
 from ...module_utils.maintenance.standing import Standing
 
 EVERYTHING = (REBOOT, RECONFIGURE)
+KEPT_WHEN_PARKED = (
+    "parked_because node served_gpus served_resources had_validator gpus_before sharing_before served_slurm"
+).split()
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,7 @@ def has_work(ticket: Request, standing: Standing) -> bool:
 
 
 def _kept_when_parked(operation: Operation) -> dict[str, Any]:
-    names = ("parked_because", "served_gpus", "served_slurm") if operation.parked_because else ()
-    return {name: getattr(operation, name) for name in names}
+    return {name: getattr(operation, name) for name in KEPT_WHEN_PARKED} if operation.parked_because else {}
 
 
 def _reboots(wishes: Wishes) -> list[Request]:

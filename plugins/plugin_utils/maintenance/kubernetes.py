@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.agenda import Request
-from ...module_utils.maintenance.operation import FIRST_INSTALL, Operation
+from ...module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, Operation
 from ..cluster import conditions, cordon, events, eviction, nodes, pods, selectors
 from ..cluster.api import Cluster, retrying
 from ..cluster.nodes import Node
@@ -55,14 +55,23 @@ class Kubernetes:
     def vetoes(self, operation: Operation) -> list[str]:
         return vetoes(self.node(), self.policy, self.label_prefix, operation.purpose == FIRST_INSTALL)
 
-    def occupancy(self) -> Occupancy:
+    def occupancy(self, operation: Operation) -> Occupancy:
         holding_gpus = self.host.seen.workload.excusing(self.policy.excused).gpu_job_pods.values()
         found = pods.sort(nodes.pods_on(self.cluster, self.node()), self.policy.interruptible, holding_gpus, self.alone)
-        self._tenants = found
+        excused, ends_jobs = [*found.evictable, *found.staying], operation.mode == IMMEDIATE
+        # A successor goes down with the node, like a DaemonSet's pod, unless its budget objects.
+        successors = [each for each in found.evictable if pods.is_successor(each, operation.evicted)]
+        protected = [] if ends_jobs else self._evict(successors, dry_run=True)
+        self._tenants = pods.Tenants(
+            [each for each in found.jobs if not (ends_jobs and pods.is_successor(each, operation.evicted))],
+            [each for each in found.evictable if each not in successors],
+        )
         return Occupancy(
-            [pods.describe(each) for each in found.jobs],
-            [f"pod {nodes.pod_name(each)} to leave" for each in found.evictable],
-            [pods.runtime_uid(each) for each in (*found.evictable, *found.staying)],
+            [pods.describe(each) for each in self._tenants.jobs],
+            [f"pod {nodes.pod_name(each)} to leave" for each in self._tenants.evictable] + protected,
+            [pods.runtime_uid(each) for each in excused],
+            has_pod_jobs=bool(self._tenants.jobs),
+            owners=pods.owners([*self._tenants.evictable, *(self._tenants.jobs if ends_jobs else ())]),
         )
 
     def is_closed_and_idle(self) -> bool:
@@ -70,13 +79,19 @@ class Kubernetes:
         return self.node().cordoned and not found.jobs
 
     def note_service(self, operation: Operation) -> Operation:
-        return service.note(self.cluster, self.node(), operation)
+        return replace(service.note(self.cluster, self.node(), operation, self.host.seen), node=self.node_name)
 
     def close(self, operation: Operation) -> None:
         self._retrying(lambda node: cordon.place(self.cluster, node, operation))
 
+    def keep_closed(self, operation: Operation) -> None:
+        cordon.restore(self.cluster, self.node(), operation)
+
     def evict(self, dry_run: bool) -> list[str]:
-        return list(filter(None, (eviction.evict(self.cluster, each, dry_run) for each in self._tenants.evictable)))
+        # Before the cordon, a storage manager's budget always refuses.
+        return self._evict(
+            [each for each in self._tenants.evictable if not (dry_run and pods.is_storage_manager(each))], dry_run
+        )
 
     def terminate(self, grace: int) -> None:
         for pod in (*self._tenants.jobs, *self._tenants.evictable):
@@ -85,8 +100,11 @@ class Kubernetes:
     def revive(self) -> None:
         service.revive(self.cluster, self.node())
 
-    def awaited(self, operation: Operation) -> str:
-        return service.awaited(self.cluster, self.node(fresh=True), self.host.seen, operation)
+    def before_reboot(self, operation: Operation) -> None:
+        service.before_reboot(self.cluster, self.node(), operation)
+
+    def awaited(self, operation: Operation) -> service.Awaited:
+        return service.judge(self.cluster, self.node(fresh=True), self.host.seen, operation)
 
     def reopen(self, operation: Operation) -> None:
         # The labels change first, so that no pod is scheduled by the old ones.
@@ -101,6 +119,9 @@ class Kubernetes:
 
     def conclude(self, operation: Operation) -> None:
         self._retrying(lambda node: conditions.clear(self.cluster, node, operation.requests))
+
+    def _evict(self, leaving: list[pods.Pod], dry_run: bool) -> list[str]:
+        return list(filter(None, (eviction.evict(self.cluster, each, dry_run) for each in leaving)))
 
     def _retrying(self, change: Callable[[Node], Any]) -> None:
         retrying(lambda: change(self.node(fresh=True)))

@@ -12,7 +12,7 @@ from itertools import pairwise
 from ...module_utils.host.system import is_boot_id
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, SAFE, Operation
-from . import changing, emptying, intake, returning
+from . import changing, emptying, intake, returning, waits
 from .policy import PATCH
 from .situation import HookResult, Progress, Situation
 
@@ -40,12 +40,12 @@ class Step(Situation):
         if not operation or not operation.has_window:
             revised = intake.revise(operation, self.wishes, host.standing, host.seen.system.boot_id, self.now)
             if not revised or (revised.phase == phases.WAITING and revised.purpose not in self.wishes.purposes):
-                return Progress(revised, "another playbook" if revised else "", patient=True)
+                return Progress(revised, waits.OTHER_PLAYBOOK if revised else None)
             return returning.unpark(self, revised) if revised.phase == phases.PARKED else emptying.wait(self, revised)
         if operation.phase == phases.RETURNING:
             return returning.hand_back(self, operation)
         if not self.slot or (self.slot.operation, self.slot.turn) != (operation.id, operation.turn):
-            return Progress(operation, "its slot")
+            return Progress(operation, waits.OWN_SLOT)
         if not operation.has_begun:
             followed = intake.follow(operation, self.wishes, host.standing)
             if followed and followed.mode == SAFE and operation.mode != SAFE:

@@ -10,9 +10,12 @@ from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import Operation
 from ...module_utils.maintenance.reboot import Permission
 from ...module_utils.maintenance.standing import Standing
+from ..operator.service import Awaited
 
 # These say nothing about the driver, so they pause an operation and never trigger a rollback.
-INTERRUPTIONS = ("host_unreachable", "host_locked", "connection_failed", "cluster_unreachable", "slurm_unreachable")
+INTERRUPTIONS = (
+    "host_unreachable host_locked connection_failed cluster_unreachable slurm_unreachable node_not_found"
+).split()
 
 
 class Host(Protocol):
@@ -25,6 +28,8 @@ class Host(Protocol):
 
     def prepare(self, operation: Operation) -> None:
         """Refuse whatever can be known to fail before the node is cordoned."""
+
+    def prove_next_boot(self) -> None: ...
 
     def change(self, operation: Operation, permission: Permission) -> None:
         """Store the operation, and start installing the staged packages or, after a failure, the previous ones."""
@@ -42,6 +47,10 @@ class Occupancy:
     jobs: list[str] = field(default_factory=list)
     evictable: list[str] = field(default_factory=list)
     excused_pods: list[str] = field(default_factory=list)
+    has_pod_jobs: bool = False
+    has_host_jobs: bool = False
+    owners: dict[str, str] = field(default_factory=dict)
+    """The pods that would be told to leave, as `Operation.evicted` holds them."""
 
 
 class Scheduler(Protocol):
@@ -51,7 +60,7 @@ class Scheduler(Protocol):
 
     def vetoes(self, operation: Operation) -> list[str]: ...
 
-    def occupancy(self) -> Occupancy: ...
+    def occupancy(self, operation: Operation) -> Occupancy: ...
 
     def note_service(self, operation: Operation) -> Operation:
         """Add what the node offers now, and so must offer again."""
@@ -67,7 +76,9 @@ class Scheduler(Protocol):
     def revive(self) -> None:
         """Undo what keeps a node that was sick from offering its GPUs."""
 
-    def awaited(self, operation: Operation) -> str:
+    def before_reboot(self, operation: Operation) -> None: ...
+
+    def awaited(self, operation: Operation) -> Awaited:
         """Say what the node still lacks after its reboot."""
 
     def reopen(self, operation: Operation) -> None: ...

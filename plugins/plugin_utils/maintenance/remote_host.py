@@ -46,11 +46,13 @@ class RemoteHost:
 
     def prepare(self, operation: Operation) -> None:
         # These store no operation, but the next swap compares with their answer, so they need the guard too.
-        if operation.changes_driver:
-            if not self.standing.has_way_back:
-                self._call({"task": "check_way_back", **self._guard(), **self._driver})
-        elif not operation.patches:  # Those may be what mends the next boot.
-            self._call({"task": "prove", **self._guard()})
+        if operation.changes_driver or operation.changes_toolkit:
+            self._call({"task": "check_change", "arguments": {"new": operation}, **self._guard(), **self._driver})
+        if not operation.changes_driver and not operation.patches:  # Those may be what mends the next boot.
+            self.prove_next_boot()
+
+    def prove_next_boot(self) -> None:
+        self._call({"task": "prove", **self._guard()})
 
     def check_way_back(self) -> None:
         self._call({"task": "check_way_back", **self._driver})

@@ -5,35 +5,40 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...module_utils.basics.codes.entry import REBOOT
-from ...module_utils.basics.findings import finding
+from ...module_utils.basics.findings import Refusal, finding
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
-from . import gate
+from . import gate, waits
 from .policy import CHECK
-from .situation import Progress, Situation
+from .situation import Progress, Situation, unless_interrupted
+from .waits import Wait
 
-NOT_BACK = "gpus_not_allocatable"
+# A stored reason starts with its code.
+NOT_BACK = ("gpus_not_allocatable", "validator_stuck")
+HALF_CHANGED = "Its packages are half changed; site.yml mends them."
 
 
 def validate(step: Situation, operation: Operation) -> Progress:
     host, policy = step.node.host, step.node.policy
     late = step.now - max(operation.since, step.watching_since) > policy.boot_timeout + policy.soak
     if host.standing.booting and not late:
-        return Progress(operation, "the host to finish booting")
+        return Progress(operation, waits.BOOT)
     findings = [] if operation.purpose == FIRST_INSTALL else host.findings()
     lingering = [each.code for each in findings if each.kind == REBOOT]
     operation, faults = replace(operation, lingering=lingering), gate.faults(operation, findings)
     if faults and faults[0].code in gate.SLOW_TO_CLEAR and not late:
-        return Progress(operation, f"the fabric: {faults[0].evidence}")
+        return Progress(operation, Wait(f"the fabric: {faults[0].evidence}", waits.BOOT_TIMEOUT))
     if fault := gate.describe(faults[0]) if faults else gate.wrong_module(operation, host.seen):
-        return _fail(step, operation, fault)
+        return _fail(step, operation, fault, any(each.code in gate.HOST_TROUBLE for each in faults))
     if awaited := step.node.awaited(operation):
-        timed_out = f"{NOT_BACK}: After {policy.boot_timeout} s the run was still waiting for {awaited}."
-        return _fail(step, operation, timed_out) if late else Progress(operation, awaited)
+        if not late and not awaited.hopeless:
+            return Progress(operation, Wait(awaited.what, waits.BOOT_TIMEOUT))
+        waited = f"After {policy.boot_timeout} s the run was still" if late else "The run gave up"
+        return _fail(step, operation, f"{awaited.code}: {waited} waiting for {awaited.what}.", awaited.inherited)
     if policy.soak and operation.purpose == RECONFIGURE and not operation.failure:
         operation = replace(operation, sound_since=operation.sound_since or step.now)
         if step.now - operation.sound_since < policy.soak:
-            return Progress(operation, "the end of its soak time")
+            return Progress(operation, waits.SOAK)
     if operation.purpose != FIRST_INSTALL and (
         hooked := step.hook(CHECK, operation, lambda cause: _fail(step, operation, gate.describe(cause)))
     ):
@@ -41,9 +46,10 @@ def validate(step: Situation, operation: Operation) -> Progress:
     return Progress(step.enter(phases.RETURNING, operation, parked_because=""))
 
 
-def _fail(step: Situation, operation: Operation, fault: str) -> Progress:
+def _fail(step: Situation, operation: Operation, fault: str, blameless: bool = False) -> Progress:
+    """With `blameless` the change is not the cause, so the previous packages would not mend it."""
     changed = operation.changes_driver or operation.changes_toolkit
-    if not changed or operation.failure or operation.parked_because:
+    if not changed or blameless or operation.failure or operation.parked_because:
         return park(step, operation, f"{operation.failure} Then: {fault}" if operation.failure else fault)
     # One more change and one more reboot, in the same window.
     hooks = {name: at for name, at in operation.hooks.items() if name != CHECK}
@@ -57,20 +63,35 @@ def park(step: Situation, operation: Operation, reason: str) -> Progress:
     (step.node.reopen if step.node.alone else step.node.close)(parked)
     for scheduler in step.node.schedulers if parked.rebooted else ():
         scheduler.conclude(parked)
-    return Progress(parked, finding=finding("node_parked", reason))
+    state = "It is its cluster's only node, so it is not cordoned." if step.node.alone else "It stays out of service."
+    return Progress(parked, finding=finding("node_parked", f"{reason} {state}"))
+
+
+def damage(step: Situation) -> str:
+    """Say why a change has left the host worse than it was. Its health would not: the old module is still loaded."""
+    if step.node.host.standing.half_changed:
+        return HALF_CHANGED
+    try:
+        step.node.host.prove_next_boot()
+    except Refusal as refusal:
+        return f"Its next boot is unsafe: {gate.describe(unless_interrupted(refusal))}"
+    return ""
 
 
 def unpark(step: Situation, operation: Operation) -> Progress:
     host = step.node.host
-    if not operation.rebooted or host.standing.booting:
+    if not (operation.rebooted or operation.returns_once_fit) or host.standing.booting:
         return park(step, operation, operation.parked_because)
+    if (operation.purpose == RECONFIGURE or host.standing.half_changed) and (fault := damage(step)):
+        return park(step, operation, f"{gate.describe(operation.refusal)} {fault}" if operation.refusal else fault)
     faults = gate.faults(operation, [] if operation.purpose == FIRST_INSTALL else host.findings())
     if fault := gate.describe(faults[0]) if faults else gate.wrong_module(operation, host.seen):
         return park(step, operation, fault)
-    if operation.parked_because.startswith(NOT_BACK) and step.node.awaited(operation):
-        return park(step, operation, operation.parked_because)
-    for scheduler in step.node.schedulers:
+    awaited = step.node.awaited(operation) if operation.parked_because.startswith(NOT_BACK) else None
+    for scheduler in step.node.schedulers if not awaited or awaited.hopeless else ():
         scheduler.revive()
+    if awaited:
+        return park(step, operation, operation.parked_because)
     # Its rollout has had its verdict.
     return Progress(step.enter(phases.VALIDATING, operation, ticket="", failure="", refusal=None))
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import DRAIN, SAFE, Operation
+from . import lease, waits
 from . import slots as allotting
-from .policy import PATCH, POWER_CYCLE
+from .policy import POWER_CYCLE
 from .slots import Allotment, Member, Slot
+from .waits import Wait
 
 # Seconds between looks at a host, at first and at most.
 IN_A_WINDOW, FOR_JOBS = (1, 5), (5, 30)
@@ -23,10 +25,8 @@ class Attendance:
 
     looked_at: float = 0
     """0 asks for a look at once."""
-    waiting_for: str = ""
+    waiting_for: Wait | None = None
     waiting_since: float = 0
-    patient: bool = False
-    ready: bool = False
     offered: str = ""
     """The slot that the look had in hand."""
     answered: str = ""
@@ -35,6 +35,14 @@ class Attendance:
     silent: bool = False
     stopped: bool = False
     watching_since: int = 0
+
+    @property
+    def patient(self) -> bool:
+        return bool(self.waiting_for and self.waiting_for.patient)
+
+    @property
+    def ready(self) -> bool:
+        return bool(self.waiting_for and self.waiting_for.ready)
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,7 @@ class Order:
     cue: str = ""
     power_cycle: bool = False
     overdue: bool = False
+    gives_way: bool = False
 
 
 @dataclass
@@ -74,7 +83,7 @@ class Round:
     slots: dict[str, Slot]
     orders: dict[str, Order] = field(default_factory=dict)
     finished: list[str] = field(default_factory=list)
-    waiting: dict[str, str] = field(default_factory=dict)
+    waiting: dict[str, Wait | None] = field(default_factory=dict)
     """What each unfinished host waits for."""
     done: bool = False
 
@@ -91,7 +100,9 @@ class Planner:
         held = dict(slots)
         for charge in charges:
             self._keep_up(charge, held)
-        allotment = Allotment(held, [*(each.member for each in charges), *others], unproven)
+        # A node that this run will not take must not make another give way to it.
+        members = [replace(each.member, operation=None) if each.attendance.stopped else each.member for each in charges]
+        allotment = Allotment(held, [*members, *(replace(each, operation=None) for each in others)], unproven)
         candidates = [each.member for each in charges if self._wants_slot(each, held.get(each.member.key))]
         obstacles = {each.host: allotment.grant(each) for each in allotting.in_order(candidates)}
         plan, at_work, hopeful = Round(allotment.slots), False, False
@@ -99,14 +110,17 @@ class Planner:
             host, attendance = charge.member.host, charge.attendance
             slot = plan.slots.get(charge.member.key)
             if slot and self._is_foreign(slot) and not attendance.stopped:
-                plan.waiting[host], hopeful = f"{slot.holder}, which is at work on it", True
+                plan.waiting[host], hopeful = waits.other_run(slot.holder), True
                 at_work |= self.run.first_seen.setdefault(slot.name, slot.expires) == slot.expires
             elif attendance.stopped or not (slot or charge.member.operation or self._has_news(charge, slot)):
                 plan.finished.append(host)
             else:
-                self._attend(charge, plan)
+                gives_way = (
+                    bool(slot and not slot.may_disrupt) and self.may_grant and allotment.must_give_way(charge.member)
+                )
+                self._attend(charge, plan, gives_way)
                 plan.waiting[host] = obstacles.get(host) or attendance.waiting_for
-                at_work |= self._has_news(charge, slot) or not attendance.patient
+                at_work |= self._has_news(charge, slot) or gives_way or not attendance.patient
                 hopeful |= not attendance.ready
         # Nodes that are out with no run behind them will not come back by waiting.
         hopeful |= any(self._is_foreign(each) for each in plan.slots.values())
@@ -143,22 +157,21 @@ class Planner:
             not attendance.looked_at or attendance.cue != charge.cue or bool(slot and attendance.offered != slot.name)
         )
 
-    def _attend(self, charge: Charge, plan: Round) -> None:
+    def _attend(self, charge: Charge, plan: Round, gives_way: bool) -> None:
         member = charge.member
-        order = Order(cue=charge.cue)
+        order = Order(cue=charge.cue, gives_way=gives_way)
         if slot := plan.slots.get(member.key):
-            order = self._watch_for_silence(charge, self._renewed(slot, member), order)
+            renewed = replace(lease.renewed(slot, self.run.holder, self.run.lease, self.now), host=member.host)
+            order = self._watch_for_silence(charge, renewed, order)
             plan.slots[member.key] = order.slot or slot
-        if order.power_cycle or order.overdue or self._has_news(charge, slot) or self._is_time_to_look(charge):
+        if (
+            order.power_cycle
+            or order.overdue
+            or gives_way
+            or self._has_news(charge, slot)
+            or self._is_time_to_look(charge)
+        ):
             plan.orders[member.host] = order
-
-    def _renewed(self, slot: Slot, member: Member) -> Slot:
-        # No round renews the lease while the user's patch tasks run.
-        patches = member.operation and member.operation.patches and PATCH not in member.operation.hooks
-        lease = max(self.run.lease, member.policy.boot_timeout if patches else 0)
-        if slot.holder == self.run.holder and lease / 2 < slot.expires - self.now <= lease + 1:
-            return slot
-        return replace(slot, holder=self.run.holder, expires=int(self.now) + lease + 1)
 
     def _watch_for_silence(self, charge: Charge, slot: Slot, order: Order) -> Order:
         operation, policy = charge.member.operation, charge.member.policy

@@ -12,16 +12,13 @@ from .intake import Wishes
 from .ports import INTERRUPTIONS
 from .slots import Slot
 from .subject import Subject
+from .waits import Wait
 
 
 @dataclass(frozen=True)
 class Progress:
     operation: Operation | None
-    waiting_for: str = ""
-    patient: bool = False
-    """Whether the wait has no end in sight, so that a run may leave it to the next."""
-    ready: bool = False
-    """Whether only a slot is missing."""
+    waiting_for: Wait | None = None
     hook: str = ""
     finding: Finding | None = None
     """Why this run can do no more."""
@@ -48,6 +45,8 @@ class Situation:
     watching_since: int = 0
     """Since when this run has been able to ask the schedulers. An outage must not use up a deadline."""
     hook_result: HookResult | None = None
+    gives_way: bool = False
+    """Whether other nodes need the place in which this one drains without end."""
 
     def hook(self, name: str, operation: Operation, failed: Callable[[Finding], Progress]) -> Progress | None:
         """Return None once the hook has passed, or if the user has none."""

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, IMMEDIATE, RECONFIGURE, Operation
+from ...module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, IMMEDIATE, RECONFIGURE, WAITING, Operation
 from ..basics.parsers import share_of
 from .policy import Policy
+from .waits import Wait
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,12 @@ class Member:
     operation: Operation | None = None
     idle: bool = True
     policy: Policy = field(default_factory=Policy)
+    endless: bool = False
+    """Whether it has a job that never ends by itself."""
+
+    @property
+    def waits_to_drain(self) -> bool:
+        return bool(self.operation and (self.operation.mode, self.operation.phase) == (DRAIN, WAITING))
 
 
 def limit(share: str, size: int) -> int:
@@ -65,10 +72,10 @@ def slot_for(member: Member, operation: Operation, turn: int, may_disrupt: bool)
 def in_order(candidates: Iterable[Member]) -> list[Member]:
     """Hurried requests come first, then idle nodes, then whoever has waited longest. A rollout goes by name."""
 
-    def rank(member: Member) -> tuple[bool, bool, bool, float, str]:
+    def rank(member: Member) -> tuple[bool, bool, bool, bool, float, str]:
         operation = member.operation or Operation("", "", "", "")
         asked = math.inf if operation.purpose == RECONFIGURE else operation.requested
-        return operation.mode != IMMEDIATE, not member.idle, member.control_plane, asked, member.host
+        return operation.mode != IMMEDIATE, member.endless, not member.idle, member.control_plane, asked, member.host
 
     return sorted(candidates, key=rank)
 
@@ -87,13 +94,21 @@ class Allotment:
             if slot.may_disrupt:
                 self._count_out(key, slot.pool, slot.control_plane)
         self._draining = Counter(each.pool for each in slots.values() if each.drains)
+        self._to_drain: dict[str, set[str]] = {}
+        for member in members:
+            if member.waits_to_drain and not member.endless and member.key not in slots:
+                self._to_drain.setdefault(member.pool, set()).add(member.key)
         self._canaries = {each.rollout: key for key, each in slots.items()}
 
-    def grant(self, member: Member) -> str:
-        """Give the member a slot, or widen the one that it has. Return what is in the way, or ""."""
+    def must_give_way(self, member: Member) -> bool:
+        """Tell whether it would drain for ever, while nodes whose jobs end are still to drain."""
+        return member.endless and bool(self._to_drain.get(member.pool))
+
+    def grant(self, member: Member) -> Wait | None:
+        """Give the member a slot, or widen the one that it has. Return what is in the way."""
         operation, held = member.operation, self.slots.get(member.key)
         if not operation:
-            return ""
+            return None
         only_drains = operation.mode == DRAIN and not held
         if operation.purpose != FIRST_INSTALL and (obstacle := self._obstacle(member, operation, only_drains)):
             return obstacle
@@ -104,33 +119,47 @@ class Allotment:
             self.slots[member.key] = slot_for(member, operation, turn, member.out or not only_drains)
             self._draining[member.pool] += only_drains
             self._canaries[operation.rollout] = member.key
+            self._to_drain.get(member.pool, set()).discard(member.key)
         if self.slots[member.key].may_disrupt:
             self._count_out(member.key, member.pool, member.control_plane)
-        return ""
+        return None
 
-    def _obstacle(self, member: Member, operation: Operation, only_drains: bool) -> str:
+    def _obstacle(self, member: Member, operation: Operation, only_drains: bool) -> Wait | None:
         out, size = self._out.get(member.pool, set()), self._sizes[member.pool]
         canary = self._canaries.get(operation.rollout, member.key)
         if operation.rollout in self._unproven and canary != member.key:
-            return f"the canary, {canary}"
+            return _queued(f"the canary, {canary}", "It goes alone, so deal with whatever it waits for.")
         if member.control_plane and (planes := self._planes_out - {member.key}):
-            return f"control-plane node {min(planes)}, which is out of service"
+            return _queued(f"control-plane node {min(planes)}, which is out of service", "Bring that node back.")
+        if only_drains and self.must_give_way(member):
+            remedy = "Match its endless pods in gpu_maintenance_interruptible if they may be evicted."
+            return _queued("the other nodes to drain first, since its own pods never end by themselves", remedy)
         if member.key in out:
-            return ""  # It takes nothing more from its pool.
+            return None  # It takes nothing more from its pool.
         if only_drains:
             most = limit(member.policy.max_cordoned, size)
-            return f"a place among the {most} that may drain at once" if self._draining[member.pool] >= most else ""
+            full = _queued(f"a place among the {most} that may drain at once", "Raise gpu_maintenance_max_cordoned.")
+            return full if self._draining[member.pool] >= most else None
         most = limit(member.policy.max_unavailable, size)
-        if len(out) < most:
-            return ""
-        return f"a free slot: {most} may be out of pool {member.pool}, and {self._described(out)}"
+        return self._no_slot(member.pool, most, out) if len(out) >= most else None
 
-    def _described(self, keys: set[str]) -> str:
-        first = min(keys)
-        holder = f" (held by {self.slots[first].holder})" if first in self.slots and self.slots[first].holder else ""
-        return f"{first}{holder} " + (f"and {len(keys) - 1} more are" if len(keys) > 1 else "is")
+    def _no_slot(self, pool: str, most: int, out: set[str]) -> Wait:
+        # Those that nobody is bringing back come first.
+        first = min(out, key=lambda key: (key in self.slots, key))
+        slot, more = self.slots.get(first), f"and {len(out) - 1} more are" if len(out) > 1 else "is"
+        holder = f" (held by {slot.holder})" if slot and slot.holder else ""
+        blocker = f"a free slot: {most} may be out of pool {pool}, and {first}{holder} {more}"
+        raising = 'gpu_maintenance_max_unavailable, which can be a share such as "10%"'
+        if slot and slot.holder:
+            return _queued(blocker, f"Let that node finish, or raise {raising}.")
+        remedy = f"Bring {first} back, take it out of the pool with control.yml's retire, or raise {raising}."
+        return _queued(blocker if slot else f"{blocker}, for another reason than this maintenance", remedy)
 
     def _count_out(self, key: str, pool: str, control_plane: bool) -> None:
         self._out.setdefault(pool, set()).add(key)
         if control_plane:
             self._planes_out.add(key)
+
+
+def _queued(blocker: str, remedy: str) -> Wait:
+    return Wait(blocker, remedy, patient=True, ready=True)

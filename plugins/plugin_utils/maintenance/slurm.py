@@ -7,6 +7,7 @@ from dataclasses import replace
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.maintenance.operation import Operation
 from ...module_utils.slurm.node import SlurmNode
+from ..operator.service import Awaited
 from .ports import Occupancy
 from .remote_host import RemoteHost
 
@@ -20,7 +21,7 @@ class Slurm:
     def vetoes(self, operation: Operation) -> list[str]:
         return []
 
-    def occupancy(self) -> Occupancy:
+    def occupancy(self, operation: Operation) -> Occupancy:
         node = self._host.standing.slurm
         if not node or node.problem:  # Unknown is not idle.
             return Occupancy([f"an answer from Slurm ({node.problem if node else 'slurmd does not run'})"])
@@ -44,11 +45,15 @@ class Slurm:
     def revive(self) -> None:
         pass  # The health check lifts its own drain.
 
-    def awaited(self, operation: Operation) -> str:
+    def before_reboot(self, operation: Operation) -> None:
+        pass
+
+    def awaited(self, operation: Operation) -> Awaited:
         if not self._host.standing.slurm:
-            return "slurmd to start"
+            return Awaited("slurmd to start")
         node = self._node()
-        return "" if node.registered else f"Slurm to accept the node, which is {'+'.join(node.state)}: {node.reason}"
+        refused = f"Slurm to accept the node, which is {'+'.join(node.state)}: {node.reason}"
+        return Awaited("" if node.registered else refused)
 
     def reopen(self, operation: Operation) -> None:
         if self._host.standing.slurm and self._node().closed_by_us:

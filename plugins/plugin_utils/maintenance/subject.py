@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ...module_utils.maintenance import reboot
 from ...module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, Operation
 from ...module_utils.maintenance.reboot import Permission
+from ..operator.service import Awaited
 from .policy import Policy
 from .ports import Host, Occupancy, Scheduler
 
@@ -45,13 +46,26 @@ class Subject:
 
     def occupancy(self, operation: Operation) -> Occupancy:
         """Take a fresh look. In immediate mode only what was signalled is worth waiting for."""
-        found = [each.occupancy() for each in self.schedulers]
+        found = [each.occupancy(operation) for each in self.schedulers]
         self._excused = [uid for each in found for uid in each.excused_pods]
         of_host = reboot.gpu_jobs if operation.mode == IMMEDIATE else reboot.jobs
-        jobs = [job for each in found for job in each.jobs] + of_host(self.host.seen, self.permission(operation))
+        own = of_host(self.host.seen, self.permission(operation))
+        jobs = [job for each in found for job in each.jobs] + own
         evictable = [pod for each in found for pod in each.evictable]
-        # site.yml evicts nothing.
-        return Occupancy(jobs + evictable) if operation.purpose == FIRST_INSTALL else Occupancy(jobs, evictable)
+        if operation.purpose == FIRST_INSTALL:  # site.yml evicts nothing.
+            return Occupancy(jobs + evictable)
+        return Occupancy(
+            jobs,
+            evictable,
+            has_pod_jobs=any(each.has_pod_jobs for each in found),
+            has_host_jobs=any(each not in self.host.seen.workload.gpu_job_pods for each in own),
+            owners={pod: owner for each in found for pod, owner in each.owners.items()},
+        )
+
+    def note_service(self, operation: Operation) -> Operation:
+        for each in self.schedulers:
+            operation = each.note_service(operation)
+        return operation
 
     def close(self, operation: Operation) -> None:
         for each in self.schedulers:
@@ -66,8 +80,13 @@ class Subject:
         if reboot.to_signal(self.host.seen, permission := self.permission(operation)):
             self.host.terminate(permission)
 
-    def awaited(self, operation: Operation) -> str:
-        return next(filter(None, (each.awaited(operation) for each in self.schedulers)), "")
+    def reboot(self, operation: Operation, permission: Permission) -> None:
+        for each in self.schedulers:
+            each.before_reboot(operation)
+        self.host.reboot(operation, permission)
+
+    def awaited(self, operation: Operation) -> Awaited | None:
+        return next((found for each in self.schedulers if (found := each.awaited(operation)).what), None)
 
     def reopen(self, operation: Operation) -> None:
         for each in self.schedulers:

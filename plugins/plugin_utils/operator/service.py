@@ -32,7 +32,7 @@ class Awaited:
     """Whether it lacked that before its maintenance too, so that the change is not to blame."""
 
 
-def note(cluster: Cluster, node: Node, operation: Operation, seen: Observation | None = None) -> Operation:
+def note(cluster: Cluster, node: Node, operation: Operation, seen: Observation) -> Operation:
     """Add what the node offers now, and so must offer again, and what is wrong with it already."""
     served = replace(operation, served_gpus=max(operation.served_gpus, node.allocatable_gpus))
     if operation.purpose == FIRST_INSTALL or operation.rebooted:
@@ -44,14 +44,14 @@ def note(cluster: Cluster, node: Node, operation: Operation, seen: Observation |
     if node.allocatable_gpus < operation.served_gpus:  # Its device plugin may only be restarting.
         return served
     failing = {
-        VALIDATION: kept_off or bool(seen and _is_failing(cluster, node, seen, found)),
+        VALIDATION: kept_off or _is_failing(cluster, node, seen, found),
         OFFER: not node.allocatable_gpus,
         MIG: node.labels.get(MIG_STATE) == "failed",
     }
     return replace(
         served,
         served_resources=resources.offered(node),
-        gpus_before=len(seen.own_gpus) if seen else 0,
+        gpus_before=len(seen.own_gpus),
         sharing_before=resources.sharing(node, found),
         failing_before=[part for part, fails in failing.items() if fails],
     )
@@ -93,10 +93,6 @@ def judge(cluster: Cluster, node: Node, seen: Observation, operation: Operation)
         return Awaited(f"its validator: {why}", hopeless, readiness.code(verdict), inherited=inherited)
     part = MIG if node.labels.get(MIG_STATE) == "failed" else OFFER
     return Awaited(f"its GPUs: {why}", inherited=part in operation.failing_before)
-
-
-def awaited(cluster: Cluster, node: Node, seen: Observation, operation: Operation) -> str:
-    return judge(cluster, node, seen, operation).what
 
 
 def _is_failing(cluster: Cluster, node: Node, seen: Observation, found: Operands) -> bool:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ...module_utils.maintenance import reboot
 from ...module_utils.maintenance.operation import IMMEDIATE
 from ...module_utils.maintenance.reboot import Permission
 from ..cluster import nodes, pods
+from ..cluster.api import Cluster
 from ..cluster.nodes import Node, Nodes
+from ..cluster.pods import Pod
 from ..maintenance import kubernetes
 from ..maintenance.slots import Member
 from . import peers
 from .context import Context
 from .state import HostState
+
+# A page of pods has those of about this many nodes, so fewer nodes are cheaper to ask one by one.
+NODES_PER_PAGE = 16
 
 
 def outsiders(context: Context, known: Nodes, matched: Mapping[str, Node]) -> list[Member]:
@@ -29,24 +34,27 @@ def outsiders(context: Context, known: Nodes, matched: Mapping[str, Node]) -> li
 
 
 def pod_jobs(
-    context: Context, fleet: Mapping[str, HostState], matched: Mapping[str, Node], alone: bool, fresh: bool
-) -> dict[str, list[str]]:
-    """Describe each host's jobs, from one list for the whole cluster.
+    context: Context, fleet: Mapping[str, HostState], matched: Mapping[str, Node], size: int, fresh: bool
+) -> dict[str, list[Pod]]:
+    """Return each host's jobs, in a cluster of `size` nodes.
 
     Which pods hold a GPU is known from the hosts' observations, so that counts only while those are `fresh`.
     """
     hosts = {node.name: name for name, node in matched.items()}
-    jobs: dict[str, list[str]] = {}
-    cluster = context.cluster
-    for pod in cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED) if cluster and hosts else ():
+    jobs: dict[str, list[Pod]] = {}
+    for pod in _pods(context.cluster, list(matched.values()), size) if context.cluster else ():
         if name := hosts.get(pod["spec"].get("nodeName")):
             state = fleet[name]
-            holding = (
-                state.host.workload.excusing(state.policy.excused).gpu_job_pods.values() if fresh and state.host else ()
-            )
-            found = pods.sort([pod], state.policy.interruptible, holding, alone)
-            jobs.setdefault(name, []).extend(map(pods.describe, found.jobs))
+            work = state.host.workload.excusing(state.policy.excused) if fresh and state.host else None
+            holding = work.gpu_job_pods.values() if work else ()
+            jobs.setdefault(name, []).extend(pods.sort([pod], state.policy.interruptible, holding, size == 1).jobs)
     return jobs
+
+
+def _pods(cluster: Cluster, wanted: list[Node], size: int) -> Iterable[Pod]:
+    if len(wanted) * NODES_PER_PAGE <= size:
+        return [pod for node in wanted for pod in nodes.pods_on(cluster, node)]
+    return cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED)
 
 
 def permission(state: HostState, node: Node | None, mode: str) -> Permission:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import socket
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..basics.remote import Remote
 from ..basics.settings import Settings
 from ..cluster import credentials
 from ..cluster.api import Cluster
-from .state import HostState
+from .state import HostState, aliases
 
 
 @dataclass
@@ -27,6 +27,8 @@ class Context:
     loader: Any
     inventory: Any
     argument: Any = None
+    load_hooks: Callable[[Mapping[str, str]], None] = field(kw_only=True)
+    """It refuses a hook file that Ansible cannot load. Each path comes with a host that uses it."""
 
     @property
     def host_name(self) -> str:
@@ -46,6 +48,12 @@ class Context:
         return Cluster(named) if named else None
 
     @property
+    def is_slice(self) -> bool:
+        # AWX tells a slice nothing of the others, but runs them all in a workflow that has their template's name.
+        workflow = self.variables.get("awx_workflow_job_name")
+        return bool(workflow) and workflow == self.variables.get("awx_job_template_name")
+
+    @property
     def run_name(self) -> str:
         """Name this run for whoever finds its lock."""
         if job := self.variables.get("awx_job_id"):
@@ -59,7 +67,12 @@ class Context:
         return result if result.get("playbook") == self.playbook else {}
 
     def fleet(self, among: str = "ansible_play_batch") -> dict[str, HostState]:
-        """Return the state of each host in the play, for a step that runs once."""
+        """Return the state of each machine in the play, under its first name, for a step that runs once."""
+        states = self.states(among)
+        further = aliases(states)
+        return {name: state for name, state in states.items() if name not in further}
+
+    def states(self, among: str = "ansible_play_batch") -> dict[str, HostState]:
         hostvars = self.variables["hostvars"]
         states = {name: HostState.registered(hostvars.raw_get(name), self.playbook) for name in self.variables[among]}
         return {name: state for name, state in states.items() if state}

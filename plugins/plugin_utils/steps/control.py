@@ -16,6 +16,7 @@ from ..basics.settings import ACTIONS
 from ..cluster import conditions, cordon, ledger
 from ..cluster.api import Cluster, retrying
 from ..cluster.nodes import Node, Nodes
+from ..maintenance.remote_host import RemoteHost
 from ..operator import node_marks
 from ..pools import rollouts
 from . import options, peers, pool_steps, whole_request
@@ -23,10 +24,10 @@ from .context import Context
 from .membership import by_pool, nodes_of
 from .state import HostState
 
-NEED_NAMED_HOSTS = ("park", "retire", "accept_hardware")
-NEED_NO_WINDOW = ("park", "retire", "delete_pool")
-# After these, nodes that were only waiting behind a cordon return to service.
-REOPENING = ("cancel", "abort", "release")
+NEED_NAMED_HOSTS = ("park", "retire", "accept_hardware", "take_over")
+NEED_NO_WINDOW = ("retire", "delete_pool")
+# After these the run sees its hosts' maintenance through, so nodes that were only waiting return to service.
+REOPENING = ("cancel", "abort", "release", "take_over")
 
 
 def on_cluster(context: Context) -> dict[str, Any]:
@@ -40,10 +41,12 @@ def on_cluster(context: Context) -> dict[str, Any]:
     if refused:
         return whole_request.refusal_for(refused)
     result = _on_pools(context, fleet, action)
-    if context.cluster and action in NODE_ACTIONS:
-        for node in nodes_of(Nodes.of(context.cluster), fleet).values():
-            if context.apply:
-                result["changed"] |= _on_node(context, context.cluster, node, action)
+    if context.cluster and context.apply and action in (*NODE_ACTIONS, "take_over"):
+        cluster, matched = context.cluster, nodes_of(Nodes.of(context.cluster), fleet)
+        if action in ("retire", "take_over"):
+            result["changed"] |= retrying(lambda: _on_slots(cluster, fleet, matched, action))
+        for node in matched.values() if action in NODE_ACTIONS else ():
+            result["changed"] |= _on_node(context, cluster, node, action)
     return {**result, "reopens": action in REOPENING}
 
 
@@ -51,19 +54,29 @@ def on_host(context: Context, state: HostState) -> dict[str, Any]:
     action, reason = context.settings["baremetal_gpu_action"], context.settings["gpu_maintenance_reason"]
     if action in ("pause", "resume", "abort"):
         return pool_steps.join(context, state)
+    if action == "take_over":
+        return {}
     if not context.apply:
         return {"changed": True}
     host, before = options.remote_host(context, state), state.standing
     if action in ("park", "release"):
         host.tell("park", reason=reason if action == "park" else "")
         if host.standing.slurm:
-            host.tell("slurm", action="park", reason=reason if action == "park" else "")
+            _on_slurm(host, reason if action == "park" else "")
         # The user vouches for whatever was left half done; the health gate still has its say.
         if action == "release" and state.operation and state.operation.phase == PARKED:
-            host.store(replace(state.operation, rebooted=True, parked_because="Released by the user."))
+            host.store(replace(state.operation, returns_once_fit=True, parked_because="Released by the user."))
     else:
         host.tell(action)
     return {"changed": state.standing != before or action == "accept_hardware"}
+
+
+def _on_slurm(host: RemoteHost, reason: str) -> None:
+    operation = host.standing.operation
+    if not reason and operation and operation.has_window:
+        host.tell("slurm", action="unpark_closed", reason=operation.reason)
+    else:
+        host.tell("slurm", action="park", reason=reason)
 
 
 def _check(context: Context, action: str) -> None:
@@ -104,6 +117,17 @@ def _on_pools(context: Context, fleet: Mapping[str, HostState], action: str) -> 
     return {"changed": store.changed, "pools": serial.dump(statuses), **told}
 
 
+def _on_slots(cluster: Cluster, fleet: Mapping[str, HostState], matched: Mapping[str, Node], action: str) -> bool:
+    """A retired host stops counting against its pool's limit. One that is taken over only loses its run."""
+    stored, names = ledger.read(cluster), {node.name for node in matched.values()}
+    own = {key: slot for key, slot in stored.slots.items() if key in names or slot["host"] in fleet}
+    slots = {key: slot for key, slot in stored.slots.items() if key not in own}
+    if action == "take_over":
+        slots |= {key: slot | {"holder": "", "expires": 0} for key, slot in own.items()}
+    ledger.write(cluster, stored, slots)
+    return slots != stored.slots
+
+
 def _on_node(context: Context, cluster: Cluster, node: Node, action: str) -> bool:
     retrying(lambda: NODE_ACTIONS[action](context, cluster, Node(cluster.get(node.path))))
     return Node(cluster.get(node.path)).version != node.version
@@ -115,9 +139,6 @@ def _leave_pool(context: Context, cluster: Cluster, node: Node) -> None:
 
 
 def _retire(context: Context, cluster: Cluster, node: Node) -> None:
-    """The node stops counting against its pool's limit."""
-    stored = ledger.read(cluster)
-    ledger.write(cluster, stored, {key: slot for key, slot in stored.slots.items() if key != node.name})
     _cancel(context, cluster, node)
     cluster.patch(node.path, node_marks.retirement(context.settings["baremetal_gpu_label_prefix"]))
 

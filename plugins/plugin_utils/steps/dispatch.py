@@ -12,6 +12,7 @@ from ...module_utils.basics.findings import Finding, Refusal
 from ..reports import notes
 from . import (
     attending,
+    checking,
     control,
     dispatching,
     doctor,
@@ -28,14 +29,14 @@ from . import (
     summary,
 )
 from .context import Context
-from .state import HostState
+from .state import CHECK, ROUND, HostState
 
 HostStep = Callable[[Context, HostState], dict[str, Any]]
 
 
 def _start(context: Context, state: HostState) -> dict[str, Any]:
     preflight.start(context, state)
-    if state.intent == "doctor" or (state.intent == "reconcile" and "health" in state.plans):
+    if state.intent == "doctor" or (state.intent == "reconcile" and not state.health_only_reports):
         host_steps.health(context, state)
     return requesting.wish(context, state) if state.intent in ("reboot", "reconcile") else {}
 
@@ -68,7 +69,7 @@ HOST_STEPS: dict[str, HostStep] = {
     "enter": attending.enter,
     "advance": attending.advance,
     "note_hook": attending.note_hook,
-    "conclude": attending.conclude,
+    "conclude": checking.conclude,
     "control_host": control.on_host,
     "uninstall": removal.uninstall,
 }
@@ -91,6 +92,11 @@ FLEET_STEPS: dict[str, Callable[[Context], dict[str, Any]]] = {
     "verdict": summary.verdict,
     "summary": summary.summarise,
 }
+LOADS_HOOKS = {
+    **dict.fromkeys(("plan", "rollout", "rollback"), "settle"),
+    **dict.fromkeys(("reboot", "reconcile"), "raise_requests"),
+    "": "dispatch",
+}
 # When these fail, the hosts' own results are still worth a report.
 REPORTED_LATER = ("operator", "labels", "dispatch")
 
@@ -101,11 +107,13 @@ def run(step: str, context: Context) -> dict[str, Any]:
     else:
         state = HostState.registered(context.variables, context.playbook) or HostState(context.playbook)
     if step in FLEET_STEPS:
-        return {**_run_for_fleet(step, context, state.collecting), "playbook": context.playbook}
+        return {**_run_for_fleet(step, context, state.intent), "playbook": context.playbook}
     result: dict[str, Any] = {}
     known = list(state.findings)
     try:
-        if not state.stopped or step in PERSISTENT:
+        if step != "start" and context.host_name in context.registered(CHECK).get("aliases", ()):
+            result = {"skipped": True}
+        elif not state.stopped or step in PERSISTENT:
             result = HOST_STEPS[step](context, state)
     except Refusal as refusal:
         state.stop(refusal.finding)
@@ -114,14 +122,27 @@ def run(step: str, context: Context) -> dict[str, Any]:
     return result if result.get("failed") else {**result, "state": serial.dump(state)}
 
 
-def _run_for_fleet(step: str, context: Context, collecting: bool) -> dict[str, Any]:
-    result = attempt(lambda: FLEET_STEPS[step](context))
+def _run_for_fleet(step: str, context: Context, intent: str) -> dict[str, Any]:
+    def work() -> dict[str, Any]:
+        _load_hooks(step, context, intent)
+        return FLEET_STEPS[step](context)
+
+    result, collecting = attempt(work), bool(intent)
     if result.get("failed"):
         return {**result, "failed": False, "msg": "", "done": True} if collecting and step in REPORTED_LATER else result
     if collecting:
         return result
     found = {"cluster": result.get("findings", []), **result.get("host_findings", {})}
     return result | _speak_up({name: [serial.load(Finding, each) for each in causes] for name, causes in found.items()})
+
+
+def _load_hooks(step: str, context: Context, intent: str) -> None:
+    """Once in a run, before anything is requested or cordoned. A first install runs no hook."""
+    if step == LOADS_HOOKS.get(intent) and (step != "dispatch" or context.registered(ROUND).get("done", True)):
+        fleet = reversed(context.fleet().items())
+        context.load_hooks(
+            {path: name for name, state in fleet if not state.first_boot for path in state.policy.hooks.values()}
+        )
 
 
 def _speak_up(findings: dict[str, list[Finding]]) -> dict[str, Any]:

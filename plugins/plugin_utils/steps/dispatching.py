@@ -7,22 +7,26 @@ import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.findings import Finding, Refusal
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.pools.status import PoolStatus
-from ..cluster import cordon, ledger
-from ..cluster.api import retrying, timestamp
+from ..basics import background
+from ..cluster import cordon, ledger, pods
+from ..cluster.api import Cluster, retrying, timestamp
 from ..cluster.nodes import Node, Nodes
+from ..cluster.pods import Pod
+from ..maintenance import lease, recovery, waits
 from ..maintenance.rounds import Charge, Planner, Round, Run
 from ..maintenance.slots import Member, Slot
-from . import attending, census, peers, progress, rollout_results
+from . import census, peers, polling, progress, rollout_results
 from .context import Context
-from .membership import nodes_of
+from .membership import nodes_of, only_finishes
 from .requesting import pending_reboots
-from .state import ROUND, HostState
+from .state import CHECK, ROUND, HostState
 
 DEFAULT_WAIT = dict.fromkeys(("reboot", "rollout", "rollback"), 3600)
 # The role has 9,010 rounds. New windows stop early enough for the open ones to close.
@@ -41,7 +45,11 @@ class Memory:
     left: list[str] = field(default_factory=list)
     slots: dict[str, Slot] = field(default_factory=dict)
     nodes: dict[str, str] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)
+    """The key of each host that has a slot or a Node."""
     alone: bool = False
+    lease_keeper: int = 0
+    """The process that renews the run's lease."""
     outage_since: float = 0
     progress: str = ""
 
@@ -50,10 +58,19 @@ def dispatch(context: Context) -> dict[str, Any]:
     dispatcher = Dispatcher(context, context.fleet("ansible_play_hosts_all"))
     if not context.apply:
         return {"done": True, "ended": time.time(), "leaving": [], "orders": {}}
+    try:
+        return _until_a_host_is_due(dispatcher)
+    except BaseException:
+        dispatcher.keep_lease(needed=False)
+        raise
+
+
+def _until_a_host_is_due(dispatcher: Dispatcher) -> dict[str, Any]:
     began = time.time()
     while True:
         looked = time.time()
         plan = dispatcher.plan()
+        dispatcher.keep_lease(needed=not plan.done and bool(dispatcher.memory.slots))
         text = progress.describe(plan, dispatcher.fleet, dispatcher.jobs)
         if plan.orders or plan.done or plan.finished or text != dispatcher.memory.progress:
             return dispatcher.result(plan, text)
@@ -75,7 +92,7 @@ class Dispatcher:
         }
         remembered = context.registered(ROUND).get("pools", {})
         self.pools = {name: serial.load(PoolStatus, each) for name, each in remembered.items()}
-        self.jobs: dict[str, list[str]] = {}
+        self.jobs: dict[str, list[Pod]] = {}
         self.findings: list[Finding] = []
 
     def plan(self) -> Round:
@@ -85,6 +102,16 @@ class Dispatcher:
             if refusal.finding.code != "cluster_unreachable":
                 raise
             return self._plan_blind(refusal.finding)
+
+    def keep_lease(self, needed: bool) -> None:
+        """No round renews it while a task, such as a hook of the user's, takes its time."""
+        memory, cluster = self.memory, self.context.cluster
+        if needed and cluster and not memory.lease_keeper:
+            work = lease.keep(lambda: Cluster(cluster.credentials), memory.run.holder, memory.run.lease)
+            memory.lease_keeper = background.start(work, after=memory.run.lease / lease.RENEWALS_PER_LEASE)
+        elif memory.lease_keeper and not needed:
+            background.stop(memory.lease_keeper)
+            memory.lease_keeper = 0
 
     def result(self, plan: Round, text: str) -> dict[str, Any]:
         memory = self.memory
@@ -97,6 +124,7 @@ class Dispatcher:
             **({"progress": text} if news else {}),
             "nodes": {name: memory.nodes[name] for name in plan.orders if name in memory.nodes},
             "alone": memory.alone,
+            "only_finishes": only_finishes(self.fleet),
             "leaving": plan.finished,
             "done": plan.done,
             "ended": time.time(),
@@ -108,6 +136,7 @@ class Dispatcher:
             return serial.load(Memory, earlier["memory"])
         wait = settings["gpu_maintenance_wait"]
         wait = DEFAULT_WAIT.get(next(iter(self.fleet.values())).intent, 0) if wait is None else wait
+        wait = 0 if only_finishes(self.fleet) else wait
         # Two controllers can give their runs one name, and each must still tell the other's slots from its own.
         holder = f"{self.context.run_name}, since {timestamp()} ({uuid.uuid4().hex[:6]})"
         return Memory(
@@ -120,17 +149,21 @@ class Dispatcher:
         stored = ledger.read(cluster) if cluster else None
         slots = {key: serial.load(Slot, each) for key, each in stored.slots.items()} if stored else memory.slots
         known = Nodes.of(cluster) if cluster else Nodes([])
-        matched = nodes_of(known, self.fleet)
-        memory.nodes, memory.alone = {name: node.name for name, node in matched.items()}, len(known) == 1
-        others = [self._member(name, matched.get(name)) for name in self.fleet if name not in self.present]
+        matched = self._identify(known, slots)
+        slots = recovery.tidied(slots, memory.keys, partial(self._has_vanished, known), time.time())
+        machines = self._machines()
+        others = [self._member(name, matched.get(name)) for name in machines if name not in self.present]
         others += census.outsiders(self.context, known, matched)
         self.pools |= rollout_results.store(self.context, self.fleet, others)
         with_business = {name for name, state in self.present.items() if self._has_business(state, matched.get(name))}
         to_empty = {name: matched[name] for name in with_business & matched.keys() if not _has_begun(self.fleet[name])}
-        self.jobs = census.pod_jobs(self.context, self.fleet, to_empty, memory.alone, fresh=False)
-        charges = [self._charge(name, matched.get(name), name in with_business) for name in self.present]
+        self.jobs = census.pod_jobs(self.context, self.fleet, to_empty, len(known), fresh=False)
+        charges = [
+            self._charge(name, matched.get(name), name in with_business) for name in machines if name in self.present
+        ]
         unproven = [each.rollout.id for each in self.pools.values() if each.rollout and not each.rollout.canary]
-        plan = Planner(memory.run, time.time(), memory.number < LAST_GRANT).plan(charges, others, slots, unproven)
+        may_grant = memory.number < LAST_GRANT and not only_finishes(self.fleet)
+        plan = Planner(memory.run, time.time(), may_grant).plan(charges, others, slots, unproven)
         plan.done |= memory.number >= LAST_ROUND
         if cluster and stored:
             ledger.write(cluster, stored, plan.slots)
@@ -138,6 +171,30 @@ class Dispatcher:
         memory.slots = memory.slots if cluster else plan.slots
         memory.outage_since = 0
         return plan
+
+    def _identify(self, known: Nodes, slots: Mapping[str, Slot]) -> dict[str, Node]:
+        """Give each host the key that it counts under: its Node's name, also while that Node is gone."""
+        memory, aliases = self.memory, self.context.registered(CHECK).get("aliases", {})
+        held = {aliases.get(slot.host, slot.host): key for key, slot in slots.items()}
+        matched = nodes_of(known, self.fleet, held)
+        memory.nodes, memory.alone = {name: node.name for name, node in matched.items()}, len(known) == 1
+        noted = {name: node for name, state in self.fleet.items() if state.operation and (node := state.operation.node)}
+        keys = noted | {name: key for name, key in held.items() if name in self.fleet} | memory.nodes
+        memory.keys = keys | {alias: keys.get(name, name) for alias, name in aliases.items()}
+        return matched
+
+    def _machines(self) -> list[str]:
+        """Two names of a host that does not answer are known to be one only by their Node."""
+        by_key: dict[str, str] = {}
+        for name in sorted(self.fleet, key=lambda each: not self.fleet[each].host):
+            by_key.setdefault(self.memory.keys.get(name, name), name)
+        return [name for name in self.fleet if by_key[self.memory.keys.get(name, name)] == name]
+
+    def _has_vanished(self, known: Nodes, key: str, slot: Slot) -> bool:
+        """Another pool's hosts, and another slice's, may be in an inventory that this run does not see."""
+        if key in known or self.context.is_slice or slot.host in self.context.variables["hostvars"]:
+            return False
+        return any(state.pool == slot.pool for state in self.fleet.values())
 
     def _plan_blind(self, cause: Finding) -> Round:
         """While the API is away nothing is granted or released. Hosts in a window are still watched."""
@@ -153,12 +210,12 @@ class Dispatcher:
         if hopeless or now - memory.outage_since > patience or memory.number >= LAST_ROUND:
             self.findings.append(cause)
             return Round(memory.slots, done=True)
-        return Round(memory.slots, plan.orders, waiting=dict.fromkeys(self.present, "the Kubernetes API"))
+        return Round(memory.slots, plan.orders, waiting=dict.fromkeys(self.present, waits.API))
 
     def _member(self, name: str, node: Node | None) -> Member:
         state = self.fleet[name]
         return Member(
-            self.memory.nodes.get(name, name),
+            self.memory.keys.get(name, name),
             state.pool,
             name,
             peers.is_member_out(state, node),
@@ -167,6 +224,7 @@ class Dispatcher:
             state.operation,
             not (self.jobs.get(name) or state.has_jobs_of_its_own),
             state.policy,
+            any(map(pods.is_endless, self.jobs.get(name, ()))),
         )
 
     def _charge(self, name: str, node: Node | None, has_business: bool) -> Charge:
@@ -181,17 +239,16 @@ class Dispatcher:
         return Charge(member, attendance, cue, bool(self.jobs.get(name)), boot_id, serves)
 
     def _has_business(self, state: HostState, node: Node | None) -> bool:
-        allowed, pool = attending.purposes(state), self.pools.get(state.pool)
+        allowed, pool = polling.purposes(state), self.pools.get(state.pool)
         if not state.host:
             return False  # If it is in a window, its slot says so.
-        if state.operation or (phases.FIRST_INSTALL in allowed and not state.attendance.looked_at):
+        unseen = not state.attendance.looked_at
+        if state.operation or (unseen and (phases.FIRST_INSTALL in allowed or recovery.is_drained(state.standing))):
             return True
         if phases.REBOOT in allowed and pending_reboots(state, node):
             return True
         tickets = any(each.rollout for each in state.standing.agenda.requests)
-        worth_a_look = not state.attendance.looked_at or bool(
-            pool and pool.running and not state.standing.agenda.parked
-        )
+        worth_a_look = unseen or bool(pool and pool.running and not state.standing.agenda.parked)
         return (tickets and state.intent != "reboot" and worth_a_look) or bool(node and cordon.is_for_a_window(node))
 
 

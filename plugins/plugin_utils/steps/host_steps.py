@@ -13,6 +13,7 @@ from ...module_utils.basics.findings import Refusal, finding
 from ...module_utils.health.assess import Health
 from ...module_utils.maintenance.operation import FIRST_INSTALL, PARKED
 from ...module_utils.maintenance.standing import Versions
+from ..basics.remote import checked
 from ..containerd import runtime
 from ..maintenance import slurm_archive
 from . import options, pool_steps, preflight
@@ -36,6 +37,9 @@ def driver(context: Context, state: HostState) -> dict[str, Any]:
         if not context.settings["nvidia_driver_reboot"]:
             evidence = "Only a boot can load the module, and nvidia_driver_reboot is false."
             state.findings.append(finding("reboot_required", evidence, remedy="Reboot the host, then run again."))
+        elif guards := preflight.misspelt_guards(context):
+            evidence = "Only a boot can load the module, and a guard of reboots is misspelt."
+            state.findings.append(finding("reboot_required", evidence, remedy=guards[0].remedy))
         elif not (unfinished and operation and (operation.phase == PARKED or operation.boot_id != boot_id)):
             state.first_boot = boot_id
     changed = result.get("changed", False) or joined.get("changed", False)
@@ -82,7 +86,7 @@ def health(context: Context, state: HostState) -> dict[str, Any]:
     hung = earlier and any(each["code"] == "nvidia_smi_hung" for each in earlier["findings"])
     if not earlier or (state.touched and context.apply and not hung):
         preflight.survey(context, state, ["health"])
-    state.health = serial.load(Health, state.plans.pop("health"))
+    state.health = serial.load(Health, checked(state.plans.pop("health")))
     # In check mode the changes above were not made, and may be just what mends the configuration.
     unmade = state.touched and not context.apply
     state.findings += [each for each in state.health.findings if not (unmade and each.kind == CONFIGURATION)]

@@ -30,15 +30,22 @@ def by_pool(fleet: Mapping[str, HostState]) -> dict[str, dict[str, HostState]]:
     return pools
 
 
-def nodes_of(known: Nodes, fleet: Mapping[str, HostState]) -> dict[str, Node]:
+def nodes_of(
+    known: Nodes, fleet: Mapping[str, HostState], slot_keys: Mapping[str, str] | None = None
+) -> dict[str, Node]:
     """Match every host that can be matched, also one that does not answer."""
     found = {
         name: known.find(
-            name, state.host.system if state.host else None, state.operation.boot_id if state.operation else ""
+            name, state.host.system if state.host else None, state.operation, (slot_keys or {}).get(name, "")
         )
         for name, state in fleet.items()
     }
     return {name: node for name, node in found.items() if node}
+
+
+def only_finishes(fleet: Mapping[str, HostState]) -> bool:
+    """Tell whether the run must take no further node."""
+    return any(state.misspelt_guards for state in fleet.values())
 
 
 def match(

@@ -14,7 +14,7 @@ from ..basics.settings import Settings
 from ..cluster.nodes import Node
 from ..pools.store import Pools
 from .context import Context
-from .state import CHECK, PEERS, ROUND, HostState
+from .state import CHECK, PEERS, ROUND, HostState, aliases
 
 # They are visited one after another.
 MOST_VISITED = 64
@@ -31,10 +31,12 @@ class Peer:
 def find(context: Context) -> dict[str, Any]:
     in_run, hostvars = set(context.variables["ansible_play_hosts_all"]), context.variables["hostvars"]
     others = [name for name in context.variables["groups"].get("gpu_nodes", []) if name not in in_run]
-    pools = {state.pool for state in context.fleet().values()} if others else set()
+    states = context.states()
+    pools = {state.pool for state in states.values()}
     named = {name: Settings(hostvars[name], None)["gpu_node_pool_name"] for name in others}
     absent = {name: pool for name, pool in named.items() if pool in pools}
-    return {"absent": absent, "visit": [] if context.has_cluster else list(absent)[:MOST_VISITED]}
+    visited = [] if context.has_cluster else list(absent)[:MOST_VISITED]
+    return {"absent": absent, "visit": visited, "aliases": aliases(states)}
 
 
 def visit(context: Context) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from ...module_utils.health.assess import Health
 from ...module_utils.maintenance import reboot
 from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, Operation
 from ...module_utils.pools.status import PoolStatus
-from ..cluster import nodes
+from ..cluster import nodes, pods
 from ..cluster.nodes import Node, Nodes
 from ..maintenance import calendar, intake, slots
 from ..maintenance.slots import Member
@@ -36,6 +36,8 @@ def report(context: Context) -> dict[str, Any]:
     notes += [
         finding("selector_stranded", f"Pool {each.name}: {some(each.stranded, 20)}.") for each in plans if each.stranded
     ]
+    for state in fleet.values():
+        state.health = serial.load(Health, state.plans["health"]) if "health" in state.plans else None
     result = summary.verdict(context, fleet, notes)
     text = "\n\n".join(filter(None, [pool_plan.render(plans), result.get("report")]))
     if folder := context.settings["gpu_health_report_dir"]:
@@ -56,7 +58,7 @@ class Planner:
             if state.host and not state.stopped:
                 planned = {each: host_steps.versions_in(state.plans[each]) for each in ("driver", "toolkit")}
                 state.standing = replace(state.standing, **planned)  # type: ignore[arg-type]
-        self.jobs = census.pod_jobs(context, fleet, self.nodes, alone=len(self.known) == 1, fresh=True)
+        self.jobs = census.pod_jobs(context, fleet, self.nodes, len(self.known), fresh=True)
         self.outsiders = census.outsiders(context, self.known, self.nodes)
 
     def pool(self, status: PoolStatus, members: Mapping[str, HostState]) -> PoolPlan:
@@ -126,7 +128,7 @@ class Planner:
         found = census.vetoes(self.context, state, node, mode)
         if state.host:
             jobs = [
-                *self.jobs.get(name, []),
+                *map(pods.describe, self.jobs.get(name, [])),
                 *(slurm.jobs.values() if slurm else ()),
                 *reboot.jobs(state.host, census.permission(state, node, mode)),
             ]
@@ -146,5 +148,5 @@ def _at_once(state: HostState) -> list[str]:
 
 
 def _health(name: str, state: HostState) -> fleet_health.HostReport:
-    health = serial.load(Health, state.plans["health"]) if "health" in state.plans else None
+    health = state.health
     return fleet_health.host_report(name, state.host, health, state.findings + (health.findings if health else []))

@@ -17,7 +17,7 @@ from ..basics.settings import Settings
 from ..cluster.nodes import Nodes
 from ..pools import declaration, inventory, manifests, revisions
 from ..pools.store import Pools
-from . import options, peers, preflight, whole_request
+from . import operator_step, options, peers, preflight, whole_request
 from .context import Context
 from .membership import by_pool, match, shared_cluster
 from .state import POOLS, ROUND, HostState
@@ -87,7 +87,8 @@ def commit(context: Context) -> dict[str, Any]:
     if intent != "rollback":
         declared = manifests.load(context.settings["gpu_node_pool_manifests"])
         findings += [note for name in stored for note in declaration.notes(declared.get(name))]
-    return {"changed": pools.changed, "pools": serial.dump(stored), "findings": serial.dump(findings)}
+    changed = (intent == "site" and operator_step.protect_mig(context, fleet)) or pools.changed
+    return {"changed": changed, "pools": serial.dump(stored), "findings": serial.dump(findings)}
 
 
 def status_of(context: Context, state: HostState) -> PoolStatus | None:

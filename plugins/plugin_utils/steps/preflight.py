@@ -10,7 +10,7 @@ from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.codes.entry import WARNING
-from ...module_utils.basics.findings import Refusal
+from ...module_utils.basics.findings import Finding, Refusal
 from ...module_utils.containerd.ownership import DOCKER
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.standing import Standing
@@ -33,8 +33,8 @@ SUBJECTS = {
     "site": (*PACKAGES, "containerd", "slurm", "health"),
     "plan": (*PACKAGES, "health"),
     "rollout": PACKAGES,
-    "doctor": ("health",),
-    **dict.fromkeys(("rollback", "reboot", "reconcile", "control", "uninstall"), ()),
+    **dict.fromkeys(("doctor", "reconcile"), ("health",)),
+    **dict.fromkeys(("rollback", "reboot", "control", "uninstall"), ()),
 }
 REBOOTING = ("rollout", "rollback", "reboot", "reconcile")
 
@@ -44,11 +44,16 @@ def start(context: Context, state: HostState) -> None:
     _refuse_inventory_targets(context)
     if state.intent in REBOOTING:
         _refuse_slices_without_cluster(context)
-    state.findings += spelling.check(context.variables, VARIABLES)
+    misspelt = spelling.check(context.variables, VARIABLES, spelling.GUARDS if state.intent in REBOOTING else ())
+    state.findings += [each for each in misspelt if not each.fatal]
+    state.misspelt_guards = [each for each in misspelt if each.fatal]
     subjects: Sequence[str] = SUBJECTS[state.intent]
-    if state.intent == "reconcile" and context.settings["gpu_maintenance_on_findings"]:
-        subjects = ("health",)
+    state.health_only_reports = state.intent == "reconcile" and not context.settings["gpu_maintenance_on_findings"]
     (survey_with_pool if "driver" in subjects else survey)(context, state, subjects)
+
+
+def misspelt_guards(context: Context) -> list[Finding]:
+    return [each for each in spelling.check(context.variables, VARIABLES, spelling.GUARDS) if each.fatal]
 
 
 def survey_with_pool(context: Context, state: HostState, subjects: Sequence[str]) -> None:
@@ -95,12 +100,15 @@ def survey(
         },
     )
     state.host, state.standing = serial.load(Observation, answer["host"]), serial.load(Standing, answer["standing"])
+    state.identity = state.identity or f"{state.host.system.uuid}/{state.host.system.boot_id}"
     for subject in subjects:
         result = answer.get(subject, {})
         if pool and subject in PACKAGES:  # These count only if the pool's configuration turns out to be theirs.
             state.plans |= {subject: result} if result else {}
         elif subject == "containerd" and checked(result):
             state.plans[subject] = _plan_containerd(context, state.host, result)
+        elif subject == "health" and state.health_only_reports:  # Its failure must stop nothing.
+            state.plans[subject] = result
         else:
             state.plans[subject] = checked(result)
     return answer
@@ -127,9 +135,7 @@ def _refuse_inventory_targets(context: Context) -> None:
 
 
 def _refuse_slices_without_cluster(context: Context) -> None:
-    # AWX tells a slice nothing of the others, but runs them all in a workflow that has their template's name.
-    workflow = context.variables.get("awx_workflow_job_name")
-    if workflow and workflow == context.variables.get("awx_job_template_name") and not context.has_cluster:
+    if context.is_slice and not context.has_cluster:
         raise Refusal(
             "invalid_setting",
             "This is one slice of an AWX job, and without a cluster the slices cannot share a limit.",

@@ -17,7 +17,7 @@ from ..cluster.nodes import Node, Nodes
 from ..maintenance import batches
 from . import census, options, whole_request
 from .context import Context
-from .membership import nodes_of
+from .membership import nodes_of, only_finishes
 from .state import POOLS, HostState
 
 DEFAULT_REASON = "Requested with reboot.yml"
@@ -43,9 +43,10 @@ def raise_requests(context: Context) -> dict[str, Any]:
     nodes = nodes_of(Nodes.of(context.cluster), fleet) if context.cluster else {}
     pending = {name: pending_reboots(state, nodes.get(name)) for name, state in fleet.items()}
     names = name_batches(fleet, pending, {state.request.reason for state in fleet.values() if state.request})
+    halted = only_finishes(fleet)
     raised, found = {}, {name: conditions.warnings(node) for name, node in nodes.items()}
     for name, state in fleet.items():
-        if not state.request or state.stopped:
+        if not state.request or state.stopped or halted:
             continue
         request = replace(state.request, id=state.request.id or names[state.request.reason])
         if obstacle := _obstacle(context, state, nodes.get(name), request):

@@ -19,7 +19,7 @@ from ..operator.node_marks import MIG_CONFIG
 from ..pools import rollouts
 from . import host_steps, options, peers, pool_steps
 from .context import Context
-from .membership import by_pool, nodes_of
+from .membership import by_pool, nodes_of, only_finishes
 from .requesting import name_batches
 from .state import POOLS, HostState
 
@@ -50,7 +50,7 @@ def start(context: Context) -> dict[str, Any]:
     statuses = dict(earlier["pools"])
     for name, members in by_pool(fleet).items():
         wanted = {host: ticket_for(context, state, nodes.get(host), batch) for host, state in members.items()}
-        if not any(wanted.values()):
+        if not any(wanted.values()) or only_finishes(fleet):
             continue
         status = pools.update(name, partial(rollouts.start, holder=context.run_name, now=now))
         if status and status.rollout:
@@ -75,6 +75,8 @@ def ticket_for(context: Context, state: HostState, node: Node | None, batch: str
 def queue(context: Context, state: HostState) -> dict[str, Any]:
     held = [each for each in state.standing.agenda.requests if each.rollout]
     ticket = _new_ticket(context, state, held[0] if held else None)
+    if ticket and context.apply:  # Its advice is to run this very playbook.
+        state.findings = [each for each in state.findings if each.code != "change_staged"]
     if not ticket or held == [ticket]:
         return pool_steps.join(context, state)
     if context.apply:

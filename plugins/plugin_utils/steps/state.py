@@ -33,6 +33,8 @@ class HostState:
     cluster_settings: str = ""
     """A digest of the variables that all hosts must share."""
     host: Observation | None = None
+    identity: str = ""
+    """The machine and its boot, as this run first saw them."""
     standing: Standing = field(default_factory=Standing)
     plans: dict[str, Any] = field(default_factory=dict)
     """What the survey found for each subject, until that subject's step uses it."""
@@ -42,6 +44,8 @@ class HostState:
     """Whether its health was read only for the report, so that it must change nothing and fail nothing."""
     waivers: list[Waiver] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    misspelt_guards: list[Finding] = field(default_factory=list)
+    """While any host has one, the run takes no further node. They fail it at its end."""
     stopped: bool = False
     touched: bool = False
     """Whether the host was changed, or in check mode would have been, since it was observed."""
@@ -62,8 +66,10 @@ class HostState:
     request: Request | None = None
     """The reboot that this run is to ask for."""
     hook: str = ""
+    """The hook that is running."""
     hook_result: HookResult | None = None
     rebooted: bool = False
+    was_out: bool = False
 
     @classmethod
     def registered(cls, variables: Mapping[str, Any], playbook: str) -> HostState | None:
@@ -107,3 +113,10 @@ class HostState:
     def stop(self, cause: Finding) -> None:
         self.findings.append(cause)
         self.stopped = True
+
+
+def aliases(states: Mapping[str, HostState]) -> dict[str, str]:
+    """Return each further inventory name of a machine, with its first."""
+    first: dict[str, str] = {}
+    named = {name: first.setdefault(state.identity, name) for name, state in states.items() if state.identity}
+    return {name: own for name, own in named.items() if own != name}

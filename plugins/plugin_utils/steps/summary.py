@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ...module_utils.basics import files, serial, versions
-from ...module_utils.basics.findings import Finding
+from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.maintenance.standing import Versions
 from ..reports import notes, table, terminal
 from .context import Context
-from .state import FLEET, POOLS, ROUND, HostState
+from .state import FLEET, POOLS, ROUND, HostState, aliases
 
 COLUMNS = ("host", "gpus", "driver", "toolkit", "containerd", "state", "next_step")
 STATES = {
@@ -26,14 +27,20 @@ STATES = {
     "rollout_stopped": "waiting",
     "maintenance_queued": "waiting",
     "request_ignored": "ignored",
+    "validator_stuck": "sick",
+    "gpus_not_allocatable": "sick",
     "change_staged": "staged",
     "node_not_joined": "waiting for join",
+    "validator_pending": "not validated",
+    "host_duplicate": "duplicate",
 }
+# A host in one of these states serves, so a fault says more about it.
+MILDER_THAN_SICK = ("change_staged", "node_not_joined", "validator_pending")
 LONGEST_ARTIFACT_LIST = 50
 
 
 def summarise(context: Context) -> dict[str, Any]:
-    fleet = context.fleet()
+    fleet = context.states("ansible_play_hosts_all")
     of_cluster = _gather(context, fleet)
     rows = [_row(name, state, context.apply) for name, state in fleet.items()]
     result = verdict(context, fleet, of_cluster)
@@ -83,6 +90,14 @@ def write_reports(folder: str, pages: Mapping[str, str]) -> str:
 
 def _gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
     """Hand each host what the steps that run once found about it, and return the rest."""
+    still_there = set(context.variables["ansible_play_batch"])
+    for name, first in aliases(fleet).items():
+        fleet[name].findings = [finding("host_duplicate", f"It is the same machine as {first}.")]
+    for name, state in fleet.items():
+        state.findings += state.misspelt_guards
+        if name not in still_there and (hook := state.hook or (state.hook_result and state.hook_result.name)):
+            evidence = f"Ansible dropped the host from the play in {state.policy.hooks[hook]}; its error is above."
+            state.findings.append(finding("hook_failed", evidence))
     results = [context.registered(each) for each in (POOLS, ROUND, FLEET)]
     for result in results:
         for name, found in result.get("host_findings", {}).items():
@@ -93,8 +108,17 @@ def _gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
 
 def _first(state: HostState) -> Finding | None:
     candidates = [each for each in state.findings if each.fatal] or state.findings
-    telling = (each for code in STATES for each in candidates if each.code == code)
-    return next(telling, next(iter(candidates), None))
+    telling = next((each for code in STATES for each in candidates if each.code == code), None)
+    sickness = next((each for each in candidates if _is_sickness(state, each)), None)
+    if telling and not (sickness and telling.code in MILDER_THAN_SICK):
+        return telling
+    return sickness or next(iter(candidates), None)
+
+
+def _is_sickness(state: HostState, found: Finding) -> bool:
+    """A health check that only reports has lowered its findings to warnings."""
+    fatal = (each for each in (state.health.findings if state.health else ()) if each.fatal)
+    return any(replace(each, severity=found.severity) == found for each in fatal)
 
 
 def _failure(findings: list[Finding]) -> str:
@@ -106,7 +130,7 @@ def _row(name: str, state: HostState, applied: bool) -> dict[str, str]:
     return {
         "host": name,
         "gpus": _gpus(state),
-        "driver": _version(state.standing.driver),
+        "driver": _driver(state),
         "toolkit": _version(state.standing.toolkit),
         "containerd": f"{containerd['release']}, config v{containerd['config_version']}"
         if containerd.get("release")
@@ -122,6 +146,13 @@ def _gpus(state: HostState) -> str:
     return str(len(state.host.gpus)) if state.host else "-"
 
 
+def _driver(state: HostState) -> str:
+    loaded, pinned = state.host.loaded if state.host else None, versions.upstream(state.standing.driver.active)
+    if loaded and pinned and loaded.version != pinned and not state.touched:
+        return f"{loaded.version} (pinned to {pinned})"
+    return _version(state.standing.driver)
+
+
 def _version(found: Versions) -> str:
     active = versions.upstream(found.active) or "-"
     return f"{active} ({versions.upstream(found.staged)} staged)" if found.staged else active
@@ -131,7 +162,11 @@ def _state(state: HostState, first: Finding | None, applied: bool) -> str:
     if first and first.code in STATES:
         return STATES[first.code]
     if state.fault:
-        return "sick" if state.health and state.fault in state.health.findings else "failed"
+        return "sick" if _is_sickness(state, state.fault) else "failed"
+    if state.health and any(each.fatal for each in state.health.findings) and (applied or not state.touched):
+        return "sick"
     if state.rebooted and state.intent in ("reboot", "reconcile"):
         return "rebooted"
-    return "would change" if state.touched and not applied else "ready"
+    if state.touched and not applied:
+        return "would change"
+    return "uninstalled" if state.intent == "uninstall" else "ready" if state.health else "not checked"

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.basics import serial
-from ...module_utils.basics.findings import Finding
+from ...module_utils.basics.findings import Finding, some
 from ..cluster import helm as helm_module
 from ..operator import release
 from ..reports import notes
@@ -24,12 +23,19 @@ def refusals(
         for name, state in fleet.items()
         if (fault := state.fault) and (fault.code == "invalid_setting" if lenient else fault.code != "host_unreachable")
     }
+    # With a node to finish the run goes on, and takes no other.
+    if not any(not state.host or _is_out(state) for state in fleet.values()):
+        found = {name: state.misspelt_guards for name, state in fleet.items() if state.misspelt_guards} | found
     # An Operator's own driver looks like half a driver from the host, so the cluster is asked first then.
     if all(causes[0].code == "driver_foreign" for causes in found.values()) and (
         cluster := shared_cluster(context, fleet)
     ):
         matched, unmatched = match(cluster, fleet)
-        found |= {name: [cause] for name, cause in unmatched.items() if cause.fatal}
+        # One deleted Node must not keep the others' maintenance from being finished. The summary names it.
+        intent = next(iter(fleet.values())).intent
+        retires = intent == "control" and context.settings["baremetal_gpu_action"] == "retire"
+        if not retires and not (matched and intent in ("reconcile", "control")):
+            found |= {name: [cause] for name, cause in unmatched.items() if cause.fatal and not _is_out(fleet[name])}
         if with_operator and context.settings["gpu_operator_enabled"]:
             with helm_module.for_cluster(cluster) as helm:
                 release.plan(cluster, helm, context.settings.of("gpu_operator"), matched.values())
@@ -37,7 +43,15 @@ def refusals(
 
 
 def refusal_for(found: Mapping[str, list[Finding]]) -> dict[str, Any]:
+    """The next task fails these hosts. A failure of this one, which runs once, would blame the first host."""
     if not found:
         return {}
-    text = "\n".join([*notes.grouped(found), "No host was changed."])
-    return {"failed": True, "msg": text, "host_findings": serial.dump(dict(found))}
+    refused = {
+        name: f"{some(dict.fromkeys(each.code for each in causes))}: see above. No host was changed."
+        for name, causes in found.items()
+    }
+    return {"refused": refused, "report": "\n".join(notes.grouped(found))}
+
+
+def _is_out(state: HostState) -> bool:
+    return bool(state.operation and state.operation.is_out)

@@ -50,6 +50,7 @@ argument_specs:
         default: []
         description: >-
           The systemd units and programs whose work is no job, as in V(["node-exporter.service", "nvitop"]).
+          A name must match whole, and may have shell wildcards.
       gpu_maintenance_ownership_label:
         type: raw
         default: ""
@@ -66,8 +67,8 @@ argument_specs:
         type: raw
         default: false
         description: >-
-          Whether C(reconcile.yml) checks each host's health, and raises a safe request for findings of kind
-          C(reboot).
+          Whether C(reconcile.yml) acts on the health that it reads. It then raises a safe request for findings of kind
+          C(reboot), keeps the Operator off sick nodes, and fails them.
       gpu_maintenance_slurm_mode:
         type: raw
         default: safe
@@ -116,13 +117,13 @@ argument_specs:
         type: raw
         default: 120
         description: >-
-          Seconds after which another run may take over the open windows of this one, if it has gone silent.
+          Seconds after which another run may take over the open windows of this one, if it has died.
       baremetal_gpu_action:
         type: raw
         default: ""
         description: >-
           For C(control.yml): V(pause), V(resume), V(abort), V(delete_pool), V(cancel), V(park), V(release),
-          V(accept_hardware) or V(retire).
+          V(accept_hardware), V(retire) or V(take_over).
       baremetal_gpu_label_prefix:
         type: raw
         default: baremetal.gpu

@@ -7,7 +7,7 @@ from .entry import REBOOT, fatal, warning
 MAINTENANCE = {
     "reboot_required": fatal(
         "The driver is installed, but cannot load until the host reboots.",
-        "Run again once the host is idle, or reboot it yourself.",
+        "Run reboot.yml, which waits for jobs and evicts services, or reboot it yourself; then run again.",
         REBOOT,
     ),
     "reboot_refused": fatal("Rebooting this host now could stop work.", "Run again once the host is idle."),
@@ -38,7 +38,7 @@ MAINTENANCE = {
     ),
     "uninstall_refused": fatal("The host is at work, or may be.", "Drain it, then run again."),
     "node_parked": fatal(
-        "The host is not fit for work, and stays out of service.",
+        "The host is not fit for work.",
         "Fix the cause, then run reconcile.yml; or reboot.yml, if the cure needs a reboot.",
     ),
     "parked_by_user": warning(
@@ -51,6 +51,9 @@ POOLS = {
     "pool_conflict": fatal(
         "A pool is declared in ways that disagree, or a host is in two pools.",
         "Keep one declaration; give hosts that must differ a gpu_node_pool_name of their own.",
+    ),
+    "host_duplicate": warning(
+        "The inventory has two names for one machine, and the run used the first.", "Remove one of them from the group."
     ),
     "pool_unknown": fatal("The pool has not been created yet.", "Run site.yml."),
     "pool_field_ignored": warning("Only a cloud can serve these fields of a NodePool.", "Remove them, if you like."),

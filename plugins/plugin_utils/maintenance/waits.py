@@ -1,0 +1,80 @@
+"""What a node can wait for, and what would end each wait. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...module_utils.basics.findings import some
+
+
+@dataclass(frozen=True)
+class Wait:
+    blocker: str
+    """It completes "waiting for"."""
+    remedy: str = ""
+    patient: bool = False
+    """Whether it has no end in sight, so that a run may leave it to the next."""
+    ready: bool = False
+    """Whether only a slot is missing."""
+    on_pods: bool = False
+    """Whether it is for pods that are jobs, which each round lists anew."""
+
+
+FOR_PODS = "match the pods in gpu_maintenance_interruptible if they may be evicted"
+FOR_PROCESSES = "name their systemd units or programs in gpu_maintenance_excused if they are no jobs"
+FOR_BUDGETS = "Let the budget allow the eviction (`kubectl get pdb -A`), or delete the pod with kubectl."
+BOOT_TIMEOUT = "It gets gpu_maintenance_boot_timeout seconds for that."
+
+SLOT = Wait("a free slot", "Raise gpu_maintenance_max_unavailable.", patient=True, ready=True)
+OWN_SLOT = Wait("its slot")
+PACKAGE_MANAGER = Wait("the package manager", "Its output is in /var/log/baremetal-gpu.log on the host.")
+SHUTDOWN = Wait("the host to reboot", BOOT_TIMEOUT)
+SILENT_HOST = Wait("the host to come back", BOOT_TIMEOUT)
+BOOT = Wait("the host to finish booting", BOOT_TIMEOUT)
+SOAK = Wait("the end of its soak time", "Lower gpu_maintenance_soak.")
+API = Wait("the Kubernetes API", "Bring it back within gpu_maintenance_boot_timeout, or run reconcile.yml afterwards.")
+OTHER_PLAYBOOK = Wait("another run", "Run reconcile.yml.", patient=True)
+NOTICE_PERIOD = Wait(
+    "the end of the notice period",
+    "Run reconcile.yml once it is over, or with a shorter gpu_maintenance_notice_period.",
+    patient=True,
+)
+PATCH_TASKS = Wait(
+    "a run that sets gpu_maintenance_patch_tasks",
+    "Run reconcile.yml with gpu_maintenance_patch_tasks, as the rollout had it.",
+    patient=True,
+)
+NEXT_ATTEMPT = Wait(
+    "its next attempt, since its pods did not leave in time",
+    "Raise gpu_maintenance_eviction_timeout, or set gpu_maintenance_mode to drain, which keeps trying.",
+    patient=True,
+)
+
+
+def jobs(running: Sequence[str], pods: bool, processes: bool) -> Wait:
+    ways = [*([FOR_PODS] if pods else []), *([FOR_PROCESSES] if processes else [])]
+    remedy = "; or ".join(["Let the work end, and reconcile.yml goes on", *ways])
+    return Wait(some(running), f"{remedy}. gpu_maintenance_mode=immediate would end it.", patient=True, on_pods=pods)
+
+
+def evictions(holdouts: Sequence[str], patient: bool) -> Wait:
+    return Wait(some(holdouts), FOR_BUDGETS if patient else "", patient)
+
+
+def window(windows: Sequence[str], timezone: str) -> Wait:
+    remedy = "Run reconcile.yml during one, or with other gpu_maintenance_windows."
+    return Wait(f"a maintenance window ({'; '.join(windows)}, {timezone})", remedy, patient=True)
+
+
+def other_run(holder: str) -> Wait:
+    remedy = (
+        "A run that has died loses its nodes after gpu_maintenance_takeover_after. "
+        "control.yml with baremetal_gpu_action=take_over takes them at once."
+    )
+    return Wait(f"{holder}, which is at work on it", remedy)
+
+
+def deleted_node(name: str, patient: bool) -> Wait:
+    remedy = "Restart the host's kubelet; or stop it, if the host has left the cluster."
+    return Wait(f"Node {name}, which was deleted, to register again", remedy, patient)
