@@ -114,7 +114,7 @@ def test_a_rollout_blames_no_revision_for_the_host_and_site_mends_a_failed_undo(
 def test_a_disk_that_fills_during_the_build_and_a_failing_link_command_are_named(bench):
     bench = bench()
     host = bench.host
-    host.sh("mount -t tmpfs -o size=1g,nr_inodes=2000 none /var/lib/dkms")
+    host.sh("mkdir -p /var/lib/dkms; mount -t tmpfs -o size=1g,nr_inodes=2000 none /var/lib/dkms")
     fill = "seq -f /var/lib/dkms/filler%g 2000 | xargs touch 2>/dev/null || true"
     host.write({"/etc/apt/apt.conf.d/fill": f'DPkg::Pre-Invoke {{ "{fill}"; }};\n'})
     assert (codes(bench.driver(OLD)), host.packages()) == (["disk_full"], {})
