@@ -12,12 +12,17 @@ import pytest
 import yaml
 from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar
+from ansible_collections.baremetal.gpu.plugins.module_utils.basics import serial
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import helm
+from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import Gpu, Health
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import api, credentials, helm
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import Node
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import release, values
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps import operator_step
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.context import Context
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.operator_step import OperatorStep
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.state import HostState
+from builders import observation
 from lab.cluster import Cluster
 from lab.shell import LabError
 
@@ -106,6 +111,7 @@ def site(cluster, monkeypatch):
     done.set()
     kubelet.join()
     site.end_job()
+    site.api.delete(f"{api.CRDS}/{COMPUTE_DOMAINS}")
     cluster.helm("uninstall", *OURS, "--no-hooks", "--ignore-not-found")
     site.api.delete("/apis/apps/v1/namespaces/default/daemonsets")
     if site.api.get("/api/v1/namespaces/gpu-operator"):
@@ -118,8 +124,7 @@ def test_a_first_install_fits_in_and_keeps_its_choices(site, cluster):
     version = {"name": "v9", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
     names = {"kind": "ComputeDomain", "plural": "computedomains"}
     theirs = {"group": "resource.nvidia.com", "scope": "Namespaced", "names": names, "versions": [version]}
-    crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-    site.api.create(crds, {"metadata": {"name": COMPUTE_DOMAINS}, "spec": theirs})
+    site.api.create(api.CRDS, {"metadata": {"name": COMPUTE_DOMAINS}, "spec": theirs})
     with pytest.raises(Refusal, match="GPU sharing is set"):
         site.preflight(gpu_operator_time_slicing_replicas=2)
 
@@ -131,8 +136,7 @@ def test_a_first_install_fits_in_and_keeps_its_choices(site, cluster):
     assert site.run(HARMLESS) == (True, "")
     assert (site.spec["devicePlugin"]["enabled"], site.spec["migManager"]["config"]["default"]) == (False, "")
     assert cluster.get("daemonsets", "--namespace=gpu-operator")["items"] == []
-    assert site.api.get(f"{crds}/{COMPUTE_DOMAINS}")["spec"]["versions"] == [version]
-    site.api.delete(f"{crds}/{COMPUTE_DOMAINS}")
+    assert site.api.get(f"{api.CRDS}/{COMPUTE_DOMAINS}")["spec"]["versions"] == [version]
 
 
 def test_an_edit_outlasts_an_upgrade_and_a_rollback(site):
@@ -204,6 +208,31 @@ def test_pod_security_is_named_in_preflight(site, cluster):
     cluster.kubectl("label", "namespace", "gpu-operator", f"{ENFORCE}-")
     assert site.preflight(nodes=[new_node]).chart is None
     assert "dry-run" not in cluster.kubectl("get", "pods", "--namespace=gpu-operator")
+
+
+def test_helm_logs_in_with_a_token_that_is_in_no_file(site, cluster, tmp_path):
+    token = json.loads(cluster.kubeconfig.read_text())["users"][0]["user"]["token"]
+    given = {"K8S_AUTH_HOST": cluster.server, "K8S_AUTH_API_KEY": token, "K8S_AUTH_VERIFY_SSL": "false"}
+    program = helm.Helm(api.Cluster(credentials.named_by({"baremetal_gpu_kubeconfig": ""}, given)), tmp_path)
+    assert program.releases() == []
+    assert not any(token.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_mig_is_protected_from_preflight_until_a_layout_is_applied(site):
+    host, health = observation(), Health(True, gpus=[Gpu("0000:07:00.0", mig_mode="Enabled")])
+    info = {"systemUUID": host.system.uuid, "bootID": host.system.boot_id}
+    site.api.create("/api/v1/nodes", {"metadata": {"name": "n1"}, "status": {"nodeInfo": info}})
+    state = HostState("site", host=host, health=health, plans={"health": serial.dump(health)})
+    context, fleet = site.context(gpu_operator_enabled=False), {"gpu-01": state}
+
+    def manager_after_the_step():
+        OperatorStep(context, site.api, fleet).run()
+        return Node(site.api.get("/api/v1/nodes/n1")).labels.get("nvidia.com/gpu.deploy.mig-manager")
+
+    assert [operator_step.protect_mig(context, fleet) for _run in range(2)] == [True, False]
+    assert manager_after_the_step() == "false"
+    state.mig_config = "all-1g.10gb"
+    assert manager_after_the_step() is None
 
 
 def test_dra_is_recognised(site, cluster):

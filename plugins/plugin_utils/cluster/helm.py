@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import re
@@ -53,8 +54,11 @@ class Helm:
     def __init__(self, cluster: Cluster, scratch: Path) -> None:
         self._scratch, self._context = scratch, cluster.credentials.context
         self._kubeconfig = cluster.credentials.kubeconfig or str(scratch / "kubeconfig")
-        if cluster.credentials.inline:  # On a command line, the token would show in the process list.
-            files.replace(self._kubeconfig, files.Secret(json.dumps(cluster.credentials.inline)))
+        self._environment = {"HELM_CACHE_HOME": f"{scratch}/helm", "KUBECACHEDIR": f"{scratch}/kube"}
+        if inline := copy.deepcopy(cluster.credentials.inline):
+            # A killed run would leave the token in the file, and a command line shows in the process list.
+            self._environment["HELM_KUBETOKEN"] = inline["users"][0]["user"].pop("token", "")
+            files.replace(self._kubeconfig, files.Secret(json.dumps(inline)))
         if not commands.which("helm"):
             raise Refusal("controller_incomplete", "No helm is on the controller's PATH.")
         version = self._run("controller_incomplete", "version", "--short").strip()
@@ -160,8 +164,7 @@ class Helm:
 
     def _run(self, code: str, *arguments: str, timeout: int = 300) -> str:
         cluster = [f"--kubeconfig={self._kubeconfig}", f"--kube-context={self._context}"]
-        caches = {"HELM_CACHE_HOME": f"{self._scratch}/helm", "KUBECACHEDIR": f"{self._scratch}/kube"}
-        result = commands.run(["helm", *arguments, *cluster], timeout, caches)
+        result = commands.run(["helm", *arguments, *cluster], timeout, self._environment)
         if not result.ok:
             said = result.stderr[max(result.stderr.find("Error: "), 0) :] or f"no answer in {timeout} s"
             raise Refusal(code, f"helm {arguments[0]} says {quote(said)}.")
