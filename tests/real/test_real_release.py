@@ -5,6 +5,7 @@ There is no kubelet: a thread reports the pods ready, and the chart's hook, whic
 
 import json
 import os
+import subprocess
 import threading
 from contextlib import suppress
 
@@ -24,7 +25,7 @@ from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.operator_step 
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.state import HostState
 from builders import observation
 from lab.cluster import Cluster
-from lab.shell import LabError
+from lab.shell import LabError, wait_for
 
 CHART = os.environ.get("LAB_CHART")
 pytestmark = pytest.mark.skipif(not CHART, reason="LAB_CHART does not name the real chart")
@@ -197,6 +198,22 @@ def test_a_release_that_failed_is_guarded_and_then_mended(site, cluster):
     assert "limited to some hosts" in site.run(ansible_limit="gpu-01")[1]
     assert site.run() == (True, "")
     assert (site.spec["mig"]["strategy"], site.run()) == ("single", (False, ""))
+
+
+def test_an_upgrade_that_was_killed_is_guarded_too(site, cluster):
+    site.run()
+    hook_on = ["--reuse-values", "--set=operator.upgradeCRD=true", "--set=mig.strategy=mixed", "--server-side=false"]
+    command = ["helm", f"--kubeconfig={cluster.kubeconfig}", "upgrade", *OURS, CHART, *hook_on]
+    with subprocess.Popen(command) as killed:
+        try:
+            wait_for("the hook", lambda: cluster.get("jobs", "--namespace=gpu-operator")["items"], 60)
+        finally:
+            killed.kill()
+    site.start_job()
+    assert "mig.strategy" in site.run({"mig": {"strategy": "mixed"}})[1]
+    site.end_job()
+    with pytest.raises(Refusal, match="If no other run is at work"):
+        site.run()
 
 
 def test_pod_security_is_named_in_preflight(site, cluster):
