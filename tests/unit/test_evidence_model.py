@@ -126,3 +126,21 @@ def test_other_near_misses_stay_warnings():
     with fleet(size=1) as world:
         play = world.run("reboot", gpu_maintenance_reasn="Fan 3")
         assert (play.findings, failures(play), len(world[0].reboots)) == ({"gpu-000": ["variable_misspelt"]}, {}, 1)
+
+
+def test_a_node_is_not_called_ready_when_the_cluster_could_not_be_asked_about_it():
+    with fleet(size=1) as world:
+        play = world.start("reconcile")
+        world.until(lambda: play.shared.get("baremetal_gpu_round"), every=0.001)
+        world.api.away_until = world.now + 9000
+        assert play.wait().states == ["not validated"]
+
+
+def test_site_without_its_own_operator_still_reports_a_stuck_validator():
+    only_the_driver = {"nvidia_containerd_enabled": False, "gpu_operator_enabled": False}
+    with fleet(size=1, nvidia_driver_version="570", **only_the_driver) as world:
+        world[0].cuda_fails = {OLD}
+        world[0].cut_power()
+        world.sleep(900)
+        play = world.run("site")
+        assert (play.states, play.findings, failures(play)) == (["sick"], {"gpu-000": ["validator_stuck"]}, {})

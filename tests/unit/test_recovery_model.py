@@ -49,6 +49,7 @@ def test_a_node_that_is_deleted_during_its_reboot_keeps_its_one_slot(is_sick, is
             play.kill()
         world.reconcile_on_schedule(runs=4)
         assert (reboots(world), first.node.cordoned, world.slots) == ([1, int(not is_sick)], is_sick, {})
+        assert first.node.raw["metadata"]["labels"]["baremetal.gpu/managed"] == "true"
 
 
 def test_a_node_that_is_deleted_while_it_drains_gives_its_place_back():
@@ -196,7 +197,6 @@ def test_a_node_that_is_parked_during_its_reboot_stays_cordoned_until_it_is_rele
 @pytest.mark.parametrize("seed", range(3 * len(SEEDS)))
 def test_every_history_ends_with_only_unfit_nodes_out(seed):
     with pool(seed, 4, limit=2) as world:
-        world.variables["gpu_maintenance_ownership_label"] = "!nobody"  # A Node that registers again has no label.
         world.variables["gpu_maintenance_mode"] = world.random.choice(["safe", "drain"])
         world.variables["gpu_maintenance_max_cordoned"] = world.referee.drain_limit = 2
         world.variables["gpu_node_pool_tolerated_failures"] = "100%"

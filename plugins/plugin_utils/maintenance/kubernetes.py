@@ -85,7 +85,14 @@ class Kubernetes:
         self._retrying(lambda node: cordon.place(self.cluster, node, operation))
 
     def keep_closed(self, operation: Operation) -> None:
-        cordon.restore(self.cluster, self.node(), operation)
+        """A Node that was deleted registers again with neither its cordon nor the label that it was taken out under."""
+        node = self.node()
+        cordon.restore(self.cluster, node, operation)
+        has_marks = (
+            node.host_name or self.policy.ownership_label or not lacking_label(node, self.policy, self.label_prefix)
+        )
+        if not has_marks and operation.purpose != FIRST_INSTALL:
+            self.cluster.patch(node.path, {"metadata": {"labels": {f"{self.label_prefix}/managed": "true"}}})
 
     def evict(self, dry_run: bool) -> list[str]:
         # Before the cordon, a storage manager's budget always refuses.

@@ -13,7 +13,9 @@ from . import node_marks, readiness
 from .operands import Operands
 
 
-def symptoms(cluster: Cluster, node: Node, host: Observation, found: Operands) -> list[Finding]:
+def symptoms(
+    cluster: Cluster, node: Node, host: Observation, found: Operands, expects_operator: bool = True
+) -> list[Finding]:
     """Judge a node as it is now, without waiting."""
     if node.labels.get(node_marks.OPERANDS) == "false" and not readiness.offers(node, host, found):
         remedy = (
@@ -24,7 +26,7 @@ def symptoms(cluster: Cluster, node: Node, host: Observation, found: Operands) -
         return [finding("gpus_not_allocatable", f"Node {node.name} has {node_marks.OPERANDS}=false.", remedy=remedy)]
     verdict = readiness.assess(node, host, found)
     unchecked = [verdict.unchecked] if verdict.unchecked else []
-    if verdict.ready:
+    if verdict.ready or (unchecked and not expects_operator and not found.pods):
         return unchecked
     why, stuck = readiness.explain(cluster, node, host, found, verdict)
     short = [finding("gpus_not_allocatable", f"{why}.", remedy=readiness.remedy(stuck))] if verdict.short else []

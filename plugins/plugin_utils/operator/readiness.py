@@ -53,15 +53,15 @@ def assess(
     if not host.own_gpus:
         return Verdict()
     if label := node_marks.switched_off(node):
-        return Verdict(unchecked=_unchecked(node, f"has {label}=false", "CUDA in a pod and its GPU counts were"))
+        return Verdict(unchecked=_unchecked(f"has {label}=false", "CUDA in a pod and its GPU counts were"))
     has_gpus, validator = bool(resources.offered(node)), found.of(VALIDATOR)
     plugin_off = not has_gpus and node.labels.get(PLUGIN_LABEL) == "false"
     dra = not has_gpus and not (operation and operation.served_gpus) and _uses_dra(node, found)
     short, unchecked = _mig_pending(node, found, mig_due), None
     if dra:
-        unchecked = finding("dra_not_checked", f"Node {node.name} is set up for DRA, and runs no device plugin.")
+        unchecked = finding("dra_not_checked", "Its Node is set up for DRA, and runs no device plugin.")
     elif plugin_off:
-        unchecked = _unchecked(node, f"has {PLUGIN_LABEL}=false", "its GPU counts were")
+        unchecked = _unchecked(f"has {PLUGIN_LABEL}=false", "its GPU counts were")
     elif not short and (missing := _missing(node, host, found, operation)):
         short = f"offers {missing}"
     if validator:
@@ -69,7 +69,7 @@ def assess(
         return Verdict(short, not passed, not passed and operands.is_hopeless(found, host), unchecked)
     if operation and operation.had_validator:
         return Verdict(short, unvalidated=True, unchecked=unchecked)
-    return Verdict(short, unchecked=unchecked or _unchecked(node, "runs no validator", "CUDA in a pod was"))
+    return Verdict(short, unchecked=unchecked or _unchecked("runs no validator", "CUDA in a pod was"))
 
 
 def offers(node: Node, host: Observation, found: Operands) -> bool:
@@ -193,5 +193,6 @@ def _mig_pending(node: Node, found: Operands, mig_due: bool) -> str:
     return f"lacks MIG layout {node.labels[MIG_CONFIG]} (the MIG manager's state is {state or 'unset'})"
 
 
-def _unchecked(node: Node, why: str, what: str) -> Finding:
-    return finding("node_not_validated", f"Node {node.name} {why}, so {what} not checked.")
+def _unchecked(why: str, what: str) -> Finding:
+    """It names no Node, so that a fleet gets one note."""
+    return finding("node_not_validated", f"Its Node {why}, so {what} not checked.")

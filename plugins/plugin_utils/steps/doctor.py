@@ -24,7 +24,7 @@ FORMATS = {
 
 
 def report(context: Context) -> dict[str, Any]:
-    fleet = context.fleet()
+    fleet = context.states()
     settings, of_cluster = context.settings, []
     try:
         _add_cluster_view(context, fleet)

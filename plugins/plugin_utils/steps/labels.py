@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...module_utils.basics import serial
 from ...module_utils.basics.codes.entry import WARNING
 from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.basics.outcome import Outcome
@@ -33,30 +32,8 @@ def repair(context: Context) -> dict[str, Any]:
     labeller = Labeller(context, cluster, fleet)
     labeller.label_all(claim=False)
     labeller.findings = {name: each for name, each in labeller.findings.items() if each.code != "node_not_joined"}
-    result = labeller.result()
-    for name, seen in _node_warnings(cluster, fleet, labeller.matched).items():
-        result["host_findings"].setdefault(name, []).extend(serial.dump(seen))
-    return result
-
-
-def _node_warnings(
-    cluster: Cluster, fleet: Mapping[str, HostState], matched: Mapping[str, Node]
-) -> dict[str, list[Finding]]:
-    """Say what the cluster sees amiss with the hosts whose health was read. It only reports, so nothing is fatal."""
-    hosts = {
-        name: state.host
-        for name, node in matched.items()
-        if (state := fleet[name]).host and state.health
-        if not (state.operation and state.operation.is_out) and not _is_on_another_boot(node, state)
-    }
-    found = operands.by_node(cluster) if hosts else {}
-    warnings = {}
-    for name, host in hosts.items():
-        node, state = matched[name], fleet[name]
-        said = {each.code for each in state.findings}
-        seen = waivers.apply(diagnosis.symptoms(cluster, node, host, found[node.name]), state.waivers)
-        warnings[name] = [replace(each, severity=WARNING) for each in seen if each.code not in said]
-    return {name: seen for name, seen in warnings.items() if seen}
+    labeller.report_readiness()
+    return labeller.result()
 
 
 @dataclass
@@ -69,6 +46,8 @@ class Labeller:
     findings: dict[str, Finding] = field(default_factory=dict)
     busy: set[str] = field(default_factory=set)
     """The nodes with GPU jobs."""
+    judged: dict[str, list[Finding]] = field(default_factory=dict)
+    """The hosts whose Nodes' readiness this run has checked, with any warnings."""
 
     def label_all(self, claim: bool) -> None:
         known, prefix = Nodes.of(self.cluster), self.context.settings["baremetal_gpu_label_prefix"]
@@ -87,8 +66,27 @@ class Labeller:
             pools.count(name, [node for node in current.values() if node.labels.get(f"{prefix}/pool") == name])
         self.outcome.findings += pools.findings
 
+    def report_readiness(self) -> None:
+        """Judge the Nodes of the hosts whose health was read, without waiting. It only reports, so nothing is fatal."""
+        hosts = {
+            name: state.host
+            for name, node in self.matched.items()
+            if (state := self.fleet[name]).host and state.health and not state.fault
+            if not (state.operation and state.operation.is_out) and not _is_on_another_boot(node, state)
+        }
+        found, expected = operands.by_node(self.cluster) if hosts else {}, self.context.settings["gpu_operator_enabled"]
+        for name, host in hosts.items():
+            node, state = self.matched[name], self.fleet[name]
+            said = {each.code for each in state.findings}
+            seen = diagnosis.symptoms(self.cluster, node, host, found[node.name], expected)
+            self.judged[name] = [
+                replace(each, severity=WARNING) for each in waivers.apply(seen, state.waivers) if each.code not in said
+            ]
+
     def result(self, **more: Any) -> dict[str, Any]:
-        return self.outcome.result(host_findings={name: [cause] for name, cause in self.findings.items()}, **more)
+        found = {name: [cause] for name, cause in self.findings.items()}
+        found |= {name: [*found.get(name, []), *seen] for name, seen in self.judged.items() if seen}
+        return self.outcome.result(host_findings=found, judged=list(self.judged), **more)
 
     def _busy_nodes(self) -> set[str]:
         pods = self.cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED)

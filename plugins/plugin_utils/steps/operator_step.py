@@ -50,11 +50,13 @@ class OperatorStep(Labeller):
         self.label_all(claim=True)  # First, so that a new Operator never starts on a sick node.
         self._mark_hand_made_mig()
         if not options["enabled"]:
+            self.report_readiness()
             return self.result(msg="GPU Operator skipped: gpu_operator_enabled is false.")
         hosts = {name: host for name in self.matched if (host := self.fleet[name].host)}
         fit = {name: host for name, host in hosts.items() if _is_fit(self.fleet[name])}
         serving = {name for name in fit if not _is_switched_off_by_user(self.matched[name])}
         if self.matched and not serving:  # Its own pods would land on nodes that still need their first reboot.
+            self.report_readiness()
             return self.result(msg="GPU Operator skipped: no node is fit for it.")
         plan = self._release(options)
         self.outcome.findings += support.warnings(
@@ -64,6 +66,9 @@ class OperatorStep(Labeller):
         if self.context.apply:
             found = readiness.await_gpus(self.cluster, fit, plan.namespace, options["timeout"])
             self.findings = found | self.findings | {name: each for name, each in found.items() if each.fatal}
+            self.judged = {name: [] for name in fit}
+        elif not self.outcome.changes:
+            self.report_readiness()
         return self.result(
             msg=f"GPU Operator {plan.version}".strip() + (f", left to {plan.left_to}." if plan.left_to else ".")
         )
@@ -72,9 +77,8 @@ class OperatorStep(Labeller):
         marked = any(node_marks.MIG_MANAGER_KEPT_OFF in node.annotations for node in self.matched.values())
         if not marked and not any(hand_made_mig.has_mig(self.fleet[name].health) for name in self.matched):
             return
-        for name, node in nodes_of(
-            Nodes.of(self.cluster), self.fleet
-        ).items():  # As they are now that they are labelled.
+        labelled = nodes_of(Nodes.of(self.cluster), self.fleet)
+        for name, node in labelled.items():
             state = self.fleet[name]
             if patch := hand_made_mig.patch(node, state.health, state.mig_config, node.name in self.busy):
                 self.outcome.changes.append(f"set whether the MIG manager runs on {node.name}")

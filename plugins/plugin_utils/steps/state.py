@@ -42,6 +42,8 @@ class HostState:
     health: Health | None = None
     health_only_reports: bool = False
     """Whether its health was read only for the report, so that it must change nothing and fail nothing."""
+    node_unchecked: bool = False
+    """Whether it has a Node whose readiness this run has not checked."""
     waivers: list[Waiver] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     misspelt_guards: list[Finding] = field(default_factory=list)

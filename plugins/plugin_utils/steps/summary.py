@@ -98,6 +98,10 @@ def _gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
         if name not in still_there and (hook := state.hook or (state.hook_result and state.hook_result.name)):
             evidence = f"Ansible dropped the host from the play in {state.policy.hooks[hook]}; its error is above."
             state.findings.append(finding("hook_failed", evidence))
+    judged = set(context.registered(FLEET).get("judged", ()))
+    for name, state in fleet.items():
+        is_node = state.host and "kubernetes" in state.host.workload.schedulers
+        state.node_unchecked = bool(is_node and name not in judged and context.has_cluster)
     results = [context.registered(each) for each in (POOLS, ROUND, FLEET)]
     for result in results:
         for name, found in result.get("host_findings", {}).items():
@@ -165,8 +169,10 @@ def _state(state: HostState, first: Finding | None, applied: bool) -> str:
         return "sick" if _is_sickness(state, state.fault) else "failed"
     if state.health and any(each.fatal for each in state.health.findings) and (applied or not state.touched):
         return "sick"
-    if state.rebooted and state.intent in ("reboot", "reconcile"):
-        return "rebooted"
     if state.touched and not applied:
         return "would change"
-    return "uninstalled" if state.intent == "uninstall" else "ready" if state.health else "not checked"
+    if state.intent == "uninstall":
+        return "uninstalled"
+    if not state.health or state.node_unchecked:
+        return "not validated" if state.health else "not checked"
+    return "rebooted" if state.rebooted and state.intent in ("reboot", "reconcile") else "ready"
