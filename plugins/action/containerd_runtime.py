@@ -16,6 +16,7 @@ class ActionModule(Action):
         "restart": {"type": "bool", "default": True},
         "set_as_default": {"type": "bool"},
         "enable_cri": {"type": "bool", "default": False},
+        "excused": {"type": "list", "elements": "str", "default": []},
     }
 
     def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -40,11 +41,16 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
         if known:
             given |= {name: packages[name] | exact for name, exact in options_for(known).items()}
             result["planned_for"] = serial.dump(known)
-    look = inspection.inspector(host.workload)
+
+    def excusing(asked: dict[str, Any]) -> observation.Observation:
+        return replace(host, workload=host.workload.excusing(asked.get("excused", [])))
+
+    work = excusing(given.get("containerd", {})).workload
+    look = inspection.inspector(work)
     parts = {
-        "driver": lambda each: driver.ensure(DriverRequest.from_options(each), host, stored, apply=False),
-        "toolkit": lambda each: toolkit.ensure(toolkit.Request.from_options(each), host, stored, apply=False),
-        "containerd": lambda each: inspection.answer(each["executable"], each["config"], host.workload, look),
+        "driver": lambda each: driver.ensure(DriverRequest.from_options(each), excusing(each), stored, apply=False),
+        "toolkit": lambda each: toolkit.ensure(toolkit.Request.from_options(each), excusing(each), stored, apply=False),
+        "containerd": lambda each: inspection.answer(each["executable"], each["config"], work, look),
         "slurm": lambda each: slurm.inspect(each["digest"], host.workload),
         "health": lambda each: serial.dump(assess(host, HealthRequest.from_options(each), look)),
     }

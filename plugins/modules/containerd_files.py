@@ -16,7 +16,7 @@ extends_documentation_fragment:
   - baremetal.gpu.common.no_diff
 options:
   inspect:
-    description: The executable and the root file to inspect.
+    description: The executable and the root file to inspect, and the work that is excused.
     type: dict
   dump:
     description: Edits to try in a scratch folder, as JSON.
@@ -32,6 +32,7 @@ EXAMPLES = r"""
     inspect:
       executable:
       config:
+      excused: []
 """
 
 RETURN = r""
@@ -54,13 +55,12 @@ ARGUMENTS = {
 
 
 def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
-    if options["inspect"]:
-        return inspection.answer(**options["inspect"], workload=workload.observe())
+    if asked := options["inspect"]:
+        return inspection.answer(asked["executable"], asked["config"], workload.observe().excusing(asked["excused"]))
     if options["dump"]:
         return {"dump": serial.dump(config_tree.dump(**json.loads(options["dump"])))}
-    if apply:
-        transaction.land(serial.load(transaction.Change, json.loads(options["land"])))
-    return {"changed": True}
+    harm = transaction.land(serial.load(transaction.Change, json.loads(options["land"]))) if apply else ""
+    return {"changed": not harm, "harm": harm}
 
 
 def main() -> None:

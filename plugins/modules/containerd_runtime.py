@@ -12,7 +12,9 @@ author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - On containerd 2.x, writes C(conf.d/99-nvidia.toml) in the root file's config version, and has the root import it.
   - On 1.x, where an import replaces the whole CRI table, edits the file that owns that table.
-  - containerd validates the result before it lands, and any change beyond the handler and CDI is refused.
+  - The handler gets runc's settings, such as C(base_runtime_spec), except those that the files already give it.
+  - containerd reads the result before it lands. Any change beyond the handler and CDI is refused, and so is a
+    configuration on which CRI does not load.
   - After a restart the running daemon is asked through CRI. If it lacks the handler, the old files are restored.
   - Does nothing on a host without containerd. Where another tool owns the runtime, it says what to set there,
     unless O(executable) or O(config) is given.
@@ -30,7 +32,8 @@ options:
   restart:
     description:
       - Whether to restart a running daemon that lacks the handler. With V(false), no daemon is needed.
-      - A restart that would stop containers is never made; the change is then left out, with a warning.
+      - No restart is made while GPU jobs run, or if it would stop containers. The change is then left out, with a
+        warning.
     type: bool
     default: true
   set_as_default:
@@ -40,6 +43,11 @@ options:
     description: Whether the CRI plugin may be taken out of C(disabled_plugins).
     type: bool
     default: false
+  excused:
+    description: The systemd units and programs that hold up no restart, such as a monitoring agent with a GPU open.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""

@@ -22,7 +22,7 @@ options:
     description: Every option of M(baremetal.gpu.nvidia_toolkit).
     type: dict
   containerd:
-    description: The executable and the root file to inspect.
+    description: The executable and the root file to inspect, and the work that is excused.
     type: dict
   slurm:
     description: The digest of Slurm's programs.

@@ -1,5 +1,10 @@
 """containerd_runtime against a running daemon."""
 
+import containerd_cases
+import pytest
+from lab import containerd
+from lab.engine import docker
+
 CONFIGURATION = "cd /etc/containerd; find . -name '*.toml' | sort | xargs tail -v -n +1"
 
 
@@ -67,6 +72,49 @@ def test_no_restart_where_it_would_kill_containers(new_host, controller):
     result = controller(host).module(host, "containerd_runtime")
     assert (result["changed"], result["findings"][0]["code"]) == (False, "change_deferred")
     assert host.snapshot() == before
+
+
+def test_a_restart_waits_for_a_gpu_job_and_there_is_a_way_on(new_host, controller):
+    host = new_host(nouveau=False)
+    ansible, pid = controller(host), "systemctl show --value --property=MainPID containerd"
+    assert ansible.playbook("site.yml").status == 0
+    job, daemon = host.start_job(), host.sh(pid)
+    host.sh("""sed -i '/runtimes.runc]/a pod_annotations = ["rdma/*"]' /etc/containerd/config.toml""")
+    run = ansible.playbook("site.yml")
+    assert (run.status, run.codes, f"pid {job}" in run.output, host.sh(pid)) == (0, {"change_deferred"}, True, daemon)
+    run = ansible.playbook("site.yml", gpu_maintenance_excused=["train"])
+    assert (run.status, run.codes, host.sh(pid) != daemon) == (0, set(), True)
+    assert host.sh("containerd config dump | grep -c rdma/").strip() == "2"
+    assert not ansible.module(host, "containerd_runtime")["changed"]
+
+
+def test_a_cause_that_only_the_daemon_knows_is_quoted_without_a_restart(new_host, controller):
+    host = new_host()
+    table = '[plugins."io.containerd.grpc.v1.cri"]'
+    address = 'disable_tcp_service = true\nenable_tls_streaming = true\nx509_key_pair_streaming.tls_key_file = "/k"'
+    host.write({"/etc/containerd/config.toml": f"version = 2\n{table}\n{address}\n"})
+    host.sh("touch /etc/containerd/config.toml; sleep 0.1; systemctl restart containerd")
+    result = controller(host).module(host, "containerd_runtime", restart=False)
+    assert (result["failed"], result["findings"][0]["code"], "X509" in result["msg"]) == (True, "cri_unavailable", True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", containerd.release_names())
+def test_real_daemons_load_cri_as_the_cases_say(new_host, name):
+    host = new_host()
+    docker("cp", containerd.executable(name), f"{host.container}:/usr/local/bin/tried")
+    cases = containerd_cases.for_release(host.sh("systemctl stop containerd; tried --version").split()[2].lstrip("v"))
+    failed = {}
+    for label, case in cases.items():
+        host.write({"/root/case.toml": case.text})
+        log = host.sh(
+            "rm -rf /var/lib/containerd/tried; : >/root/log; "
+            "tried --root /var/lib/containerd/tried --config /root/case.toml 2>/root/log & "
+            "timeout 60 sh -c 'until grep -q successfully.booted /root/log; do sleep 0.1; done'; "
+            "kill -KILL $!; wait; cat /root/log"
+        )
+        failed[label] = any("failed to load plugin" in line and ".cri" in line for line in log.splitlines())
+    assert failed == {label: bool(case.named) for label, case in cases.items()}
 
 
 def test_registry_passwords_stay_out_of_output_and_logs(new_host, controller):

@@ -8,8 +8,12 @@ from __future__ import annotations
 import json
 import socket
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import BinaryIO
+
+from . import handlers
+from .handlers import HANDLER, Runtimes
+
+__all__ = ["HANDLER", "running"]
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 DATA, HEADERS, RESET, SETTINGS, GO_AWAY, WINDOW_UPDATE = 0, 1, 3, 4, 7, 8
@@ -17,24 +21,6 @@ END_STREAM = ACK = 1
 END_HEADERS = 4
 WINDOW = (1 << 24).to_bytes(4, "big")
 VERBOSE_STATUS_REQUEST = b"\0\0\0\0\2" + b"\x08\x01"
-HANDLER = "nvidia"
-RUNTIME = "/usr/bin/nvidia-container-runtime"
-
-
-@dataclass(frozen=True)
-class Handler:
-    binary: str
-    systemd_cgroup: bool
-
-
-@dataclass(frozen=True)
-class Runtimes:
-    """The part of a CRI configuration that matters for GPUs."""
-
-    default: str
-    cdi: bool
-    nvidia: Handler | None
-    default_handler: Handler | None = field(default=None, compare=False)
 
 
 def running(address: str) -> Runtimes | None:
@@ -45,17 +31,9 @@ def running(address: str) -> Runtimes | None:
     except (OSError, ValueError, LookupError, StopIteration):
         return None
     runtimes = config.get("containerd", {})
-    default, handlers = runtimes.get("defaultRuntimeName", ""), runtimes.get("runtimes", {})
-    return Runtimes(
-        default, config.get("enableCDI", False), handler(handlers.get(HANDLER)), handler(handlers.get(default))
-    )
-
-
-def handler(table: dict[str, Any] | None) -> Handler | None:
-    if table is None:
-        return None
-    options = table.get("options") or {}
-    return Handler(options.get("BinaryName", ""), bool(options.get("SystemdCgroup")))
+    major = 1 if "noPivot" in runtimes else 2  # 2.0 dropped that setting.
+    tables = {name: handlers.settings(table, major) for name, table in runtimes.get("runtimes", {}).items()}
+    return Runtimes.of(runtimes.get("defaultRuntimeName", ""), config.get("enableCDI", False), tables)
 
 
 def _status(address: str) -> bytes:

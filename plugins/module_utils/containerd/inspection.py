@@ -11,13 +11,12 @@ from functools import cache, partial
 from typing import Any, Optional
 
 from ..basics import commands, files, serial, versions
-from ..basics.findings import Refusal, quote
 from ..host import kubelet
 from ..host.kubelet import CONTAINERD_SOCKET
 from ..host.workload import Workload
 from . import config_tree, cri, daemon, journal, ownership
 from .config_tree import ConfigFile, Dump
-from .cri import Runtimes
+from .handlers import Runtimes
 from .journal import Journal
 
 DEFAULT_CONFIG = "/etc/containerd/config.toml"
@@ -40,6 +39,14 @@ class Inspection:
     meant_to_run: bool = False
     harm_of_restart: str = ""
     journal: Journal = field(default_factory=Journal)
+    cri_failure: str = ""
+    """What the daemon logged, if it has tried these very files and CRI did not come up."""
+    private: list[str] = field(default_factory=list)
+    """The files that not everyone can read."""
+
+    @property
+    def major(self) -> int:
+        return config_tree.major_of(self.release)
 
     @property
     def root(self) -> ConfigFile:
@@ -65,14 +72,15 @@ def inspect(executable: str | None, config: str | None, workload: Workload) -> I
     if not executable:
         return None
     root = os.path.abspath(config or commands.option(service.command, "--config", "-c") or DEFAULT_CONFIG)
-    release = _release(executable)
-    tree = config_tree.load_order(root, {})
+    release = config_tree.release_of(executable)
+    tree = config_tree.load_order(root, {}, release)
     drop_in = config_tree.drop_in_path(root)
     loaded = {each.path for each in tree}
     defaults = {root: f"version = {newest_config_version(release)}\n"} if tree[0].text is None else {}
     present = config_tree.dump(executable, root, defaults)
     baseline = config_tree.dump(executable, root, {drop_in: ""}) if drop_in in loaded else present
     socket = service.socket(baseline.text)
+    running = cri.running(socket) if service.meant_to_run else None
     return Inspection(
         executable,
         release,
@@ -82,10 +90,12 @@ def inspect(executable: str | None, config: str | None, workload: Workload) -> I
         present,
         baseline,
         socket,
-        cri.running(socket) if service.meant_to_run else None,
+        running,
         service.meant_to_run,
         service.harm_of_restart(workload),
         journal.read(root),
+        service.cri_failure(loaded) if service.meant_to_run and not running and not present.cri_disabled else "",
+        sorted(filter(files.is_private, loaded)),
     )
 
 
@@ -113,11 +123,3 @@ def answer(
 def _find(service: daemon.Service) -> str | None:
     started = service.command[0] if service.command else ""
     return commands.which(started if os.path.basename(started) == "containerd" else "containerd")
-
-
-def _release(executable: str) -> str:
-    output = commands.must([executable, "--version"])
-    release = versions.release_in(output)
-    if not release:
-        raise Refusal("command_failed", f"`{executable} --version` names no release: {quote(output)}.")
-    return release

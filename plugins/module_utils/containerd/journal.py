@@ -4,8 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..basics.record import Record
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """What tells our values from the user's on 1.x, where both are in one table."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    """What was copied to the nvidia handler. A setting that still has this value follows its source."""
+    former_default: str = ""
+    """The default handler that nvidia took over from."""
 
 
 @dataclass
@@ -15,11 +26,12 @@ class Journal:
     written: dict[str, str] = field(default_factory=dict)
     undo: dict[str, str | None] = field(default_factory=dict)
     """The last files known to work, from the start of a change until the daemon has confirmed it."""
+    inherited: Inheritance = field(default_factory=Inheritance)
 
     def note_originals(self, present: dict[str, str | None]) -> None:
         for path, text in present.items():
             if path not in self.written:
-                self.original.setdefault(path, text)
+                self.original[path] = text
             elif text != self.written[path]:
                 self.original.pop(path, None)  # Someone has edited it since; restoring would lose that.
 

@@ -8,7 +8,7 @@ from ..basics import commands
 from ..basics.findings import Finding, finding
 from ..host.kubelet import K3S_SOCKET, Kubelet
 from . import cri
-from .cri import RUNTIME
+from .handlers import RUNTIME
 
 K0S_SOCKET = "/run/k0s/containerd.sock"
 KUBESPRAY_SIGN = "cri-base.json"

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..basics import files, record, systemd
 from ..basics.findings import Refusal, quote
 from ..host import workload
 from . import config_tree, cri, daemon, inspection, journal
-from .cri import Runtimes
+from .handlers import Runtimes
+from .journal import Inheritance
 
 CRI_PATIENCE = 60
 
@@ -25,28 +25,38 @@ class Change:
     """In the order that keeps each state on the way loadable."""
     restart: bool
     socket: str
-    expected: Runtimes
+    expected: Runtimes | None
+    """None if the files switch CRI off."""
+    release: str
+    excused: list[str] = field(default_factory=list)
+    inherited: Inheritance = field(default_factory=Inheritance)
     last: bool = False
     """Whether this change takes the collection's edits away."""
 
 
-def land(change: Change) -> None:
+def land(change: Change) -> str:
+    """Make the change and return "", or leave the host as it was and say what a restart would now harm."""
     files.make_folder(Path(change.root).parent)
     with record.locked(Path(change.root).parent):
-        if inspection.fingerprint(config_tree.load_order(change.root, {})) != change.planned_for:
+        if inspection.fingerprint(config_tree.load_order(change.root, {}, change.release)) != change.planned_for:
             raise Refusal("containerd_change_unsafe", f"{change.root} or an import changed during this run.")
-        if change.restart and (harm := daemon.observe().harm_of_restart(workload.observe())):
-            raise Refusal("containerd_change_unsafe", f"containerd is unchanged: {harm}.")
         log = journal.read(change.root)
+        unconfirmed = log.undo
         before = {edit.path: files.read(edit.path) for edit in change.edits}
-        log.undo = before | log.undo  # After a killed run, the older files are the ones known to work.
-        log.note_originals(before)
+        log.undo = before | unconfirmed  # After a killed run, the older files are the ones known to work.
+        log.note_originals(log.undo)
         journal.write(change.root, log)
+        harm = ""
         try:
             files.replace_all({edit.path: edit.text for edit in change.edits})
+            # Only now, because a job can start while a busy disk takes the files.
+            if change.restart and (harm := _harm(change)):
+                files.replace_all(dict(reversed(before.items())))
+                return harm
             if change.restart:
                 _restart_and_confirm(change)
-            log.written |= {edit.path: edit.text or "" for edit in change.edits}
+            log.written |= {path: files.read(path) or "" for path in log.undo}
+            log.inherited = change.inherited
         except (Refusal, OSError) as error:
             files.replace_all(dict(reversed(log.undo.items())))
             if not isinstance(error, Refusal):
@@ -57,15 +67,25 @@ def land(change: Change) -> None:
                 error.finding.code, f"{error.finding.evidence} The old files are back, and {ending}."
             ) from error
         finally:
-            log.undo = {}
-            journal.write(change.root, log)
+            log.undo = unconfirmed if harm else {}
+            if log.written or log.undo:
+                journal.write(change.root, log)
+            else:
+                journal.remove(change.root)
         if change.last:
             journal.remove(change.root)
+    return ""
+
+
+def _harm(change: Change) -> str:
+    return daemon.observe().harm_of_restart(workload.observe().excusing(change.excused))
 
 
 def _restart_and_confirm(change: Change) -> None:
     if not systemd.restart(daemon.UNIT):
         problem = "containerd did not start"
+    elif change.expected is None:
+        return
     elif not (running := _await_cri(change.socket)):
         problem = "containerd started, but its CRI service does not answer"
     elif running != change.expected:
@@ -73,9 +93,7 @@ def _restart_and_confirm(change: Change) -> None:
     else:
         return
     lines = systemd.log(daemon.UNIT)
-    # A plugin that fails only logs a warning, and the daemon carries on without it.
-    telling = [line for line in lines if re.search(r"^containerd: |level=fatal|failed to load plugin.*cri", line)]
-    raise Refusal("containerd_restart_failed", f"{problem}: {quote((telling or lines)[-1])}.")
+    raise Refusal("containerd_restart_failed", f"{problem}: {quote(daemon.failure_in(lines) or lines[-1])}.")
 
 
 def _await_cri(socket: str) -> Runtimes | None:

@@ -13,7 +13,7 @@ from ..basics.codes.entry import FATAL, WARNING
 from ..basics.files import read_value
 from ..basics.findings import Finding, finding, quote, some
 from ..containerd import cri
-from ..containerd.cri import Runtimes
+from ..containerd.handlers import HANDLER, Handler, Runtimes
 from ..containerd.inspection import Inspection
 from ..host.kubelet import Kubelet
 from ..packages.model import Installed
@@ -28,7 +28,7 @@ FIXED_IN = {
     (1, 17, 8): "CVE-2025-23266, CVE-2025-23267",
     (1, 19, 1): "CVE-2026-24260",
 }
-HANDLER_TABLE = re.compile(r"^[^#\n]*runtimes\.[\"']?nvidia[\"']?[\].]", re.MULTILINE)
+HANDLER_TABLE = re.compile(r"^[^#\n]*(?i:runtimes)[\"']?\.[\"']?nvidia[\"']?[\].]", re.MULTILINE)
 DISTRUSTS_VARIABLE = re.compile(rf"^\s*{runtime_settings.TRUST_VARIABLE}\s*=\s*false", re.MULTILINE)
 
 
@@ -46,6 +46,13 @@ def configuration(found: Inspection, serves_kubelet: bool) -> Iterator[Finding]:
     if found.present.error:
         evidence = f"containerd {found.release} will not start with its files: {quote(found.present.error)}."
         yield finding("containerd_config_invalid", evidence, severity=severity)
+    elif found.present.cri_error:
+        evidence = f"CRI does not load with the files of containerd {found.release}: {found.present.cri_error}."
+        yield finding("containerd_config_invalid", evidence, severity=severity)
+    elif found.present.cri_disabled and serves_kubelet:
+        yield finding("cri_disabled", f"disabled_plugins in {found.root.path} or an import lists the CRI plugin.")
+    elif found.cri_failure and not serves_kubelet:  # `daemon` reports it for the kubelet.
+        yield finding("cri_unavailable", f"containerd logged {quote(found.cri_failure)}.", severity=WARNING)
     elif not HANDLER_TABLE.search(found.present.text):
         # Toolkit 1.18.0 wrote to config.d.
         for path in sorted(glob.glob(f"{glob.escape(os.path.dirname(found.root.path))}/conf*.d/*.toml")):
@@ -62,7 +69,8 @@ def daemon(kubelet: Kubelet, found: Inspection | None) -> Iterator[Finding]:
     running = cri.running(kubelet.socket)
     release = versions.numbers(found.release) if found and found.socket == kubelet.socket else None
     if not running:
-        yield finding("cri_unavailable", f"The kubelet uses {kubelet.socket}.")
+        logged = f" containerd logged {quote(found.cri_failure)}." if release and found and found.cri_failure else ""
+        yield finding("cri_unavailable", f"The kubelet uses {kubelet.socket}.{logged}")
     elif not running.nvidia:
         stale = release and found and HANDLER_TABLE.search(found.present.text)
         remedy = "Restart containerd; its files already have the handler." if stale else ""
@@ -72,7 +80,7 @@ def daemon(kubelet: Kubelet, found: Inspection | None) -> Iterator[Finding]:
 
 
 def _handler(
-    running: Runtimes, handler: cri.Handler, kubelet: Kubelet, release: tuple[int, ...] | None
+    running: Runtimes, handler: Handler, kubelet: Kubelet, release: tuple[int, ...] | None
 ) -> Iterator[Finding]:
     if handler.binary.startswith("/") and not os.access(handler.binary, os.X_OK):
         yield finding("toolkit_missing", f"The nvidia handler runs {handler.binary}, which is absent.")
@@ -87,7 +95,7 @@ def _handler(
         driver = "systemd" if wanted else "cgroupfs"
         evidence = f"The handler has SystemdCgroup={handler.systemd_cgroup}; the kubelet uses {driver}."
         yield finding("cgroup_driver_mismatch", evidence)
-    if running.default == cri.HANDLER and not DISTRUSTS_VARIABLE.search(read_value(runtime_settings.PATH)):
+    if running.default == HANDLER and not DISTRUSTS_VARIABLE.search(read_value(runtime_settings.PATH)):
         yield finding("nvidia_is_default_runtime", "default_runtime_name is nvidia.")
 
 

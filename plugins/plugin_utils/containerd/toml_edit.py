@@ -96,7 +96,7 @@ def _assign(table: Any, key: Key, value: Any) -> None:
         for item in [item for item in array if item not in value]:
             array.remove(item)
         array.extend([item for item in value if item not in array])
-    else:
+    if table.get(key[-1]) != value:
         table[key[-1]] = value
 
 

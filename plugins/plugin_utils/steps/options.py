@@ -22,6 +22,7 @@ ROLLING = ("plan", "rollout", "rollback")
 def packages(context: Context, state: HostState, subject: str) -> dict[str, Any]:
     accepted = {"driver": driver.ARGUMENTS, "toolkit": toolkit.ARGUMENTS}[subject]
     options = {name: value for name, value in context.settings.of(f"nvidia_{subject}").items() if name in accepted}
+    options["excused"] = context.settings["gpu_maintenance_excused"]
     if subject == "toolkit":
         options["stage"] = state.intent in ROLLING  # So that a new toolkit meets the canary too.
     if state.configuration:
@@ -53,7 +54,9 @@ def waivers(context: Context) -> list[Waiver]:
 
 
 def containerd(settings: Settings) -> runtime.Options:
-    return serial.load(runtime.Options, settings.of("nvidia_containerd"))
+    return serial.load(
+        runtime.Options, settings.of("nvidia_containerd") | {"excused": settings["gpu_maintenance_excused"]}
+    )
 
 
 def remote_host(context: Context, state: HostState) -> RemoteHost:

@@ -19,7 +19,7 @@ argument_specs:
       nvidia_containerd_restart:
         type: raw
         default: true
-        description: Whether to restart a daemon that lacks the handler. Running containers outlive that.
+        description: Whether to restart a daemon whose handler differs. That waits for GPU jobs; other containers outlive it.
       nvidia_containerd_set_as_default:
         type: raw
         description: Whether nvidia is the default runtime. If blank, the default stays as it is.

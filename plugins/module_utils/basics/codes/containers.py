@@ -13,7 +13,7 @@ CONTAINERS = {
         "An edit here would be ignored or overwritten, so none was made.", "Add the nvidia handler with that tool."
     ),
     "containerd_config_invalid": fatal(
-        "containerd cannot read its present configuration.", "Repair the file that is named."
+        "containerd, or its CRI plugin, cannot start with the present configuration.", "Repair the file that is named."
     ),
     "containerd_change_unsafe": fatal(
         "The nvidia handler cannot be added without changing other containerd settings.",
@@ -39,11 +39,12 @@ STACK_HEALTH = {
     ),
     "runtime_handler_missing": fatal(
         "The running containerd has no nvidia handler, so the Operator's pods cannot start.",
-        "Add the handler and restart containerd; site.yml does.",
+        "Add the handler and restart containerd; site.yml does once no GPU job runs.",
     ),
     "cri_unavailable": fatal("containerd's CRI service does not answer.", "Read `journalctl -u containerd`."),
     "cdi_disabled": fatal(
-        "containerd ignores the CDI devices that the device plugin hands out.", "Set enable_cdi; site.yml does."
+        "containerd ignores the CDI devices that the device plugin hands out.",
+        "Set enable_cdi; site.yml does once no GPU job runs.",
     ),
     "cgroup_driver_mismatch": fatal(
         "Pods on the nvidia handler use another cgroup driver than the kubelet, and will be restarted at random.",
@@ -67,6 +68,7 @@ STACK_HEALTH = {
     ),
     "dev_char_links_missing": warning(
         "Without these links, `systemctl daemon-reload` can strip GPUs from running containers.",
-        "Run `nvidia-ctk system create-dev-char-symlinks --create-all` at each boot; site.yml arranges that.",
+        "Run `nvidia-ctk system create-dev-char-symlinks --create-all` on the host, and fix what it reports; "
+        "site.yml has it run at each boot.",
     ),
 }
