@@ -26,7 +26,7 @@ SETTINGS = {
     "SelectType": "select/cons_tres",
     "SelectTypeParameters": "CR_CPU",
     "SlurmdParameters": "config_overrides",  # Room for several jobs, whatever the machine has.
-    "SchedulerParameters": "sched_interval=1,batch_sched_delay=0",
+    "SchedulerParameters": "sched_interval=1,bf_interval=1,batch_sched_delay=0",
     "SlurmdTimeout": 30,
     "MessageTimeout": 5,
     "KillWait": 2,

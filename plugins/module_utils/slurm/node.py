@@ -121,8 +121,10 @@ def park(node: SlurmNode, reason: str) -> None:
 
 
 def terminate(node: SlurmNode) -> None:
-    for job in node.jobs:
-        client.run("scancel", "--full", "--signal=TERM", job)  # It may have ended just now.
+    """--full reaches only a batch script and its children. An interactive job or a later component has none."""
+    for job in node.jobs:  # It may have ended just now.
+        client.run("scancel", "--signal=TERM", job)
+        client.run("scancel", "--full", "--signal=TERM", job)
 
 
 def drain(node: SlurmNode, reason: str) -> None:
