@@ -60,6 +60,7 @@ class Host:
         """`hangs` says how many of its next boots never finish."""
         self.out_by_itself, self.calls = False, []
         self.node = self.validator = None
+        self.lacks_toolkit = False
         self.cuda_fails, self.evictions, self.boot_time = set(), 0, int(world.now)
         """`cuda_fails` has the drivers on which nothing else does."""
         if world.api:
@@ -121,7 +122,7 @@ class Host:
         return job
 
     def observe(self):
-        running = {f"train (pid {each.pid})": each for each in self.jobs if each.holds_gpu}
+        running = {f"train (pid {each.pid})": each for each in self.pods if each.holds_gpu}
         if self.node:
             pods = {text: each.name for text, each in running.items()}
             work = {"gpu_job_pods": pods, "schedulers": ["kubernetes"], "pod_sandboxes": len(self.pods)}

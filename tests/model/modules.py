@@ -134,7 +134,10 @@ def driver(host, options, apply=True):
     }
 
 
-def toolkit(_host, _options):
+def toolkit(host, options):
+    if host.lacks_toolkit and host.observe().workload.excusing(options["excused"]).gpu_jobs:
+        held_back = [serial.dump(finding("change_staged", "Seen in the model."))]
+        return {"changed": False, "version": None, "staged": TOOLKIT, "findings": held_back}
     return {"changed": False, "version": TOOLKIT, "staged": None}
 
 

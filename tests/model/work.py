@@ -13,6 +13,7 @@ class Work:
         self.ignores_sigterm, self.protected_until = ignores_sigterm, protected_until
         self.name, self.started = f"{kind.lower()}-{self.pid}", host.world.now
         self.returns, self.owner, self.log, self.on_delete = returns, owner or self.name, "", None
+        self.watches_gpu = False
         self.outcome = self.signalled = self.ended = None
         self.raw = {
             "metadata": {
@@ -39,7 +40,9 @@ class Work:
     @property
     def holds_gpu(self):
         """A pod is bound some time before its process starts, and until then only the API knows of it."""
-        return self.kind == JOB and (not self.host.node or self.host.world.now > self.started + 20)
+        return self.watches_gpu or (
+            self.kind == JOB and (not self.host.node or self.host.world.now > self.started + 20)
+        )
 
     @property
     def is_protected(self):

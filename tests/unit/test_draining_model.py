@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import MODES
 from model.host import NEW
-from model.work import JOB, SERVICE, STATEFUL, STORAGE, Work
+from model.work import DAEMON, JOB, SERVICE, STATEFUL, STORAGE, Work
 from model.world import fleet, pool
 
 
@@ -117,3 +117,11 @@ def test_a_few_draining_nodes_of_a_large_cluster_do_not_list_all_of_its_pods():
         world.sleep(200)
         assert 0 < max(world.api.listed) < 10
         play.wait()
+
+
+@pytest.mark.parametrize(("kind", "state"), [(DAEMON, "ready"), (SERVICE, "staged")])
+def test_of_the_pods_that_have_a_gpu_open_only_the_nodes_own_let_site_go_on(kind, state):
+    only_packages = {"nvidia_containerd_enabled": False, "gpu_operator_enabled": False}
+    with fleet(size=1, nvidia_driver_version="570", **only_packages) as world:
+        world[0].lacks_toolkit = Work(world[0], kind).watches_gpu = True
+        assert world.run("site").states == [state]

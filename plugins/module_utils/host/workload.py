@@ -84,9 +84,10 @@ class Workload:
         return [text for text, job in self.details.items() if job.inhibitor]
 
     def excusing(self, names: Sequence[str]) -> Workload:
-        """Return the workload without the jobs of these systemd units, programs and containers."""
+        """Return the workload without the jobs of these systemd units, programs, containers and pods' uids."""
         gone = {text for text, job in self.details.items() if job.is_among(names)}
         pids = {self.details[text].pid for text in self.gpu_jobs if text in gone}
+        gone |= {text for text, pod in self.gpu_job_pods.items() if pod in names}
         return replace(
             self,
             gpu_jobs=[text for text in self.gpu_jobs if text not in gone],

@@ -140,7 +140,11 @@ class Nodes:
 
 
 def pods_on(cluster: Cluster, node: Node) -> list[dict[str, Any]]:
-    return list(cluster.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node.name},{UNFINISHED}"))
+    return pods_of(cluster, node.name)
+
+
+def pods_of(cluster: Cluster, node_name: str) -> list[dict[str, Any]]:
+    return list(cluster.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node_name},{UNFINISHED}"))
 
 
 def pod_name(pod: Mapping[str, Any]) -> str:

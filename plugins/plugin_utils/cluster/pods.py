@@ -37,6 +37,11 @@ def sort(pods: Iterable[Pod], interruptible: Collection[str], holding_gpus: Coll
     return found
 
 
+def agents(pods: Iterable[Pod]) -> list[str]:
+    """Return the uids of the node's own pods that ask for no GPU. If they have one open, they only watch it."""
+    return [runtime_uid(pod) for pod in pods if nodes.belongs_to_node(pod) and not nodes.uses_gpu(pod)]
+
+
 def is_storage_manager(pod: Pod) -> bool:
     return nodes.owner_kind(pod) in STORAGE_MANAGERS
 

@@ -13,6 +13,7 @@ from ..basics.remote import Remote
 from ..basics.settings import Settings
 from ..cluster import credentials
 from ..cluster.api import Cluster
+from ..cluster.nodes import Nodes
 from .state import HostState, aliases
 
 
@@ -46,6 +47,11 @@ class Context:
     def cluster(self) -> Cluster | None:
         named = credentials.named_by(self.settings)
         return Cluster(named) if named else None
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        """The Nodes as this step first read them."""
+        return Nodes.of(self.cluster) if self.cluster else Nodes([])
 
     @property
     def is_slice(self) -> bool:

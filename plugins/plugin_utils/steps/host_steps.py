@@ -14,11 +14,14 @@ from ...module_utils.health.assess import Health
 from ...module_utils.maintenance.operation import FIRST_INSTALL, PARKED
 from ...module_utils.maintenance.standing import Versions
 from ..basics.remote import checked
+from ..cluster import nodes, pods
 from ..containerd import runtime
 from ..maintenance import slurm_archive
 from . import options, pool_steps, preflight
 from .context import Context
-from .state import HostState
+from .state import POOLS, HostState
+
+HELD_BACK = ("change_staged", "change_deferred")
 
 
 def driver(context: Context, state: HostState) -> dict[str, Any]:
@@ -47,8 +50,8 @@ def driver(context: Context, state: HostState) -> dict[str, Any]:
 
 
 def packages(context: Context, state: HostState, subject: str) -> dict[str, Any]:
-    def change() -> dict[str, Any]:
-        return context.remote.call(f"nvidia_{subject}", options.packages(context, state, subject))
+    def change(agents: list[str]) -> dict[str, Any]:
+        return context.remote.call(f"nvidia_{subject}", options.packages(context, state, subject, agents))
 
     result = _converge(context, state, subject, change)
     state.standing = replace(state.standing, **{subject: versions_in(state.results[subject])})  # type: ignore[arg-type]
@@ -60,16 +63,16 @@ def versions_in(result: dict[str, Any]) -> Versions:
 
 
 def containerd(context: Context, state: HostState) -> dict[str, Any]:
-    wanted = options.containerd(context.settings)
-    return _converge(context, state, "containerd", lambda: runtime.ensure(context.remote, wanted, context.apply))
+    def change(agents: list[str]) -> dict[str, Any]:
+        return runtime.ensure(context.remote, options.containerd(context.settings, agents), context.apply)
+
+    return _converge(context, state, "containerd", change)
 
 
 def slurm(context: Context, state: HostState) -> dict[str, Any]:
-    def change() -> dict[str, Any]:
-        archive = base64.b64encode(
-            slurm_archive.build(options.health(context), context.settings["gpu_maintenance_excused"])
-        ).decode()
-        return plan | context.remote.call("slurm_programs", {"archive": archive})
+    def change(_agents: list[str]) -> dict[str, Any]:
+        archive = slurm_archive.build(options.health(context), state.policy.excused)
+        return plan | context.remote.call("slurm_programs", {"archive": base64.b64encode(archive).decode()})
 
     if "slurm" not in state.plans:
         preflight.survey(context, state, ["slurm"])
@@ -93,13 +96,35 @@ def health(context: Context, state: HostState) -> dict[str, Any]:
     return {}
 
 
-def _converge(context: Context, state: HostState, subject: str, change: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def _converge(
+    context: Context, state: HostState, subject: str, change: Callable[[list[str]], dict[str, Any]]
+) -> dict[str, Any]:
     if subject not in state.plans:
         preflight.survey(context, state, [subject])
     result = state.plans.pop(subject)
     # The toolkit's CDI spec follows the driver, so a change before it makes its plan stale.
     if result.get("changed") or (subject == "toolkit" and not state.runs_as_observed):
-        result = change()
+        result = change(_agents(context))
+    elif agents := _agents_in_the_way(context, state, result):
+        result = change(agents)
     state.note(result)
     state.results[subject] = {name: value for name, value in result.items() if name != "diff"}
     return {name: result[name] for name in ("changed", "changes", "diff") if name in result}
+
+
+def _agents(context: Context) -> list[str]:
+    """The host takes any pod with a GPU open for a job. Only the cluster knows which are the node's own."""
+    node = context.registered(POOLS).get("nodes", {}).get(context.host_name)
+    try:
+        return pods.agents(nodes.pods_of(context.cluster, node)) if node and context.cluster else []
+    except Refusal:  # Unknown is not idle.
+        return []
+
+
+def _agents_in_the_way(context: Context, state: HostState, plan: dict[str, Any]) -> list[str]:
+    """Return the node's own pods if nothing else has held the plan back."""
+    work = state.host.workload.excusing(state.policy.excused) if state.host else None
+    if not work or not work.gpu_job_pods or not any(each["code"] in HELD_BACK for each in plan.get("findings", [])):
+        return []
+    agents = _agents(context)
+    return [] if work.excusing(agents).gpu_jobs else agents

@@ -12,7 +12,7 @@ from ...module_utils.basics.outcome import Outcome
 from ...module_utils.basics.versions import Wish
 from ...module_utils.health import waivers
 from ...module_utils.pools.status import PoolStatus
-from ..cluster import nodes
+from ..cluster import nodes, pods
 from ..cluster.api import Cluster
 from ..cluster.nodes import Node, Nodes
 from ..maintenance import kubernetes
@@ -89,13 +89,15 @@ class Labeller:
         return self.outcome.result(host_findings=found, judged=list(self.judged), **more)
 
     def _busy_nodes(self) -> set[str]:
-        pods = self.cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED)
-        busy = {pod["spec"]["nodeName"] for pod in pods if nodes.uses_gpu(pod) and "nodeName" in pod["spec"]}
-        return busy | {
-            node.name
-            for name, node in self.matched.items()
-            if (host := self.fleet[name].host) and host.workload.gpu_jobs
-        }
+        running = list(self.cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED))
+        busy = {pod["spec"]["nodeName"] for pod in running if nodes.uses_gpu(pod) and "nodeName" in pod["spec"]}
+        agents = set(pods.agents(running))
+        for name, node in self.matched.items():
+            state = self.fleet[name]
+            work = state.host.workload.excusing(state.policy.excused) if state.host else None
+            if work and any(work.gpu_job_pods.get(each) not in agents for each in work.gpu_jobs):
+                busy.add(node.name)
+        return busy
 
     def _label(self, name: str, node: Node, pool: PoolStatus | None, claim: bool) -> Node:
         state, busy = self.fleet[name], node.name in self.busy

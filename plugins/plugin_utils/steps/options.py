@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.basics import serial
@@ -19,10 +20,10 @@ from .state import HostState
 ROLLING = ("plan", "rollout", "rollback")
 
 
-def packages(context: Context, state: HostState, subject: str) -> dict[str, Any]:
+def packages(context: Context, state: HostState, subject: str, agents: Sequence[str] = ()) -> dict[str, Any]:
     accepted = {"driver": driver.ARGUMENTS, "toolkit": toolkit.ARGUMENTS}[subject]
     options = {name: value for name, value in context.settings.of(f"nvidia_{subject}").items() if name in accepted}
-    options["excused"] = context.settings["gpu_maintenance_excused"]
+    options["excused"] = [*context.settings["gpu_maintenance_excused"], *agents]
     if subject == "toolkit":
         options["stage"] = state.intent in ROLLING  # So that a new toolkit meets the canary too.
     if state.configuration:
@@ -53,10 +54,9 @@ def waivers(context: Context) -> list[Waiver]:
     return [each for each in context.settings["gpu_health_waivers"] if each.host in (None, context.host_name)]
 
 
-def containerd(settings: Settings) -> runtime.Options:
-    return serial.load(
-        runtime.Options, settings.of("nvidia_containerd") | {"excused": settings["gpu_maintenance_excused"]}
-    )
+def containerd(settings: Settings, agents: Sequence[str] = ()) -> runtime.Options:
+    excused = [*settings["gpu_maintenance_excused"], *agents]
+    return serial.load(runtime.Options, settings.of("nvidia_containerd") | {"excused": excused})
 
 
 def remote_host(context: Context, state: HostState) -> RemoteHost:

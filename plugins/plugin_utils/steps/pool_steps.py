@@ -19,7 +19,7 @@ from ..pools import declaration, inventory, manifests, revisions
 from ..pools.store import Pools
 from . import operator_step, options, peers, preflight, whole_request
 from .context import Context
-from .membership import by_pool, match, shared_cluster
+from .membership import by_pool, match, nodes_of, shared_cluster
 from .state import POOLS, ROUND, HostState
 
 
@@ -88,7 +88,8 @@ def commit(context: Context) -> dict[str, Any]:
         declared = manifests.load(context.settings["gpu_node_pool_manifests"])
         findings += [note for name in stored for note in declaration.notes(declared.get(name))]
     changed = (intent == "site" and operator_step.protect_mig(context, fleet)) or pools.changed
-    return {"changed": changed, "pools": serial.dump(stored), "findings": serial.dump(findings)}
+    nodes = {name: node.name for name, node in nodes_of(context.nodes, fleet).items()} if intent != "plan" else {}
+    return {"changed": changed, "pools": serial.dump(stored), "findings": serial.dump(findings), "nodes": nodes}
 
 
 def status_of(context: Context, state: HostState) -> PoolStatus | None:
