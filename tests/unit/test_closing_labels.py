@@ -23,7 +23,7 @@ def repair(monkeypatch):
 
     def run(cluster, **more):
         state = HostState("p", **{"host": host(), "health": Health(True), "health_only_reports": True} | more)
-        settings = {"baremetal_gpu_label_prefix": "baremetal.gpu"}
+        settings = {"baremetal_gpu_label_prefix": "baremetal.gpu", "gpu_operator_enabled": True}
         context = SimpleNamespace(fleet=lambda: {"a": state}, cluster=cluster, settings=settings, apply=True)
         return labels.repair(context)["host_findings"].get("a", [])
 
