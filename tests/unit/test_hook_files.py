@@ -68,6 +68,8 @@ ACCEPTED = {
     ),
     "roles": ("- import_role: {name: sound}\n- include_role: {name: sound}\n", ""),
 }
+# No check can foresee this one. Ansible enters `rescue` for it without a result to quote.
+UNFORESEEN = {"unforeseen": ('- {include_tasks: "{{ item }}.yml", loop: [gone]}\n', "")}
 PLAY = """
 - hosts: all
   gather_facts: false
@@ -83,7 +85,7 @@ PLAY = """
 @pytest.fixture(scope="module")
 def errors(tmp_path_factory):
     """How each hook ended."""
-    folder, cases = tmp_path_factory.mktemp("hooks"), REFUSED | ACCEPTED
+    folder, cases = tmp_path_factory.mktemp("hooks"), REFUSED | ACCEPTED | UNFORESEEN
     files = {"play.yml": PLAY, "password": "password"}
     files |= {f"roles/{role}/tasks/main.yml": "- include_tasks: inner.yml\n" for role in ("sound", "broken")}
     files |= {"roles/sound/tasks/inner.yml": FINE, "roles/broken/tasks/inner.yml": UNKNOWN}
@@ -98,13 +100,13 @@ def errors(tmp_path_factory):
     run = subprocess.run(
         command, cwd=folder, env=os.environ | environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
-    assert run.returncode == 0, run.stdout[-3000:] + run.stderr
+    assert "PLAY RECAP" in run.stdout, run.stdout[-3000:] + run.stderr
     return {name: base64.b64decode(error).decode() for name, error in re.findall(r"RESULT (\w+) (\S*)\.", run.stdout)}
 
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_hook_that_cannot_be_loaded_fails_at_its_place_and_the_run_goes_on(errors, name):
-    assert "invalid_setting" in errors[name]
+    assert "Ansible cannot load" in errors[name]
     assert REFUSED[name][2] in errors[name]
     assert "s3cret" not in errors[name]
 
@@ -112,3 +114,7 @@ def test_a_hook_that_cannot_be_loaded_fails_at_its_place_and_the_run_goes_on(err
 @pytest.mark.parametrize("name", ACCEPTED)
 def test_what_ansible_runs_is_not_refused(errors, name):
     assert errors[name] == ""
+
+
+def test_an_include_that_fails_at_run_time_is_no_pass(errors):
+    assert "include" in errors["unforeseen"]
