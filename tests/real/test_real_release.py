@@ -48,7 +48,7 @@ class Site:
             "gpu_operator_values": values.merged(NO_HOOK, chart_values or {}),
         }
         variables.setdefault("gpu_operator_timeout", 90)
-        return Context(None, variables, {}, Templar(DataLoader()), "site", True, None, None)
+        return Context(None, variables, {}, Templar(DataLoader()), "site", True, None, None, load_hooks=None)
 
     def run(self, chart_values=None, **variables):
         result = OperatorStep(self.context(chart_values, **variables), self.api, {}).run()
