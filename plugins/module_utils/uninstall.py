@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +21,9 @@ from .toolkit import cdi, refresh
 MODULES = ("nvidia_peermem", "nvidia_uvm", "nvidia_drm", "nvidia_modeset", "nvidia")
 
 
-def uninstall(host: Observation, stored: Record, apply: bool, excused: Sequence[str] = ()) -> dict[str, Any]:
+def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
     outcome = Outcome()
-    if jobs := host.workload.excusing(excused).gpu_jobs:
+    if jobs := host.workload.gpu_jobs:
         raise Refusal("uninstall_refused", f"It runs {some(jobs)}.")
     if not record.PATH.exists():
         return outcome.result()

@@ -56,7 +56,7 @@ def _objection(cluster: Cluster | None, state: HostState, node: Node | None) -> 
         return state.fault
     slurm = state.standing.slurm
     asked = [*(["kubernetes"] if node else []), *(["slurm"] if slurm and slurm.closed and not slurm.jobs else [])]
-    reasons = objections(state.host, Permission("", asked, control_plane=True))
+    reasons = objections(state.host, Permission("", asked, control_plane=True, excused=state.policy.excused))
     if (
         cluster
         and node
@@ -108,7 +108,7 @@ def _await_handler_unused(cluster: Cluster, leaving: list[nodes.Node], timeout: 
 def uninstall(context: Context, state: HostState) -> dict[str, Any]:
     # containerd comes first: it must not be left with a handler whose program is gone.
     results = [runtime.remove(context.remote, options.containerd(context.settings), context.apply)]
-    results.append(context.remote.call("host_uninstall", {}))
+    results.append(context.remote.call("host_uninstall", {"excused": state.policy.excused}))
     state.note(results[-1])
     changes = [change for result in results for change in result["changes"]]
     return {
