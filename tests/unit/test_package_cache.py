@@ -87,16 +87,22 @@ def refusal_of(work, *arguments):
 @pytest.mark.parametrize("content", ["", "x"])
 def test_a_damaged_file_is_fetched_again_before_the_cordon(run, manager, damaged, content):
     file_of(damaged).write_text(content)
-    supplies.check_toolkit(run(), require_rollback=True)
+    supplies.check_toolkit(run())
     assert (manager.fetched, file_of(damaged).read_text()) == ([damaged.version], damaged.version)
 
 
-@pytest.mark.parametrize(("damaged", "code"), [(OLD, "rollback_unavailable"), (NEW, "package_damaged")])
-def test_damage_that_cannot_be_mended_is_named_and_remembered(run, manager, damaged, code):
-    file_of(damaged).write_text("x")
+def test_a_toolkit_changes_although_the_present_ones_files_cannot_be_had(run, manager):
+    file_of(OLD).write_text("x")
     manager.gone = True
-    assert refusal_of(supplies.check_toolkit, run(), True).code == code
-    assert not cache.has_files_of("toolkit", damaged)
+    supplies.check_toolkit(run())
+    assert (cache.has_files_of("toolkit", OLD), cache.has_files_of("toolkit", NEW)) == (False, True)
+
+
+def test_damage_that_cannot_be_mended_is_named_and_remembered(run, manager):
+    file_of(NEW).write_text("x")
+    manager.gone = True
+    assert refusal_of(supplies.check_toolkit, run()).code == "package_damaged"
+    assert not cache.has_files_of("toolkit", NEW)
 
 
 def test_a_run_that_changes_nothing_reads_no_package(run, monkeypatch):

@@ -32,7 +32,7 @@ def check(operation: Operation, options: dict[str, Any], host: Observation, reco
     if operation.changes_driver:
         supplies.check_driver(driver)
     if operation.changes_toolkit:
-        supplies.check_toolkit(Pinned("toolkit", driver.pinned.manager, record), driver.request.require_rollback)
+        supplies.check_toolkit(Pinned("toolkit", driver.pinned.manager, record))
 
 
 def start(operation: Operation, options: dict[str, Any], host: Observation, record: Record) -> None:

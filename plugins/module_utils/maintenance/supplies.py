@@ -42,12 +42,13 @@ def check_way_back(driver: Driver) -> None:
     _check_rollback(driver.pinned, fetch, driver.request.require_rollback)
 
 
-def check_toolkit(toolkit: Pinned, require_rollback: bool) -> None:
+def check_toolkit(toolkit: Pinned) -> None:
     """A maintenance is not told the toolkit's repository, which is one of the host's own sources by then."""
     disks.check(space.transaction())
     if target := toolkit.next_set(restoring=False):
         toolkit.cache.mend(target, toolkit.manager)
-    _check_rollback(toolkit, lambda active: toolkit.cache.fill(active, toolkit.manager), require_rollback)
+    # An adopted toolkit may be in no repository, and only the driver's rollback packages are required.
+    _check_rollback(toolkit, lambda active: toolkit.cache.fill(active, toolkit.manager), required=False)
 
 
 def _check_rollback(pinned: Pinned, fetch: Callable[[PackageSet], None], required: bool) -> None:

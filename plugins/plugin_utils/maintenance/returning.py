@@ -15,7 +15,8 @@ from .waits import Wait
 
 # A stored reason starts with its code.
 NOT_BACK = ("gpus_not_allocatable", "validator_stuck")
-HALF_CHANGED = "Its packages are half changed; site.yml mends them."
+HALF_CHANGED = "Its packages are half changed."
+MEND = "Fix the cause; run site.yml, which puts the packages back; then run reconcile.yml."
 
 
 def validate(step: Situation, operation: Operation) -> Progress:
@@ -64,7 +65,8 @@ def park(step: Situation, operation: Operation, reason: str) -> Progress:
     for scheduler in step.node.schedulers if parked.rebooted else ():
         scheduler.conclude(parked)
     state = "It is its cluster's only node, so it is not cordoned." if step.node.alone else "It stays out of service."
-    return Progress(parked, finding=finding("node_parked", f"{reason} {state}"))
+    remedy = MEND if step.node.host.standing.half_changed else ""
+    return Progress(parked, finding=finding("node_parked", f"{reason} {state}", remedy=remedy))
 
 
 def damage(step: Situation) -> str:
