@@ -143,3 +143,17 @@ def test_the_cdi_spec_suits_an_old_containerd_and_runtime_settings_go_by_key(new
         "cd /etc/nvidia-container-runtime; grep debug config.toml; grep 'unprivileged = false' config.toml"
     )
     assert ansible.playbook("site.yml", nvidia_toolkit_settings={"no-such-key": 1}).codes == {"invalid_setting"}
+
+
+def test_the_daemon_confirms_every_setting_that_is_copied(new_host, controller):
+    host = new_host()
+    runc = (
+        f'{containerd_cases.RUNC}base_runtime_spec = "/etc/containerd/limits.json"\npod_annotations = ["a/*"]\n'
+        'container_annotations = ["b/*"]\nprivileged_without_host_devices = true\nsnapshotter = "native"\n'
+        f'{containerd_cases.ALL_DEVICES}cni_conf_dir = "/etc/cni/net.d"\ncni_max_conf_num = 2\n'
+        'runtime_path = "/usr/bin/containerd-shim-runc-v2"\noptions = {systemdCgroup = true, IoUid = 5}\n'
+    )
+    host.write({"/etc/containerd/config.toml": containerd_cases.config(runc, 2), "/etc/containerd/limits.json": "{}"})
+    results = [controller(host).module(host, "containerd_runtime", set_as_default=True) for _run in range(2)]
+    assert [each.get("restarted", each.get("msg")) for each in results] == [True, False]
+    assert host.sh("containerd config dump | grep -c limits.json").strip() == "2"
