@@ -321,7 +321,7 @@ def test_uninstalling_waits_too(host, apply, work):
     host.write(RUNC)
     host.converge()
     before, host.work = host.texts(), list(work)
-    with pytest.raises(Refusal, match=r"uninstall_refused(?s:.*)train"):
+    with pytest.raises(Refusal, match=r"containerd_change_unsafe(?s:.*)train"):
         host.remove(apply)
     assert (host.restarts, host.texts()) == (1, before)
 

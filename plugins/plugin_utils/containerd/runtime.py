@@ -80,7 +80,7 @@ def remove(remote: Remote, options: Options, apply: bool) -> dict[str, Any]:
         edits, expected = revert.plan(found, partial(_dump_with, remote, found))
         if harm := _land(remote, found, replace(_change(found, edits, expected, options), last=True), outcome, apply):
             remedy = f"Run again when that work has ended. {EXCUSE}"
-            raise Refusal("uninstall_refused", f"containerd is unchanged: {harm}.", remedy=remedy)
+            raise Refusal("containerd_change_unsafe", f"containerd is unchanged: {harm}.", remedy=remedy)
     return outcome.result()
 
 
