@@ -78,7 +78,8 @@ def start_stateful_set(cluster: Cluster, name: str, host: Host) -> None:
 
 def start_agent_pods(cluster: Cluster, name: str) -> None:
     """Run a DaemonSet that asks for no GPU, and opens one through a mount of the host's /dev."""
-    spec = manifests.pod_spec('exec python3 -c "$AGENT" /host/dev/nvidia0', env={"AGENT": AGENT})
+    script = f'echo "$AGENT" >/bin/{name} && chmod +x /bin/{name} && exec {name} /host/dev/nvidia0'
+    spec = manifests.pod_spec(script, env={"AGENT": AGENT})
     spec["containers"][0]["volumeMounts"] = [{"name": "dev", "mountPath": "/host/dev"}]
     spec["volumes"] = [{"name": "dev", "hostPath": {"path": "/dev"}}]
     _start(cluster, manifests.workload("DaemonSet", name, spec))

@@ -98,6 +98,18 @@ class Host:
         wait_for(f"{self.name} to restart", lambda: self.succeeds(f"! grep {before} /proc/sys/kernel/random/boot_id"))
         self.wait_until_booted()
 
+    def regroup_containers(self) -> None:
+        """On cgroup v1 a boot's first container can land above its `devices` cgroup. Move it there.
+
+        runc would list no process in it, and containerd would take its pod for a leak at its next restart.
+        """
+        self.sh(
+            "for listed in /sys/fs/cgroup/devices/kubepods.slice/*/*.slice/cgroup.procs; do "
+            "for pid in $(cat $listed 2>/dev/null); do "
+            "echo $pid >/sys/fs/cgroup/devices$(sed -n 's/.*:name=systemd://p' /proc/$pid/cgroup)/cgroup.procs; "
+            "done; done"
+        )
+
     def snapshot(self) -> str:
         """Describe all that a run could change, for comparing before and after."""
         places = "/etc /boot /var/lib/dpkg/status /var/lib/apt /var/lib/baremetal-gpu /var/cache/baremetal-gpu"
