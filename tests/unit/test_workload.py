@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics import serial
-from ansible_collections.baremetal.gpu.plugins.module_utils.host import inhibitors, processes
+from ansible_collections.baremetal.gpu.plugins.module_utils.host import inhibitors, processes, workload
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.workload import Workload
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import reboot
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.reboot import Permission
@@ -268,3 +268,16 @@ def test_only_a_reboot_that_may_end_jobs_overrides_an_inhibitor_taken_at_the_las
     subprocess.run(["/bin/sh", "-c", command], env={"PATH": str(tree.root / "bin")}, check=True, timeout=60)
     started = tree.root / "started"
     assert (started.read_text().split()[-1] if started.exists() else None) == ending
+
+
+@pytest.mark.parametrize("program", [SHIM, "/usr/sbin/slurmstepd", "/usr/sbin/slurmd", "/bin/etcd", "/bin/qemu-kvm"])
+def test_a_pods_process_that_ends_during_the_scan_is_not_taken_for_the_hosts(tree, monkeypatch, program):
+    class Racing(processes.Table):
+        def __init__(self, proc):
+            super().__init__(proc)
+            for each in self.processes.values():
+                shutil.rmtree(each.folder)
+
+    tree.start(program, cgroup=POD)
+    monkeypatch.setattr(workload, "Table", Racing)
+    assert tree.observe() == Workload()

@@ -38,6 +38,14 @@ def entries(folder: str) -> list[str]:
         return []
 
 
+def _is_gone(folder: str) -> bool:
+    try:
+        os.readlink(f"{folder}/exe")
+    except OSError as error:
+        return isinstance(error, (FileNotFoundError, ProcessLookupError))
+    return False
+
+
 class Table:
     """Every process at one moment."""
 
@@ -89,6 +97,11 @@ class Process:
             return self.folder
         others = (f"{self.folder}/task/{each}" for each in self.threads)
         return next((each for each in others if link(f"{each}/exe")), self.folder)
+
+    @property
+    def has_ended(self) -> bool:
+        """Ask this last. Of a process that ends during the scan, its pod and its arguments read as empty."""
+        return all(map(_is_gone, (self.folder, *(f"{self.folder}/task/{each}" for each in self.threads))))
 
     @cached_property
     def executable(self) -> str:

@@ -125,13 +125,14 @@ class _Classifier:
     def note_role(self, process: Process) -> None:
         """Note what the process is for. One in a pod is Kubernetes' to judge, unless it is the control plane."""
         name = process.name
-        if name in CONTROL_PLANE and "-" not in process.pod:  # Only a static pod's uid has no dash.
+        # Only a static pod's uid has no dash.
+        if name in CONTROL_PLANE and "-" not in process.pod and not process.has_ended:
             self.found.control_plane.append(name)
         if name in NVIDIA_NAMES and _is_nvidias(process):
             self._note_service(process)
         elif name in CONTAINER_MONITORS or (name in ("lxd", "incusd") and "/lxc.monitor" in process.cgroup):
             self._note_container(process)
-        elif name in SCHEDULERS and not process.pod:
+        elif name in SCHEDULERS and not process.pod and not process.has_ended:
             self._note_scheduler(process)
         elif name in JOB_STARTERS and not process.pod:
             if "infinity" not in process.arguments:  # `slurmstepd infinity` only keeps Slurm's cgroup alive.
@@ -192,6 +193,8 @@ class _Classifier:
         ):
             self.found.pod_sandboxes += 1
             return
+        if monitor.has_ended:
+            return
         container = containers.behind(monitor)
         self._containers.append(container)
         names = [container.name, *_sole_program(monitor.children)]
@@ -209,7 +212,8 @@ class _Classifier:
             self.found.loose_gpu_pids.append(process.pid)
 
     def _add_other(self, kind: str, process: Process) -> None:
-        self._add_process(self.found.other_jobs, kind, process)
+        if not process.has_ended:
+            self._add_process(self.found.other_jobs, kind, process)
 
     def _add_process(self, jobs: list[str], kind: str, process: Process) -> str:
         """What excuses a container excuses its processes."""
