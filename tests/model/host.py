@@ -60,7 +60,7 @@ class Host:
         """`hangs` says how many of its next boots never finish."""
         self.out_by_itself, self.calls = False, []
         self.node = self.validator = None
-        self.lacks_toolkit = False
+        self.lacks_toolkit, self.other_jobs = False, []
         self.cuda_fails, self.evictions, self.boot_time = set(), 0, int(world.now)
         """`cuda_fails` has the drivers on which nothing else does."""
         if world.api:
@@ -129,7 +129,7 @@ class Host:
         else:
             work = {"loose_gpu_pids": [each.pid for each in running.values()]}
         module = self.loaded and Module(self.loaded, "open")
-        seen = observation(gpus(H100), module, self.boot, gpu_jobs=list(running), **work)
+        seen = observation(gpus(H100), module, self.boot, gpu_jobs=list(running), other_jobs=self.other_jobs, **work)
         return replace(seen, system=replace(seen.system, uuid=self.name, booted=self.boot_time))
 
     def findings(self):

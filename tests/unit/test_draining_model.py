@@ -125,3 +125,20 @@ def test_of_the_pods_that_have_a_gpu_open_only_the_nodes_own_let_site_go_on(kind
     with fleet(size=1, nvidia_driver_version="570", **only_packages) as world:
         world[0].lacks_toolkit = Work(world[0], kind).watches_gpu = True
         assert world.run("site").states == [state]
+
+
+def test_a_wait_names_the_hosts_own_jobs_beside_its_pods():
+    with fleet(size=1, gpu_maintenance_wait=0) as world:
+        Work(world[0], STATEFUL)
+        world[0].other_jobs = ["shutdown inhibitor 3"]
+        report = world.run("reboot").report
+        assert ("pod default/statefulset" in report, "shutdown inhibitor 3" in report) == (True, True)
+
+
+def test_someone_elses_cordon_is_shown_on_its_nodes_row_and_named_by_those_it_holds_up():
+    with fleet(size=2) as world:
+        world[1].node.cordon()
+        waiting, cordoned = world.run("reboot").shared["baremetal_gpu_summary"]["hosts"]
+        (note,) = waiting["findings"]
+        assert ("is (cordoned" in note["evidence"], "--limit gpu-001 " in note["remedy"]) == (True, True)
+        assert "kubectl uncordon gpu-001.example" in cordoned["next_step"]

@@ -79,6 +79,10 @@ class Node:
         return self.cordoned or not self.ready
 
     @property
+    def why_out(self) -> str:
+        return "cordoned" if self.cordoned else "" if self.ready else "NotReady"
+
+    @property
     def is_control_plane(self) -> bool:
         return any(label in self.labels for label in CONTROL_PLANE_LABELS)
 

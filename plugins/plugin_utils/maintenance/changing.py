@@ -55,7 +55,7 @@ def _disrupt(
     except Refusal as refusal:
         cause = unless_interrupted(refusal)
         if cause.code == "reboot_refused":  # A job has started since the look above.
-            return _held_up(step, operation, waits.jobs([cause.evidence], pods=False, processes=True))
+            return _held_up(step, operation, waits.jobs([], [cause.evidence], excusable=True))
         return _give_up(step, operation, cause)
     return Progress(started, then)
 

@@ -60,7 +60,7 @@ def _obstacle(step: Situation, operation: Operation) -> Wait | None:
 
 
 def for_jobs(found: Occupancy) -> Wait:
-    return waits.jobs(found.jobs, found.has_pod_jobs, found.has_host_jobs)
+    return waits.jobs(found.pod_jobs, [each for each in found.jobs if each not in found.pod_jobs], found.has_host_jobs)
 
 
 def evict(step: Situation, operation: Operation, found: Occupancy) -> tuple[Operation, list[str]]:

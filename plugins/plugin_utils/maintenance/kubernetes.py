@@ -66,11 +66,12 @@ class Kubernetes:
             [each for each in found.jobs if not (ends_jobs and pods.is_successor(each, operation.evicted))],
             [each for each in found.evictable if each not in successors],
         )
+        jobs = [pods.describe(each) for each in self._tenants.jobs]
         return Occupancy(
-            [pods.describe(each) for each in self._tenants.jobs],
+            jobs,
             [f"pod {nodes.pod_name(each)} to leave" for each in self._tenants.evictable] + protected,
             [pods.runtime_uid(each) for each in excused],
-            has_pod_jobs=bool(self._tenants.jobs),
+            pod_jobs=jobs,
             owners=pods.owners([*self._tenants.evictable, *(self._tenants.jobs if ends_jobs else ())]),
         )
 

@@ -47,7 +47,8 @@ class Occupancy:
     jobs: list[str] = field(default_factory=list)
     evictable: list[str] = field(default_factory=list)
     excused_pods: list[str] = field(default_factory=list)
-    has_pod_jobs: bool = False
+    pod_jobs: list[str] = field(default_factory=list)
+    """Those of `jobs` that are pods."""
     has_host_jobs: bool = False
     owners: dict[str, str] = field(default_factory=dict)
     """The pods that would be told to leave, as `Operation.evicted` holds them."""

@@ -52,6 +52,9 @@ class Member:
     policy: Policy = field(default_factory=Policy)
     endless: bool = False
     """Whether it has a job that never ends by itself."""
+    why_out: str = ""
+    outside_name: str = ""
+    """The inventory name of one that is not in this run."""
 
     @property
     def waits_to_drain(self) -> bool:
@@ -84,6 +87,7 @@ class Allotment:
     def __init__(self, slots: Mapping[str, Slot], members: Sequence[Member], unproven: Iterable[str]) -> None:
         """`unproven` names the rollouts whose canary has not come through."""
         self.slots, self._unproven = dict(slots), set(unproven)
+        self._members = {each.key: each for each in members}
         self._sizes = Counter(each.pool for each in members)
         self._out: dict[str, set[str]] = {}
         self._planes_out: set[str] = set()
@@ -152,8 +156,13 @@ class Allotment:
         raising = 'gpu_maintenance_max_unavailable, which can be a share such as "10%"'
         if slot and slot.holder:
             return _queued(blocker, f"Let that node finish, or raise {raising}.")
-        remedy = f"Bring {first} back, take it out of the pool with control.yml's retire, or raise {raising}."
-        return _queued(blocker if slot else f"{blocker}, for another reason than this maintenance", remedy)
+        member = self._members.get(first, Member(first, pool))
+        name = member.host or member.outside_name or (slot.host if slot else first)
+        retiring = f"control.yml --limit {name} -e baremetal_gpu_action=retire"
+        why = "its maintenance is unfinished" if slot else f"{member.why_out or 'out of service'}, for another reason"
+        return _queued(
+            f"{blocker} ({why})", f"Bring {first} back, or raise {raising}; if it is gone for good, run {retiring}."
+        )
 
     def _count_out(self, key: str, pool: str, control_plane: bool) -> None:
         self._out.setdefault(pool, set()).add(key)

@@ -50,15 +50,18 @@ class Subject:
         self._excused = [uid for each in found for uid in each.excused_pods]
         of_host = reboot.gpu_jobs if operation.mode == IMMEDIATE else reboot.jobs
         own = of_host(self.host.seen, self.permission(operation))
-        jobs = [job for each in found for job in each.jobs] + own
+        pod_jobs = [pod for each in found for pod in each.pod_jobs]
+        loose = [each for each in own if each not in self.host.seen.workload.gpu_job_pods]
+        # A pod's processes say nothing new, unless no pod speaks for them.
+        jobs = [job for each in found for job in each.jobs] + (loose if pod_jobs else own)
         evictable = [pod for each in found for pod in each.evictable]
         if operation.purpose == FIRST_INSTALL:  # site.yml evicts nothing.
             return Occupancy(jobs + evictable)
         return Occupancy(
             jobs,
             evictable,
-            has_pod_jobs=any(each.has_pod_jobs for each in found),
-            has_host_jobs=any(each not in self.host.seen.workload.gpu_job_pods for each in own),
+            pod_jobs=pod_jobs,
+            has_host_jobs=bool(loose),
             owners={pod: owner for each in found for pod, owner in each.owners.items()},
         )
 

@@ -19,11 +19,14 @@ class Wait:
     """Whether only a slot is missing."""
     on_pods: bool = False
     """Whether it is for pods that are jobs, which each round lists anew."""
+    beside_pods: str = ""
+    """The other jobs that it is for then."""
 
 
-FOR_PODS = "match the pods in gpu_maintenance_interruptible if they may be evicted"
-FOR_PROCESSES = "name their systemd units or programs in gpu_maintenance_excused if they are no jobs"
+FOR_PODS = "match pods that may be evicted in gpu_maintenance_interruptible"
+FOR_PROCESSES = "name units or programs that are no jobs in gpu_maintenance_excused"
 FOR_BUDGETS = "Let the budget allow the eviction (`kubectl get pdb -A`), or delete the pod with kubectl."
+THEN = "reconcile.yml then goes on. reboot.yml with gpu_maintenance_mode=immediate would end the work."
 BOOT_TIMEOUT = "It gets gpu_maintenance_boot_timeout seconds for that."
 
 SLOT = Wait("a free slot", "Raise gpu_maintenance_max_unavailable.", patient=True, ready=True)
@@ -52,10 +55,10 @@ NEXT_ATTEMPT = Wait(
 )
 
 
-def jobs(running: Sequence[str], pods: bool, processes: bool) -> Wait:
-    ways = [*([FOR_PODS] if pods else []), *([FOR_PROCESSES] if processes else [])]
-    remedy = "; or ".join(["Let the work end, and reconcile.yml goes on", *ways])
-    return Wait(some(running), f"{remedy}. gpu_maintenance_mode=immediate would end it.", patient=True, on_pods=pods)
+def jobs(pods: Sequence[str], others: Sequence[str], excusable: bool) -> Wait:
+    ways = ["Let the work end", *([FOR_PODS] if pods else []), *([FOR_PROCESSES] if excusable else [])]
+    blocker = ", ".join(filter(None, [some(pods), some(others)]))
+    return Wait(blocker, f"{', or '.join(ways)}; {THEN}", patient=True, on_pods=bool(pods), beside_pods=some(others))
 
 
 def evictions(holdouts: Sequence[str], patient: bool) -> Wait:

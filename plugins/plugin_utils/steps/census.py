@@ -28,9 +28,15 @@ def outsiders(context: Context, known: Nodes, matched: Mapping[str, Node]) -> li
     strangers = [node for node in known if node.name not in ours]
     named = {node.host_name for node in strangers}
     return [
-        *(Member(node.name, node.labels.get(label, ""), "", node.is_out, node.is_control_plane) for node in strangers),
+        *(_stranger(node, node.labels.get(label, "")) for node in strangers),
         *(Member(each.name, each.pool, out=each.out) for each in peers.known(context) if each.name not in named),
     ]
+
+
+def _stranger(node: Node, pool: str) -> Member:
+    return Member(
+        node.name, pool, "", node.is_out, node.is_control_plane, why_out=node.why_out, outside_name=node.host_name
+    )
 
 
 def pod_jobs(

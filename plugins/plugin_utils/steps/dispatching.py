@@ -225,6 +225,7 @@ class Dispatcher:
             not (self.jobs.get(name) or state.has_jobs_of_its_own),
             state.policy,
             any(map(pods.is_endless, self.jobs.get(name, ()))),
+            node.why_out if node else "silent" if not state.host or state.attendance.silent else "parked or drained",
         )
 
     def _charge(self, name: str, node: Node | None, has_business: bool) -> Charge:

@@ -86,7 +86,10 @@ class Labeller:
     def result(self, **more: Any) -> dict[str, Any]:
         found = {name: [cause] for name, cause in self.findings.items()}
         found |= {name: [*found.get(name, []), *seen] for name, seen in self.judged.items() if seen}
-        return self.outcome.result(host_findings=found, judged=list(self.judged), **more)
+        closed = {
+            name: node.name for name, node in self.matched.items() if node.cordoned and not node.note(nodes.CORDON)
+        }
+        return self.outcome.result(host_findings=found, judged=list(self.judged), cordoned_by_others=closed, **more)
 
     def _busy_nodes(self) -> set[str]:
         running = list(self.cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED))

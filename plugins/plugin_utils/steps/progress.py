@@ -54,4 +54,6 @@ def _left_waiting(state: HostState, wait: Wait, pod_jobs: list[Pod] | None) -> F
 
 def _blocker(wait: Wait, pod_jobs: list[Pod] | None) -> str:
     """A host is not polled while it has pods, so the round's own list of them is the newer one."""
-    return some(map(pods.describe, pod_jobs)) if pod_jobs and wait.on_pods else wait.blocker
+    if not pod_jobs or not wait.on_pods:
+        return wait.blocker
+    return ", ".join(filter(None, [some(map(pods.describe, pod_jobs)), wait.beside_pods]))

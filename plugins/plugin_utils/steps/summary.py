@@ -42,7 +42,8 @@ LONGEST_ARTIFACT_LIST = 50
 def summarise(context: Context) -> dict[str, Any]:
     fleet = context.states("ansible_play_hosts_all")
     of_cluster = _gather(context, fleet)
-    rows = [_row(name, state, context.apply) for name, state in fleet.items()]
+    closed = context.registered(FLEET).get("cordoned_by_others", {})
+    rows = [_row(name, state, context.apply, closed.get(name, "")) for name, state in fleet.items()]
     result = verdict(context, fleet, of_cluster)
     text = [table.render(COLUMNS, rows), context.registered(FLEET).get("msg"), result.get("report")]
     return {
@@ -129,7 +130,8 @@ def _failure(findings: list[Finding]) -> str:
     return ", ".join(dict.fromkeys(each.code for each in findings if each.fatal))
 
 
-def _row(name: str, state: HostState, applied: bool) -> dict[str, str]:
+def _row(name: str, state: HostState, applied: bool, closed_node: str) -> dict[str, str]:
+    otherwise = f"Someone else cordoned it: kubectl uncordon {closed_node}" if closed_node else "-"
     containerd, first = state.results.get("containerd", {}), _first(state)
     return {
         "host": name,
@@ -140,7 +142,7 @@ def _row(name: str, state: HostState, applied: bool) -> dict[str, str]:
         if containerd.get("release")
         else "-",
         "state": _state(state, first, applied),
-        "next_step": f"{first.code}: {first.remedy.partition(';')[0].rstrip('.')}" if first else "-",
+        "next_step": f"{first.code}: {first.remedy.partition(';')[0].rstrip('.')}" if first else otherwise,
     }
 
 

@@ -17,11 +17,11 @@ MAINTENANCE = {
     ),
     "host_busy": warning(
         "The host is at work, so its reboot has to wait. The request stands.",
-        "Let reconcile.yml serve it, or run again with a longer gpu_maintenance_wait.",
+        "Let the work end, or excuse it as docs/jobs.md describes; reconcile.yml then goes on.",
     ),
     "maintenance_queued": warning(
         "The host's turn has not come. The request stands.",
-        "Let reconcile.yml serve it; if other nodes are out of service, bring them back first.",
+        "Deal with what it waits for; reconcile.yml then goes on.",
     ),
     "request_ignored": warning(
         "A reboot was asked for, and will not be made as things stand.", "Change what is named, or clear the request."
