@@ -30,6 +30,7 @@ class Context:
     argument: Any = None
     load_hooks: Callable[[Mapping[str, str]], None] = field(kw_only=True)
     """It refuses a hook file that Ansible cannot load. Each path comes with a host that uses it."""
+    _nodes: Nodes | None = field(default=None, init=False)
 
     @property
     def host_name(self) -> str:
@@ -48,10 +49,11 @@ class Context:
         named = credentials.named_by(self.settings)
         return Cluster(named) if named else None
 
-    @cached_property
     def nodes(self) -> Nodes:
-        """The Nodes as this step first read them."""
-        return Nodes.of(self.cluster) if self.cluster else Nodes([])
+        """Return the Nodes as this step first read them."""
+        if self._nodes is None:
+            self._nodes = Nodes.of(self.cluster) if self.cluster else Nodes([])
+        return self._nodes
 
     @property
     def is_slice(self) -> bool:

@@ -88,7 +88,7 @@ def commit(context: Context) -> dict[str, Any]:
         declared = manifests.load(context.settings["gpu_node_pool_manifests"])
         findings += [note for name in stored for note in declaration.notes(declared.get(name))]
     changed = (intent == "site" and operator_step.protect_mig(context, fleet)) or pools.changed
-    nodes = {name: node.name for name, node in nodes_of(context.nodes, fleet).items()} if intent != "plan" else {}
+    nodes = {name: node.name for name, node in nodes_of(context.nodes(), fleet).items()} if intent != "plan" else {}
     return {"changed": changed, "pools": serial.dump(stored), "findings": serial.dump(findings), "nodes": nodes}
 
 

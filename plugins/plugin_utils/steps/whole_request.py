@@ -30,7 +30,7 @@ def refusals(
     if all(causes[0].code == "driver_foreign" for causes in found.values()) and (
         cluster := shared_cluster(context, fleet)
     ):
-        matched, unmatched = match(cluster, fleet, context.nodes)
+        matched, unmatched = match(cluster, fleet, context.nodes())
         # One deleted Node must not keep the others' maintenance from being finished. The summary names it.
         intent = next(iter(fleet.values())).intent
         retires = intent == "control" and context.settings["baremetal_gpu_action"] == "retire"
