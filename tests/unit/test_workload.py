@@ -281,3 +281,12 @@ def test_a_pods_process_that_ends_during_the_scan_is_not_taken_for_the_hosts(tre
     tree.start(program, cgroup=POD)
     monkeypatch.setattr(workload, "Table", Racing)
     assert tree.observe() == Workload()
+
+
+def test_a_shims_fork_that_is_becoming_runc_and_a_shim_that_is_exiting_are_no_containers(tree):
+    shim = tree.start(SHIM, "-namespace", "k8s.io")
+    tree.start("/usr/bin/runc", "--root", "/run/containerd/runc/k8s.io", "delete", name="containerd-shim", parent=shim)
+    exiting = tree.start(SHIM)
+    tree.write(f"proc/{exiting}/cmdline", "")
+    (tree.proc / f"{exiting}/exe").unlink()
+    assert tree.observe().other_jobs == []

@@ -152,6 +152,10 @@ class Process:
         return os.path.basename(self.executable).partition("-")[0] == self.name.partition("-")[0]
 
     @property
+    def parent(self) -> Process | None:
+        return self.table.processes.get(int(self.status("PPid") or 0))
+
+    @property
     def children(self) -> list[Process]:
         return self.table.children.get(str(self.pid), [])
 

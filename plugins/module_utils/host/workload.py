@@ -193,7 +193,9 @@ class _Classifier:
         ):
             self.found.pod_sandboxes += 1
             return
-        if monitor.has_ended:
+        # A monitor's fork bears its name until it becomes runc, and one that is exiting has lost its arguments.
+        is_fork = monitor.parent is not None and monitor.parent.name == monitor.name
+        if is_fork or not (any(monitor.arguments) or monitor.executable) or monitor.has_ended:
             return
         container = containers.behind(monitor)
         self._containers.append(container)
