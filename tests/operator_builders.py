@@ -1,6 +1,5 @@
 """A node and the Operator's pods on it, shaped as a kubelet reports them, for unit tests to vary."""
 
-import time
 from dataclasses import replace
 
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import (
@@ -13,7 +12,7 @@ from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import diag
 from builders import H100, boot_id, gpus, observation
 from model.api import merged
 
-BOOT = int(time.time()) - 100
+BOOT = 1_800_000_000
 STAGES = ["driver-validation", "toolkit-validation", "cuda-validation", "plugin-validation"]
 GPU, SLICE = "nvidia.com/gpu", "nvidia.com/mig-1g.10gb"
 LAYOUT, STATE, DEPLOY = "nvidia.com/mig.config", "nvidia.com/mig.config.state", "nvidia.com/gpu.deploy."

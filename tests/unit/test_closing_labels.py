@@ -14,6 +14,8 @@ from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.state import H
 from builders import boot_id
 from operator_builders import GPU, OneNode, cuda_fails, host
 
+pytestmark = pytest.mark.usefixtures("soon_after_the_boot")
+
 MANAGED = {"baremetal.gpu/managed": "true"}
 
 

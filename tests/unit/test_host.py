@@ -51,6 +51,7 @@ def test_jobs_are_told_from_services(tmp_path):
         (tmp_path / f"{pid}/fd").mkdir(parents=True)
         (tmp_path / f"{pid}/comm").write_text(name + "\n")
         (tmp_path / f"{pid}/cmdline").write_text(command)
+        (tmp_path / f"{pid}/exe").symlink_to(f"/usr/bin/{name.replace('persiste', 'persistenced')}")
         (tmp_path / f"{pid}/fd/3").symlink_to(device)
     expected = workload.Workload(
         ["'python' (pid 1)"],

@@ -30,6 +30,8 @@ from operator_builders import (
     validator,
 )
 
+pytestmark = pytest.mark.usefixtures("soon_after_the_boot")
+
 
 def test_a_sound_node_is_ready_and_no_log_is_read():
     cluster = OneNode({GPU: 8})

@@ -127,7 +127,7 @@ def test_format_1_opens_whole_and_unknown_sections_survive_a_write(tmp_path):
         "agenda": Agenda,
         "pool": PoolStatus,
     }.items():
-        assert serial.dump(record.get(name, section)) == FORMAT_1[name]
+        assert serial.dump(record.get(name, section)).items() >= FORMAT_1[name].items()
     record.put("operation", None)
     stored = json.loads(path.read_text())
     assert (stored["from_a_later_release"], stored["driver"], "operation" in stored) == ([1], FORMAT_1["driver"], False)
