@@ -1,6 +1,7 @@
 """Each mistake gets one clear message, and changes nothing."""
 
 import json
+import re
 
 import pytest
 
@@ -22,6 +23,7 @@ MISTAKES = {
     "empty group": ([], {}, "no_hosts", "'gpu_nodes' matches no host"),
     "gpu_hosts in the inventory": (["t4"], {"gpu_hosts": "t4"}, "invalid_setting", "-e gpu_hosts="),
 }
+CULPRITS = {"too new for one host": "m60", "no GPU": "none"}
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)
@@ -35,6 +37,8 @@ def test_mistake(hosts, controller, mistake):
     assert words in run.output
     assert "Traceback" not in run.output
     assert [host.snapshot() for host in chosen] == before
+    if culprit := CULPRITS.get(mistake):
+        assert re.findall(r"^(\S+) +: ok=.* failed=1", run.output, re.MULTILINE) == [culprit]
 
 
 def test_a_pattern_or_limit_that_leaves_no_host_fails(hosts, controller):
