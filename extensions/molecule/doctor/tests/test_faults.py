@@ -76,6 +76,7 @@ def test_a_fault_of_one_gpu(running, ansible, case):
 def test_every_fault_of_the_lab_has_a_test():
     elsewhere = {"smi_hangs", "gpu_off_pci", "module_rejected", "module_build_fails", "nouveau_forced"}
     elsewhere |= {"secure_boot", "key_enrolled"}  # In the driver scenario.
+    elsewhere |= {"cuda_fails"}  # In the lived-in scenario: the host alone does not show it.
     elsewhere |= {"slow_boot"}  # In the benchmark.
     assert {case[1] for case in GPU_FAULTS} | elsewhere == profiles.FAULTS.keys()
 
