@@ -151,7 +151,7 @@ def test_a_waived_inforom_warns_of_the_stall_and_is_not_waited_for(fleet):
     fleet.healthy[1].set_faults()
     assert run.codes == {"inforom_corrupt", "operator_will_stall"}
     assert "Waived: RMA ordered" in run.output
-    assert [run.row(host)[5] for host in (fleet.healthy[1], fleet.sick)] == ["ready", "sick"]
+    assert [run.row(host)[5] for host in (fleet.healthy[1], fleet.sick)] == ["not validated", "sick"]
 
 
 def test_a_gpu_job_keeps_its_operands_when_its_node_falls_sick(fleet):
