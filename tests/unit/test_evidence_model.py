@@ -144,3 +144,9 @@ def test_site_without_its_own_operator_still_reports_a_stuck_validator():
         world.sleep(900)
         play = world.run("site")
         assert (play.states, play.findings, failures(play)) == (["sick"], {"gpu-000": ["validator_stuck"]}, {})
+
+
+def test_a_refused_reboot_is_all_that_is_said_of_its_host():
+    with fleet(size=1, gpu_maintenance_ownership_label="reserved=us") as world:
+        world[0].faults = ["xid"]
+        assert world.run("reboot").findings == {"gpu-000": ["reboot_refused"]}

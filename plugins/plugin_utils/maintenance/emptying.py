@@ -23,7 +23,8 @@ def wait(step: Situation, operation: Operation) -> Progress:
     vetoes = step.node.vetoes(operation)
     if operation.purpose == FIRST_INSTALL and (reasons := vetoes or _busy_with(step, operation)):
         evidence = f"The host cannot be rebooted now: {'; '.join(reasons)}."
-        return Progress(None, finding=finding("reboot_required", evidence))
+        remedy = "" if vetoes else "Run reboot.yml, which waits for jobs and evicts services; then run again."
+        return Progress(None, finding=finding("reboot_required", evidence, remedy=remedy))
     if vetoes:
         return Progress(operation, finding=finding("request_ignored", f"No reboot, because {'; '.join(vetoes)}."))
     if operation.purpose != FIRST_INSTALL:

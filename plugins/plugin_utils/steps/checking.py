@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from ...module_utils.basics import serial
 from ...module_utils.basics.codes.entry import WARNING
-from ...module_utils.basics.findings import Refusal, finding, quote
+from ...module_utils.basics.findings import Finding, Refusal, finding, quote
 from ..pools import rollouts
 from . import host_steps, pool_steps
 from .context import Context
-from .state import HostState
+from .state import POOLS, HostState
 
 
 def conclude(context: Context, state: HostState) -> dict[str, Any]:
@@ -21,7 +22,7 @@ def conclude(context: Context, state: HostState) -> dict[str, Any]:
         state.plans.pop("health", None)
         state.health_only_reports = not state.rebooted
         _report_health(context, state)
-    elif not state.health:
+    elif not state.health and not _has_failed(context, state):
         state.health_only_reports = True
         _report_health(context, state)
     status = pool_steps.status_of(context, state)
@@ -31,6 +32,11 @@ def conclude(context: Context, state: HostState) -> dict[str, Any]:
         state.findings.append(finding("parked_by_user", f"The reason is {quote(state.standing.agenda.parked)}."))
     own = state.standing.pool
     return pool_steps.join(context, state) if own and own.name == state.pool else {}
+
+
+def _has_failed(context: Context, state: HostState) -> bool:
+    refusals = context.registered(POOLS).get("host_findings", {}).get(context.host_name, [])
+    return bool(state.fault) or any(serial.load(Finding, each).fatal for each in refusals)
 
 
 def _report_health(context: Context, state: HostState) -> None:

@@ -7,7 +7,7 @@ from .entry import REBOOT, fatal, warning
 MAINTENANCE = {
     "reboot_required": fatal(
         "The driver is installed, but cannot load until the host reboots.",
-        "Run reboot.yml, which waits for jobs and evicts services, or reboot it yourself; then run again.",
+        "Reboot it yourself, then run again.",
         REBOOT,
     ),
     "reboot_refused": fatal("Rebooting this host now could stop work.", "Run again once the host is idle."),
