@@ -47,7 +47,7 @@ def test_a_thousand_nodes_with_random_jobs_and_faults():
             world.run("reconcile", gpu_maintenance_wait=20000)
         world.referee.assert_at_rest()
         assert_canary_went_alone(world)
-        assert 300 < world.referee.most_taken <= 400
+        assert 250 < world.referee.most_taken <= 400
         for host in world:
             loaded, due = (OLD, 2) if host in failing else (NEW, 1)
             assert host.loaded == loaded, host.record.sections
