@@ -22,14 +22,38 @@ class Entry:
     children: list[Entry] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class NextBoot:
+    kernel: str
+    """Its release, to the best of our knowledge. Never empty."""
+    initrds: list[str] | None = None
+    """The host's paths of the images that the entry names, whether or not they exist. None if unknown."""
+    image: str = ""
+    """The host's path of the kernel's file, if known."""
+    options: str = ""
+    """The kernel's command line."""
+    loader: str = ""
+    """GRUB or systemd-boot; empty if unknown."""
+    doubt: str = ""
+    """Why this is a guess, as a sentence."""
+    not_linux: str = ""
+    """The title of the default entry, if that boots no Linux of this host."""
+
+
 def next_kernel(running: str) -> str:
+    return next_boot(running).kernel
+
+
+def next_boot(running: str) -> NextBoot:
     if commands.which("grubby"):
         chosen = commands.run(["grubby", "--default-kernel"]).stdout.strip().partition("vmlinuz-")[2]
     else:
         chosen = grub_default(read_value("/boot/grub/grub.cfg"), read_value("/boot/grub/grubenv")) or ""
     installed = [path.partition("vmlinuz-")[2] for path in glob.glob("/boot/vmlinuz-[0-9]*") if "-rescue-" not in path]
     # Other boot loaders start the newest kernel; a host that boots from the network has none on disk.
-    return chosen or max(installed, key=versions.numbers, default=running)
+    if chosen:
+        return NextBoot(chosen, loader="GRUB")
+    return NextBoot(max(installed, key=versions.numbers, default=running), doubt="No boot loader's menu was found.")
 
 
 def grub_default(config: str, environment: str) -> str | None:
