@@ -3,7 +3,15 @@ import subprocess
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
-from ansible_collections.baremetal.gpu.plugins.module_utils.packages import apt_formats, cache, dnf_formats, keys, moves
+from ansible_collections.baremetal.gpu.plugins.module_utils.packages import (
+    apt_formats,
+    apt_sources,
+    cache,
+    dnf_formats,
+    dnf_sources,
+    keys,
+    moves,
+)
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model import Installed, PackageSet, Repository
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Move, Sets
 from hypothesis import given
@@ -50,7 +58,7 @@ def test_dpkg_states():
     ],
 )
 def test_existing_sources_are_recognised(path, text, urls):
-    assert apt_formats.source_urls(path, text, "amd64") == urls
+    assert apt_sources.source_urls(path, text, "amd64") == urls
 
 
 @pytest.fixture(scope="module")
@@ -112,4 +120,4 @@ Transaction Summary
 @pytest.mark.parametrize(("enabled", "found"), [("1", ["cuda"]), ("0", [])])
 def test_an_existing_rpm_repository_is_recognised(enabled, found):
     text = f"[cuda]\nbaseurl=https://m/rhel9/$basearch/\nenabled={enabled}\n"
-    assert dnf_formats.declared(text, "https://m/rhel9/x86_64", "x86_64") == found
+    assert dnf_sources.declared(text, "https://m/rhel9/x86_64", "x86_64") == found

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from ..basics import commands
 from . import apt_catalogue, apt_formats, transaction_log, trouble
-from .apt_catalogue import INSTALL, AptCatalogue, own_files, pin_path
+from .apt_catalogue import INSTALL, AptCatalogue, pin_path
+from .apt_sources import own_files
 from .model import Access, Catalogue, Installed, PackageSet, Repository
 
 # needrestart would otherwise restart whichever services use an upgraded library.

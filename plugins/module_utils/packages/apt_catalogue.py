@@ -8,11 +8,10 @@ import shutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from ..basics import commands, files
 from ..basics.findings import Finding, Refusal, some
-from . import apt_formats, keys, trouble
+from . import apt_formats, apt_sources, keys, trouble
 from .model import Access, Build, Repository, Transaction
 
 HELPER = "/usr/lib/apt/apt-helper"
@@ -34,23 +33,6 @@ Acquire::GzipIndexes "false";
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
 """
-
-
-class OwnFiles(NamedTuple):
-    key: str
-    credentials: str
-    proxy: str
-    source: str
-
-
-def own_files(component: str) -> OwnFiles:
-    name = f"baremetal-gpu-{component}"
-    return OwnFiles(
-        f"/etc/apt/keyrings/{name}.asc",
-        f"/etc/apt/auth.conf.d/{name}.conf",
-        f"/etc/apt/apt.conf.d/90{name}",
-        f"/etc/apt/sources.list.d/{name}.sources",
-    )
 
 
 def pin_path(component: str) -> str:
@@ -82,7 +64,7 @@ class AptCatalogue:
     ) -> None:
         self._component, self._repository, self._access = component, repository, access
         self._architecture, self._scratch = architecture, scratch
-        self._own = own_files(component)
+        self._source = apt_sources.AptSource(component, repository, access, architecture)
         self._fetched: list[str] = []
         self._left_out: Finding | None = None
 
@@ -102,17 +84,7 @@ class AptCatalogue:
         return []
 
     def source_files(self) -> Mapping[str, str | None]:
-        own, repository = self._own, self._repository
-        wanted: dict[str, str | None] = dict.fromkeys(own)
-        if repository:
-            wanted[own.credentials] = apt_formats.credentials(repository, self._access)
-            wanted[own.proxy] = apt_formats.proxy_settings(repository, self._access)
-        # A second entry with another key would break every use of apt on the host.
-        if repository and not self._declared_in:
-            wanted[own.source] = apt_formats.source_entry(repository, own.key)
-            key = files.read(own.key) or ""
-            wanted[own.key] = key if keys.fingerprints(key) == [repository.fingerprint] else self._key(repository)
-        pending = files.differing(wanted)
+        pending = self._source.pending(self._key)
         if any(pending.values()):
             self._indexes()  # Only a repository that works may become one of the host's sources.
         return pending
@@ -145,24 +117,11 @@ class AptCatalogue:
     def _config(self) -> str:
         """Write the scratch configuration, and return the option that selects it."""
         repository = self._repository
-        credentials = repository and apt_formats.credentials(repository, self._access)
-        proxy = repository and apt_formats.proxy_settings(repository, self._access)
+        credentials = repository and apt_sources.credentials(repository, self._access)
+        proxy = repository and apt_sources.proxy_settings(repository, self._access)
         files.replace(self._scratch / "auth.conf", (credentials or "") + files.read_value("/etc/apt/auth.conf"), 0o600)
         files.replace(self._scratch / "apt.conf", SCRATCH_CONFIG.format(self._scratch) + (proxy or ""))
         return f"--config-file={self._scratch}/apt.conf"
-
-    @cached_property
-    def _other_sources(self) -> list[str]:
-        parts = glob.glob("/etc/apt/sources.list.d/*.list") + glob.glob("/etc/apt/sources.list.d/*.sources")
-        return sorted(path for path in parts if path != self._own.source)
-
-    @cached_property
-    def _declared_in(self) -> list[str]:
-        url = self._repository and apt_formats.bare_url(self._repository.url)
-        paths = ["/etc/apt/sources.list", *self._other_sources]
-        return [
-            path for path in paths if url in apt_formats.source_urls(path, files.read(path) or "", self._architecture)
-        ]
 
     def _key(self, repository: Repository) -> str:
         target = self._scratch / "download"
@@ -182,9 +141,9 @@ class AptCatalogue:
     def _fetch(self) -> list[str]:
         repository = self._repository
         self._copy_host_settings()
-        if repository and not self._declared_in:
+        if repository and not self._source.declared_in:
             files.replace(self._scratch / "key.asc", self._key(repository))
-            entry = apt_formats.source_entry(repository, f"{self._scratch}/key.asc")
+            entry = apt_sources.source_entry(repository, f"{self._scratch}/key.asc")
             files.replace(self._scratch / "sources/added.sources", entry)
         update = fetching(["apt-get", self._config, "update"], timeout=900)  # An unrelated source may fail.
         if cause := trouble.of_host(update.output, "apt-get update"):
@@ -202,14 +161,14 @@ class AptCatalogue:
             untrusted = any(words in update.stderr for words in ("is not signed", "NO_PUBKEY", "Signed-By"))
             code = "repository_untrusted" if untrusted else "repository_unreachable"
             cause = trouble.refusal(said, "apt-get update", code, apt_formats.errors(update.stderr)).finding
-            declared = f" The host declares it in {some(self._declared_in)}." if self._declared_in else ""
+            declared = f" The host declares it in {some(self._source.declared_in)}." if self._source.declared_in else ""
             raise Refusal(cause.code, cause.evidence + declared, remedy=cause.remedy)
         return found
 
     def _copy_host_settings(self) -> None:
         for folder in ("sources", "preferences", "lists/partial", "cache/archives/partial"):
             (self._scratch / folder).mkdir(parents=True, exist_ok=True)
-        for path in self._other_sources:
+        for path in self._source.others:
             shutil.copy(path, self._scratch / "sources")
         for path in set(filter(os.path.isfile, glob.glob("/etc/apt/preferences.d/*"))) - {pin_path(self._component)}:
             shutil.copy(path, self._scratch / "preferences")

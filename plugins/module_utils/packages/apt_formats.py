@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from urllib.parse import urlsplit
 
-from ..basics.files import MANAGED, Secret
-from .model import Access, Build, Installed, Repository, Transaction
+from ..basics.files import MANAGED
+from .model import Build, Installed, Transaction
 
 STATUS_FORMAT = "${Package} ${Architecture} ${Version} ${db:Status-Abbrev}\n"
 
@@ -68,37 +67,6 @@ def preferences(pins: Mapping[str, str]) -> str:
         f"Package: {' '.join(names)}\nPin: version {version}\nPin-Priority: 1001\n"
         for version, names in by_version.items()
     )
-
-
-def source_entry(repository: Repository, key_path: str) -> str:
-    return f"{MANAGED}Types: deb\nURIs: {repository.url}/\nSuites: /\nSigned-By: {key_path}\n"
-
-
-def credentials(repository: Repository, access: Access) -> Secret | None:
-    # The key may lie outside the repository's own folder.
-    places = dict.fromkeys((repository.url, repository.key_url))
-    lines = [f"machine {url} login {access.username} password {access.password}\n" for url in places]
-    return Secret(MANAGED + "".join(lines)) if access.username else None
-
-
-def proxy_settings(repository: Repository, access: Access) -> Secret | None:
-    places = dict.fromkeys((url.scheme, url.hostname) for url in map(urlsplit, (repository.url, repository.key_url)))
-    lines = [f'Acquire::{scheme}::Proxy::{host} "{access.proxy}";\n' for scheme, host in places if host]
-    return Secret(MANAGED + "".join(lines)) if access.proxy else None
-
-
-def source_urls(path: str, text: str, architecture: str) -> set[str]:
-    """Return the enabled binary repositories of a .list or .sources file, without scheme or final slash."""
-    if path.endswith(".sources"):
-        enabled = [
-            each
-            for each in stanzas(text)
-            if each.get("enabled", "yes") != "no" and "deb" in each.get("types", "").split()
-        ]
-        urls = [url for each in enabled for url in each.get("uris", "").split()]
-    else:
-        urls = re.findall(r"^[ \t]*deb[ \t]+(?:\[[^\]]*\][ \t]*)?(\S+)", text, re.MULTILINE)
-    return {bare_url(url.replace("$(ARCH)", architecture)) for url in urls}
 
 
 def bare_url(url: str) -> str:

@@ -11,8 +11,9 @@ from pathlib import Path
 from ..basics import commands, files
 from ..basics.findings import Refusal
 from . import dnf_catalogue, dnf_formats, transaction_log
-from .dnf_catalogue import INSTALL, DnfCatalogue, own_files
+from .dnf_catalogue import INSTALL, DnfCatalogue
 from .dnf_formats import QUERY_FORMAT
+from .dnf_sources import own_files
 from .model import Access, Catalogue, Installed, PackageSet, Repository
 
 LOCKS = "/etc/dnf/plugins/versionlock.list"

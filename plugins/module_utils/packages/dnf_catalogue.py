@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import shutil
@@ -12,16 +11,12 @@ from pathlib import Path
 
 from ..basics import commands, files
 from ..basics.findings import Refusal
-from . import dnf_formats, keys, trouble
+from . import dnf_formats, dnf_sources, keys, trouble
 from .dnf_formats import QUERY_FORMAT
 from .download import fetch_text
 from .model import Access, Build, Repository, Transaction
 
 INSTALL = ["install", "--allowerasing", "--setopt=install_weak_deps=0", "--setopt=clean_requirements_on_remove=0"]
-
-
-def own_files(component: str) -> tuple[str, str]:
-    return f"/etc/pki/rpm-gpg/baremetal-gpu-{component}.asc", f"/etc/yum.repos.d/baremetal-gpu-{component}.repo"
 
 
 def refusal(result: commands.Result, otherwise: str) -> Refusal:
@@ -39,16 +34,8 @@ def download(packages: Mapping[str, str], folder: Path, options: Sequence[str]) 
 class DnfCatalogue:
     def __init__(self, component: str, repository: Repository, access: Access, scratch: Path) -> None:
         self._repository, self._access, self._scratch = repository, access, scratch
-        self._key_path, self._repo_path = own_files(component)
-        self._others = sorted(set(glob.glob("/etc/yum.repos.d/*.repo")) - {self._repo_path})
-        machine = os.uname().machine
-        declared = [
-            name
-            for path in self._others
-            for name in dnf_formats.declared(files.read(path) or "", repository.url, machine)
-        ]
-        self._reused = bool(declared)
-        self._id = declared[0] if declared else f"baremetal-gpu-{component}"
+        self._source = dnf_sources.DnfSource(component, repository, access)
+        self._id = self._source.id
 
     def builds(self) -> Sequence[Build]:
         return self._builds
@@ -71,13 +58,8 @@ class DnfCatalogue:
         )
 
     def source_files(self) -> Mapping[str, str | None]:
-        if self._reused:
-            return files.differing({self._key_path: None, self._repo_path: None})
-        key = files.read(self._key_path) or ""
-        entry = dnf_formats.repository_file(self._id, self._repository, self._access, self._key_path)
-        current = keys.fingerprints(key) == [self._repository.fingerprint]
-        pending = files.differing({self._key_path: key if current else self._key, self._repo_path: entry})
-        if pending:
+        pending = self._source.pending(lambda: self._key)
+        if any(pending.values()):
             self.builds()  # Only a repository that works may become one of the host's sources.
         return pending
 
@@ -141,11 +123,11 @@ class DnfCatalogue:
         """Set the scratch folder up, and return the options that select it."""
         repositories = self._scratch / "repos"
         repositories.mkdir(exist_ok=True)
-        for path in self._others:
+        for path in self._source.others:
             shutil.copy(path, repositories)
-        if not self._reused:
+        if not self._source.reused:
             files.replace(self._scratch / "key.asc", self._key)
-            entry = dnf_formats.repository_file(self._id, self._repository, self._access, f"{self._scratch}/key.asc")
+            entry = dnf_sources.repository_file(self._id, self._repository, self._access, f"{self._scratch}/key.asc")
             files.replace(repositories / "added.repo", entry)
         folders = {"reposdir": repositories, **dict.fromkeys(("cachedir", "logdir"), self._scratch)}
         # Whatever stream or locks the host has now must not hide the other versions.

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import configparser
 import re
 from collections.abc import Mapping
 
-from ..basics.files import MANAGED, Secret
-from .model import Access, Repository, Transaction
+from .model import Transaction
 
 MODULE = "nvidia-driver"
 QUERY_FORMAT = "%{name} %{arch} %{epoch}:%{version}-%{release}\n"
@@ -59,27 +57,3 @@ def with_locks(text: str, component: str, pins: Mapping[str, str]) -> str:
     if start in text and end in text:
         return text[: text.index(start)] + block + text[text.index(end) + len(end) :]
     return text + ("\n" if block and text and not text.endswith("\n") else "") + block
-
-
-def repository_file(identifier: str, repository: Repository, access: Access, key_path: str) -> str:
-    checks = {"gpgcheck": int(repository.signs_packages), "repo_gpgcheck": int(not repository.signs_packages)}
-    settings = {"name": identifier, "baseurl": repository.url, "gpgkey": f"file://{key_path}", **checks}
-    secrets = {name: value for name, value in vars(access).items() if value}
-    lines = "".join(f"{name}={value}\n" for name, value in {**settings, "skip_if_unavailable": 1, **secrets}.items())
-    return (Secret if secrets else str)(f"{MANAGED}[{identifier}]\n{lines}")
-
-
-def declared(text: str, url: str, machine: str) -> list[str]:
-    """Return the ids of the enabled repositories in a .repo file that have this address."""
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    try:
-        parser.read_string(text)
-    except configparser.Error:
-        return []
-    return [
-        name
-        for name, section in parser.items()
-        if section.get("enabled", "1").lower() in ("1", "true", "yes")
-        and url.rstrip("/")
-        in (each.rstrip("/") for each in section.get("baseurl", "").replace("$basearch", machine).split())
-    ]

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from . import apt_repository, rpm_repository
-from .packages import distributions, nvidia
+from .packages import distributions, nvidia, toolkit
 from .packages.parts import Package
 from .programs import output
 
@@ -63,7 +63,7 @@ def add_debs() -> None:
     add("cuda/debian13/x86_64", [each for version in nvidia.DEBIAN_DRIVERS for each in nvidia.debian_driver(version)])
     add(
         "libnvidia-container/stable/deb/amd64",
-        [each for version in nvidia.TOOLKITS for each in nvidia.toolkit(version)],
+        [each for version in toolkit.TOOLKITS for each in toolkit.toolkit(version)],
     )
 
 
@@ -74,7 +74,7 @@ def add_rpms() -> None:
     add("rpm-base", distributions.el_base())
     add(
         "libnvidia-container/stable/rpm/x86_64",
-        [each for version in nvidia.TOOLKITS[-2:] for each in nvidia.toolkit(version)],
+        [each for version in toolkit.TOOLKITS[-2:] for each in toolkit.toolkit(version)],
     )
     add("cuda/rhel10/x86_64", [each for version in nvidia.EL_DRIVERS for each in nvidia.el_driver(version)])
     shutil.copytree(ROOT / "cuda/rhel10", ROOT / "cuda/rhel9")

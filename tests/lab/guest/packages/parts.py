@@ -5,20 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
+from . import units
+
 KERNEL = os.uname().release
 LIBRARIES = f"/usr/lib/{os.uname().machine}-linux-gnu"
 UNITS = "/usr/lib/systemd/system"
 FABRIC_INTERFACE = "/usr/share/nvidia/fabric-interface"
 RELOAD = "[ ! -d /run/systemd/system ] || systemctl daemon-reload"
-
-PERSISTENCED_UNIT = """\
-[Unit]
-StopWhenUnneeded=true
-
-[Service]
-Type=forking
-ExecStart=/usr/bin/nvidia-persistenced --user nvidia-persistenced --no-persistence-mode --verbose
-"""
 
 
 @dataclass
@@ -65,7 +58,7 @@ def library(name: str, version: str, with_smi: bool) -> Package:
 
 
 def persistenced(version: str) -> Package:
-    files = {f"{UNITS}/nvidia-persistenced.service": PERSISTENCED_UNIT, **program("nvidia-persistenced")}
+    files = {f"{UNITS}/nvidia-persistenced.service": units.PERSISTENCED, **program("nvidia-persistenced")}
     add_user = "id nvidia-persistenced >/dev/null 2>&1 || useradd --system nvidia-persistenced"
     return Package("nvidia-persistenced", version, files=files, scripts={"postinst": f"{add_user}\n{RELOAD}"})
 
@@ -80,7 +73,6 @@ def only_one(virtual: str) -> dict[str, str]:
 
 def fabric_manager(name: str, version: str, interface: str | None) -> Package:
     """`interface` is the driver version that it speaks to, unless a library package brings that."""
-    unit = "[Service]\nType=forking\nExecStart=/usr/bin/nv-fabricmanager\n"
-    files = {f"{UNITS}/nvidia-fabricmanager.service": unit, **program("nv-fabricmanager")}
+    files = {f"{UNITS}/nvidia-fabricmanager.service": units.fabric_manager(version), **program("nv-fabricmanager")}
     files |= {FABRIC_INTERFACE: interface} if interface else {}
     return Package(name, version, only_one("nvidia-fabricmanager-any"), files, {"postinst": RELOAD})
