@@ -6,6 +6,7 @@ NAME ?= default
 # Longest first, since two run at a time.
 QUICK_PARTS := integration-hosts integration-cluster scenario-runtime scenario-doctor unit scenario-default lint sanity
 SLOW_PARTS := real scenario-driver scenario-lived-in scenario-rollout scenario-reboot scenario-slurm marked-slow
+VM_PARTS = $(or $(PARTS),$(patsubst tests/vm/test_%.py,%,$(wildcard tests/vm/test_*.py)))
 LAB := python -m lab
 SIDE_BY_SIDE = $(LAB) run $(MAKE) --jobs=2 --keep-going --output-sync=target
 OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-assert no-get-exception \
@@ -14,7 +15,7 @@ OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: demo test test-real lint sanity unit marked-slow integration-cluster integration-hosts real scenario bench docs clean
+.PHONY: demo test test-real test-vm lint sanity unit marked-slow integration-cluster integration-hosts real scenario bench docs clean
 
 demo: $(READY)
 	@$(LAB) demo
@@ -24,6 +25,9 @@ test: $(READY)
 
 test-real: $(READY)
 	$(SIDE_BY_SIDE) $(SLOW_PARTS)
+
+test-vm: $(READY)
+	$(MAKE) --jobs=2 --keep-going --output-sync=target $(VM_PARTS:%=vm-%)
 
 lint: $(READY)
 	ruff check .
@@ -55,6 +59,9 @@ integration-hosts: $(READY)
 
 real: $(READY)
 	pytest tests/real
+
+vm-%: $(READY)
+	pytest tests/vm/test_$(subst -,_,$*).py
 
 scenario: scenario-$(NAME)
 

@@ -43,5 +43,6 @@ build_ignore:
   - tests/model
   - tests/real
   - tests/unit
+  - tests/vm
   - tests/*.py
   - tools
