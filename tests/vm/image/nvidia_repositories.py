@@ -5,7 +5,7 @@ from pathlib import Path
 
 from guest import mirror
 from guest.machine import DESCRIPTION, Gpu, Machine
-from guest.packages import nvidia
+from guest.packages import nvidia, toolkit
 from guest.programs import output
 
 # A version that was not compiled fails to build.
@@ -23,7 +23,7 @@ def main(versions):
     for package in drivers:
         package.files |= {path: text + REAL_MODULES for path, text in package.files.items() if "dkms.conf" in path}
     mirror.add("cuda/debian13/x86_64", drivers)
-    toolkits = [package for version in nvidia.TOOLKITS for package in nvidia.toolkit(version)]
+    toolkits = [package for version in toolkit.TOOLKITS for package in toolkit.toolkit(version)]
     mirror.add("libnvidia-container/stable/deb/amd64", toolkits)
     (mirror.ROOT / "libnvidia-container/gpgkey").write_text(output("gpg", "--armor", "--export"))
     keys = output("gpg", "--with-colons", "--fingerprint").splitlines()
