@@ -134,8 +134,11 @@ class Host:
         """Switch on exactly these faults, each for one PCI address or, with "", for the whole host."""
         if unknown := faults.keys() - profiles.FAULTS.keys():
             raise LabError(f"No such fault: {', '.join(unknown)}.")
+        concerns_firmware = "secure_boot" in {*faults, *self.machine.faults}
         self.machine.faults = faults
         self.write({str(DESCRIPTION): self.machine.to_json()})
+        if concerns_firmware:
+            self.succeeds(f"{GUEST}/run firmware")  # A host that is off does this when it boots.
 
     def log_to_kernel(self, line: str) -> None:
         docker("exec", "--interactive", self.container, "tee", "--append", kernel.LOG, stdin=f"[  99.000000] {line}\n")

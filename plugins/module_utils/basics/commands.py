@@ -51,13 +51,17 @@ def which(name: str) -> str | None:
 
 
 def start(
-    argv: Sequence[str], stdout: IO[bytes] | int, stderr: IO[bytes] | int, env: Mapping[str, str] | None = None
+    argv: Sequence[str],
+    stdout: IO[bytes] | int,
+    stderr: IO[bytes] | int,
+    env: Mapping[str, str] | None = None,
+    stdin: IO[bytes] | int = subprocess.DEVNULL,
 ) -> subprocess.Popen[bytes]:
     """Start a program in a session of its own, so that it outlives a lost connection and can be killed whole."""
     environment = {**os.environ, "PATH": _path(), "LC_ALL": "C", **(env or {})}
     # AnsibleModule.run_command has no deadline.
     return subprocess.Popen(  # pylint: disable=ansible-bad-function
-        argv, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env=environment, start_new_session=True
+        argv, stdin=stdin, stdout=stdout, stderr=stderr, env=environment, start_new_session=True
     )
 
 

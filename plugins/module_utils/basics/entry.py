@@ -25,7 +25,7 @@ def attempt(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         return failure(finding("internal_error", f"{error!r} at {os.path.basename(place.filename)}:{place.lineno}."))
 
 
-def cause_of_failure(work: Callable[[], None]) -> Finding | None:
+def cause_of_failure(work: Callable[[], object]) -> Finding | None:
     def without_result() -> dict[str, Any]:
         work()
         return {}

@@ -1,22 +1,49 @@
-"""Proving that the next boot will load the driver, before anything is rebooted."""
+"""The boot check: making sure that the next boot will load the driver, before anything is rebooted."""
 
 from __future__ import annotations
 
 import os
-import re
 
-from ..basics import commands, files, versions
-from ..basics.findings import Refusal, quote
-from ..host import boot, kernel_module
+from ..basics import commands, versions
+from ..basics.findings import Finding, Refusal, finding
+from ..host import boot, kernel_module, system
+from ..host.boot import NextBoot
 from ..host.kernel_module import Module
+from ..host.modprobe import Rules
 from ..packages.model import PackageSet
+from . import early_boot, signing
+from .early_boot import DRACUT_BLOCKING, MODPROBE_FILE, RIVALS
 
-RIVALS = ("nouveau", "nova", "nova_core", "nova_drm")
-MODPROBE_FILE = "/etc/modprobe.d/baremetal-gpu.conf"
+CONTAINER = "/run/systemd/container"
 
 
-def prove(driver: PackageSet, running: str) -> None:
-    kernel = boot.next_kernel(running)
+def prove(driver: PackageSet, running: str) -> list[Finding]:
+    """Refuse if the next boot would not load the driver, and return a warning for whatever cannot be known."""
+    next_boot = boot.next_boot(running)
+    early_boot.require_kernel(next_boot)
+    module = _require_module(driver, next_boot.kernel)
+    of_the_key = signing.require_accepted(driver, system.observe(), next_boot.kernel, False, next_boot.options)
+    _require_rivals_blocked(next_boot)
+    contents, of_the_image = early_boot.read(next_boot)
+    early_boot.check_driver(next_boot, contents, module)
+    return [*_doubt(next_boot), *of_the_key, *of_the_image]
+
+
+def prove_boot(running: str) -> list[Finding]:
+    """Do the same for a host with no managed driver, which only has to come back."""
+    next_boot = boot.next_boot(running)
+    early_boot.require_kernel(next_boot)
+    return [*_doubt(next_boot), *early_boot.read(next_boot)[1]]
+
+
+def _doubt(next_boot: NextBoot) -> list[Finding]:
+    if not next_boot.loader and os.path.exists(CONTAINER):  # It restarts on its machine's kernel.
+        return []
+    evidence = f"{next_boot.doubt} The boot check took it that kernel {next_boot.kernel} boots next."
+    return [finding("next_boot_unknown", evidence)] if next_boot.doubt else []
+
+
+def _require_module(driver: PackageSet, kernel: str) -> Module:
     module, version = kernel_module.on_disk(kernel), versions.upstream(driver.version)
     if not module or (module.version, module.flavour) != (version, driver.flavour):
         has = f"the {module.flavour} module {module.version}" if module else "no nvidia module"
@@ -25,31 +52,15 @@ def prove(driver: PackageSet, running: str) -> None:
         error = kernel_module.build_error(version)
         evidence = f"Kernel {kernel} boots next, and has {has}. {error}".strip()
         raise Refusal("module_build_failed" if error else "module_missing", evidence)
-    if boot.secure_boot() and not _is_trusted(module):
-        signed = f"signed by {quote(module.signer)}, whose key is not enrolled" if module.signer else "not signed"
-        raise Refusal("module_rejected", f"Secure Boot is on, and the module for kernel {kernel} is {signed}.")
-    blocked = re.findall(r"^blacklist (\S+)", commands.must(["modprobe", "--showconfig"]), re.MULTILINE)
-    if loose := [name for name in RIVALS if name not in blocked]:
-        raise Refusal("gpu_claimed", f"modprobe's configuration does not block {loose[0]}.")
-    _check_initramfs(kernel, module)
+    return module
 
 
-def _is_trusted(module: Module) -> bool:
-    certificates = "".join(commands.run(["mokutil", option]).stdout for option in ("--list-enrolled", "--db"))
-    if module.key and module.key.lower() in certificates.lower():
-        return True
-    # Every DKMS key has the same name, so a name counts only for a module that came with the kernel.
-    built_here = re.search(r"/(updates|extra)/", module.path)
-    return bool(module.signer) and not built_here and module.signer in files.read_value("/proc/keys")
-
-
-def _check_initramfs(kernel: str, module: Module) -> None:
-    image = next(filter(os.path.exists, (f"/boot/initrd.img-{kernel}", f"/boot/initramfs-{kernel}.img")), None)
-    lister = commands.which("lsinitramfs") or commands.which("lsinitrd")
-    if not image or not lister:
-        return  # The host boots without one, or from the network.
-    listing = commands.must([lister, image], timeout=300)
-    if re.search(r"/nvidia[\w-]*\.ko", listing) and os.stat(image).st_mtime < os.stat(module.path).st_ctime:
-        raise Refusal("initramfs_stale", f"{image} has an nvidia module, and is older than {module.path}.")
-    if re.search(r"/(nouveau|nova[\w-]*)\.ko", listing) and MODPROBE_FILE[1:] not in listing:
-        raise Refusal("gpu_claimed", f"{image} has nouveau or nova, but not {MODPROBE_FILE}, which blocks them.")
+def _require_rivals_blocked(next_boot: NextBoot) -> None:
+    rules = Rules.of_the_host(next_boot.options)
+    present = set(map(kernel_module.name_of, kernel_module.files_of(next_boot.kernel)))
+    for name in sorted(present & set(RIVALS)):
+        # dracut leaves its blacklist in /run, where it holds for the rest of the boot.
+        by_dracut = rules.is_listed(name, *DRACUT_BLOCKING) and commands.which("dracut")
+        if not (rules.is_blacklisted(name) or rules.is_disabled(name) or by_dracut):
+            remedy = f"Run site.yml, which writes {MODPROBE_FILE}."
+            raise Refusal("gpu_claimed", f"modprobe's configuration does not block {name}.", remedy=remedy)

@@ -9,18 +9,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..basics import commands, files
+from ..basics.entry import cause_of_failure
 from ..basics.findings import Refusal, finding, quote
 from ..basics.outcome import Outcome
 from ..basics.record import Record
-from ..host import kernel_module, topology
+from ..host import boot, kernel_module, topology
 from ..host.observation import Observation
-from ..packages import space
+from ..packages import moves, space
 from ..packages.model import PackageSet
 from ..packages.pinned import Guard
-from . import boot_proof, dkms
-from .boot_proof import MODPROBE_FILE, RIVALS
+from . import boot_proof, dkms, early_boot, signing
+from .early_boot import MODPROBE_FILE, RIVALS
 
 AUTOLOAD_FILE = "/etc/modules-load.d/baremetal-gpu.conf"
+DRACUT_FILE = "/etc/dracut.conf.d/baremetal-gpu.conf"
 PEERMEM = "nvidia_peermem"
 
 
@@ -45,13 +47,38 @@ class KernelSide(Guard):
         )
         pending = files.differing(wanted)
         rebuild = rebuild or MODPROBE_FILE in pending or self.record.get("initramfs", Initramfs) != built
+        # Most images that were built before dracut had its file are right as they are.
+        rebuild = rebuild or (DRACUT_FILE in pending and self._initramfs_lacks_settings())
         outcome.show_files(pending)
         outcome.changes += ["rebuild the initramfs"] if rebuild else []
         if apply:
+            if rebuild:
+                self.record.put("initramfs", Initramfs(""))
             files.replace_all(pending)
             if rebuild:
-                _rebuild_initramfs()
+                _rebuild_all(self.host.system.kernel)
                 self.record.put("initramfs", built)
+
+    def admit(self, target: PackageSet) -> None:
+        """Refuse, before any package changes, a set whose boot check is sure to fail."""
+        next_boot = boot.next_boot(self.host.system.kernel)
+        early_boot.require_kernel(next_boot)
+        active = moves.recorded(self.record, "driver").active
+        stays = active and active.packages == target.packages and not dkms.lacking(target, [next_boot.kernel])
+        signing.require_accepted(target, self.host.system, next_boot.kernel, not stays, next_boot.options)
+
+    def after_undo(self, refusal: Refusal) -> Refusal:
+        """Add to a refused change what is wrong with the restored driver, which DKMS has built and signed anew."""
+        sets, cause = moves.recorded(self.record, "driver"), refusal.finding
+        if not (active := sets.active) or sets.installing:
+            return refusal
+        second = cause_of_failure(lambda: boot_proof.prove(active, self.host.system.kernel))
+        if not second:
+            return refusal
+        evidence = f"{cause.evidence} But driver {active.version} will not work after a reboot either"
+        evidence += "." if second.evidence in cause.evidence else f": {second.evidence}"
+        remedy = second.remedy if second.code == cause.code else f"{second.remedy} Then: {cause.remedy}"
+        return Refusal(cause.code, evidence, remedy=remedy)
 
     def space(self, target: PackageSet) -> dict[str, int]:
         return space.driver(builds=dkms.is_used_by(target))
@@ -65,7 +92,7 @@ class KernelSide(Guard):
         if not commands.which("nvidia-smi"):
             raise Refusal("nvidia_smi_missing", f"None of the packages of driver {target.version} has nvidia-smi.")
         self.configure(target, outcome, apply=True, rebuild=True)
-        boot_proof.prove(target, self.host.system.kernel)
+        outcome.findings += boot_proof.prove(target, self.host.system.kernel)
 
     @contextmanager
     def putting_back(self, active: PackageSet) -> Iterator[None]:
@@ -94,24 +121,45 @@ class KernelSide(Guard):
             else:
                 outcome.changes.append(f"load {name}")
 
+    def _initramfs_lacks_settings(self) -> bool:
+        next_boot = boot.next_boot(self.host.system.kernel)
+        try:
+            if module := kernel_module.on_disk(next_boot.kernel):
+                early_boot.check_driver(next_boot, early_boot.read(next_boot)[0], module)
+        except Refusal:
+            return True
+        return False
+
     def _extra_modules(self, driver: PackageSet) -> list[str]:
         return [*topology.MODULES.get(driver.fabric, ()), *([PEERMEM] if self.peermem else [])]
 
     def _files(self, driver: PackageSet | None) -> dict[str, str | None]:
         if not driver:
-            return dict.fromkeys((MODPROBE_FILE, AUTOLOAD_FILE))
+            return dict.fromkeys((MODPROBE_FILE, AUTOLOAD_FILE, DRACUT_FILE))
         settings = [f"blacklist {name}" for name in RIVALS]
         settings += [f"options nvidia {driver.module_options}"] if driver.module_options else []
         modules = ["nvidia", "nvidia_uvm", *self._extra_modules(driver)]
+        has_dracut = commands.which("dracut")
         return {
             MODPROBE_FILE: files.MANAGED + "\n".join(settings) + "\n",
             AUTOLOAD_FILE: files.MANAGED + "\n".join(modules) + "\n",
+            # dracut copies /etc/modprobe.d only into host-only images.
+            DRACUT_FILE: f'{files.MANAGED}install_optional_items+=" {MODPROBE_FILE} "\n' if has_dracut else None,
         }
 
 
-def _rebuild_initramfs() -> None:
+def rebuild_initramfs(kernel: str) -> None:
+    """Build one kernel's image, whether or not it has one."""
+    if commands.which((argv := early_boot.rebuild_command(kernel))[0]):
+        commands.must(argv, timeout=None)
+
+
+def _rebuild_all(running: str) -> None:
     if commands.which("update-initramfs"):
         commands.must(["update-initramfs", "-u", "-k", "all"], timeout=None)
+        next_boot = boot.next_boot(running)
+        if not all(map(os.path.exists, early_boot.images(next_boot))):  # "all" means those that have an image.
+            rebuild_initramfs(next_boot.kernel)
     elif commands.which("dracut"):
         commands.must(["dracut", "--force", "--regenerate-all"], timeout=None)
 

@@ -11,7 +11,7 @@ from ..basics.codes.entry import CONFIGURATION, FATAL, WARNING
 from ..basics.findings import Finding, Refusal, finding, quote
 from ..basics.versions import Wish
 from ..driver import hardware
-from ..host import boot, kernel_module
+from ..host import boot, kernel_module, secure_boot
 from ..host.kernel_module import Module
 from ..host.observation import Observation
 from .kernel_log import Log
@@ -38,7 +38,7 @@ def read_disk(kernel: str) -> Disk:
         next_kernel,
         module if next_kernel == kernel else kernel_module.on_disk(next_kernel),
         bool(module and os.path.exists(module.path) and os.stat(module.path).st_ctime < boot.booted_at()),
-        boot.secure_boot(),
+        secure_boot.is_enforced(),
         kernel_module.build_error(),
     )
 

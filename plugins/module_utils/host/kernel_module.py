@@ -14,6 +14,7 @@ from ..basics.findings import quote
 OPEN, PROPRIETARY = "open", "proprietary"
 # Debian's own packages rename the module, and load it through an alias.
 NAMES = ("nvidia", "nvidia-current", "nvidia-current-open", "nvidia-tesla-535", "nvidia-tesla-470")
+TREES = "/lib/modules"
 BUILD_ERROR = re.compile(r"^.*(?:\berror: |\bERROR: |\*\*\* |: not found|No space left).*$", re.MULTILINE)
 
 
@@ -23,8 +24,6 @@ class Module:
     flavour: str
     signer: str = ""
     path: str = ""
-    key: str = ""
-    """The serial number of the certificate that signed it."""
 
 
 def loaded() -> Module | None:
@@ -37,19 +36,32 @@ def parse_banner(text: str) -> Module | None:
 
 
 def on_disk(kernel: str) -> Module | None:
-    for name in NAMES:
-        result = commands.run(["modinfo", "-k", kernel, name])
-        fields = dict(re.findall(r"^(\w+):[ \t]+(.*)$", result.stdout, re.MULTILINE))
-        if "version" in fields:
-            flavour = OPEN if "MIT" in fields.get("license", "") else PROPRIETARY
-            return Module(
-                fields["version"],
-                flavour,
-                fields.get("signer", ""),
-                fields.get("filename", ""),
-                fields.get("sig_key", ""),
-            )
-    return None
+    return next(filter(None, (_describe("-k", kernel, name) for name in NAMES)), None)
+
+
+def in_file(path: str) -> Module | None:
+    return _describe(path)
+
+
+def name_of(path: str) -> str:
+    """Return the name by which modprobe knows a module's file, or "" for any other file."""
+    found = re.search(r"([^/]+)\.ko(\.\w+)?$", path)
+    return found[1].replace("-", "_") if found else ""
+
+
+def files_of(kernel: str) -> list[str]:
+    """Return the paths of all of a kernel's modules."""
+    folder = f"{TREES}/{kernel}"
+    lines = read_value(f"{folder}/modules.dep").splitlines()
+    return [os.path.join(folder, line.partition(":")[0]) for line in lines]
+
+
+def _describe(*arguments: str) -> Module | None:
+    fields = dict(re.findall(r"^(\w+):[ \t]+(.*)$", commands.run(["modinfo", *arguments]).stdout, re.MULTILINE))
+    if "version" not in fields:
+        return None
+    flavour = OPEN if "MIT" in fields.get("license", "") else PROPRIETARY
+    return Module(fields["version"], flavour, fields.get("signer", ""), fields.get("filename", ""))
 
 
 def build_error(version: str = "*") -> str:

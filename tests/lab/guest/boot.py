@@ -8,7 +8,7 @@ import time
 import uuid
 from pathlib import Path
 
-from . import kernel
+from . import firmware, kernel
 from .machine import Machine
 
 COUNTER = Path("/var/lib/lab/boots")
@@ -50,6 +50,10 @@ def main() -> None:
     cover("/sys/class/dmi/id/product_uuid", uuid.UUID(Path("/etc/machine-id").read_text().strip()))
     Path("/dev/kmsg").unlink(missing_ok=True)
     Path("/dev/kmsg").symlink_to("/dev/console")
+    cover("/proc/keys", firmware.BUILT_IN_KEYS)
+    firmware.STATE.mkdir()
+    mount("--bind", firmware.STATE, "/sys/firmware")
+    firmware.show(Machine.load())
     kernel.provide_module_tree()
     time.sleep(Machine.load().boot_delay)
     kernel.power_on(Machine.load())

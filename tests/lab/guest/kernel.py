@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from . import module_build
+from . import firmware, module_build
 from .machine import Gpu, Machine
 
 STATE = Path("/run/lab/kernel")
@@ -29,10 +29,12 @@ def provide_module_tree() -> None:
     tree = Path("/usr/lib/modules", os.uname().release)
     if not (tree / "kernel/lab.ko").exists():
         (tree / "kernel").mkdir(parents=True, exist_ok=True)
-        (tree / "kernel/lab.ko").write_bytes(module_build.module({"name": "lab"}))
+        for name in ("lab", "nouveau"):
+            (tree / f"kernel/{name}.ko").write_bytes(module_build.module({"name": name}))
         for name in ("order", "builtin", "builtin.modinfo"):
             (tree / f"modules.{name}").touch()
         subprocess.run(["/usr/sbin/depmod"], check=True)
+        subprocess.run([Path(__file__).with_name("bin") / "update-initramfs", "-c"], check=True)
 
 
 def power_on(machine: Machine) -> None:
@@ -50,10 +52,11 @@ def power_on(machine: Machine) -> None:
         _add_pci_device("0000:05:00.0", 0x15B3, 0x1021, 0x020700)
         (STATE / "pci/0000:05:00.0/vpd").write_text("ConnectX-7 SW_MNG")
     # Early boot sees the initramfs's copy of modprobe.d, not the root file system's.
-    blocked = INITRD.exists() and re.search(r"^blacklist nouveau$", INITRD.read_text(), re.MULTILINE)
+    early = _early_configuration()
+    blocked = any(re.search(r"^blacklist nouveau$", path.read_text(), re.MULTILINE) for path in early)
     if machine.nouveau and (not blocked or machine.has("nouveau_forced")):
         _bind("nouveau")
-    load([INITRD] if INITRD.exists() else [])
+    load(early)
     for name in OTHER_MODULES:  # What systemd-modules-load would do.
         if any(name in path.read_text().split() for path in Path("/etc/modules-load.d").glob("*.conf")):
             (STATE / "module" / name).mkdir()
@@ -65,7 +68,10 @@ def load(configuration: Iterable[Path]) -> str | None:
     version, licence = _modinfo("version"), _modinfo("license")
     if not version:
         return "Unknown symbol in module, or unknown parameter (see dmesg)"
-    if machine.has_with("module_rejected", version):
+    not_enrolled = machine.has("secure_boot") and not machine.has("key_enrolled")
+    if machine.has_with("module_rejected", version) or (
+        not_enrolled and _modinfo("signer") != firmware.DISTRIBUTION_NAME
+    ):
         log("Loading of module with unavailable key is rejected")
         return "Key was rejected by service"
     if (STATE / "module/nouveau").exists():
@@ -114,6 +120,13 @@ def offered_gpus(machine: Machine) -> dict[int, Gpu]:
 def log(message: str) -> None:
     with LOG.open("a") as lines:
         lines.write(f"[{time.monotonic():12.6f}] {message}\n")
+
+
+def _early_configuration() -> list[Path]:
+    tree = STATE / "initramfs"
+    tree.mkdir()
+    subprocess.run(f"gzip -dc {INITRD} | busybox cpio -id", shell=True, cwd=tree, capture_output=True, check=False)
+    return sorted([*tree.glob("etc/modprobe.d/*.conf"), *tree.glob("usr/lib/modprobe.d/*.conf")])
 
 
 def _exclusion_list(options: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""What DKMS runs in place of NVIDIA's build: writes an ELF file that depmod and modinfo can read."""
+"""What DKMS runs in place of NVIDIA's build: writes a signed ELF file that depmod and modinfo can read."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import struct
 import sys
 from pathlib import Path
 
+from . import firmware
 from .machine import Machine
 
 HEADER_BYTES = SECTION_BYTES = 64
@@ -30,8 +31,9 @@ def main(version: str, flavour: str, kernel_release: str) -> None:
         sys.exit("make: *** [Makefile:115: modules] Error 2")
     licence = "Dual MIT/GPL" if flavour == "open" else "NVIDIA"
     fields = {"name": "nvidia", "version": version, "license": licence, "vermagic": f"{kernel_release} SMP"}
-    fields |= {"signer": "DKMS module signing key", "sig_key": "5A:1B:2C"}
-    Path("nvidia.ko").write_bytes(module(fields))
+    # The stand-in headers have no sign-file, so DKMS leaves the module as it is. Elsewhere it is a prebuilt one.
+    key = firmware.dkms_key() if Path.cwd().is_relative_to("/var/lib/dkms") else firmware.distribution_key()
+    Path("nvidia.ko").write_bytes(key.sign(module(fields)))
 
 
 if __name__ == "__main__":

@@ -59,16 +59,19 @@ def test_no_reboot_without_proof(lab, new_host, controller):
     host.set_faults(secure_boot="", key_enrolled="")
     assert codes("nvidia_driver", version=580, **lab.driver_options()) == []
 
-    image = f"/boot/initrd.img-{KERNEL}"
+    image, settings = f"/boot/initrd.img-{KERNEL}", "/etc/modprobe.d/baremetal-gpu.conf"
+    host.write({"/etc/initramfs-tools/modules": "nvidia\n"})
+    host.sh(f"cp {settings} /root/settings")
     spoilers = {
         "module_missing": "touch /boot/vmlinuz-99.1.0",
-        "initramfs_stale": f"echo '==> /updates/nvidia.ko <==' >>{image}; touch -d yesterday {image}",
-        "gpu_claimed": f": >{image}",
+        "initramfs_stale": f"echo options nvidia NVreg_EnableGpuFirmware=0 >>{settings}",
+        "gpu_claimed": f"rm {settings}; update-initramfs -u; cp /root/settings {settings}",
+        "next_boot_broken": f"truncate --size=-200 {image}",
     }
     for code, spoiler in spoilers.items():
         host.sh(spoiler)
         assert codes("node_reboot") == [code]
-        host.sh("rm -f /boot/vmlinuz-*; update-initramfs -u")
+        host.sh(f"rm -f /boot/vmlinuz-99.1.0; cp /root/settings {settings}; update-initramfs -u")
     assert host.boot_id() == boot
 
 

@@ -72,15 +72,13 @@ def test_a_condition_waits_for_the_job_across_runs_while_an_idle_node_goes_first
 
 def test_a_pod_that_lands_just_before_the_cordon_is_waited_for(cluster, hosts, least):
     one = hosts[0]
-    # The next-boot proof is the last thing before the cordon, so holding it up opens that gap.
-    slow_proof = (
-        '#!/bin/sh\ntouch /tmp/proving; until [ -e /tmp/go ]; do sleep 0.2; done; exec /usr/bin/lsinitramfs "$@"\n'
-    )
-    one.write({"/usr/local/sbin/lsinitramfs": slow_proof})
+    # The boot check is the last thing before the cordon, so holding up its reading of the initramfs opens that gap.
+    slow_proof = '#!/bin/sh\ntouch /tmp/proving; until [ -e /tmp/go ]; do sleep 0.2; done; exec /usr/bin/gzip "$@"\n'
+    one.write({"/usr/local/sbin/gzip": slow_proof})
     with rebooting(hosts, one=1), least.start("reboot.yml", "--limit=one") as run:
         wait_for("the proof", lambda: one.succeeds("test -e /tmp/proving"))
         job = Job("late", one).as_pod(cluster)
-        one.sh("rm /usr/local/sbin/lsinitramfs; touch /tmp/go")
+        one.sh("rm /usr/local/sbin/gzip; touch /tmp/go")
         run.wait_for("waiting for pod default/late")
         assert cordoned(cluster) == set()
         job.let_end()

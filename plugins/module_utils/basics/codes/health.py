@@ -23,7 +23,7 @@ DRIVER_HEALTH = {
         "or boot a kernel that has the module.",
     ),
     "module_rejected": fatal(
-        "Secure Boot does not trust the key that signed the module.",
+        "The kernel demands signed modules, and does not trust this module's key.",
         "Enrol the key with `mokutil --import` and confirm it at the console, or use signed prebuilt modules.",
     ),
     "module_flavour_wrong": fatal(
@@ -57,6 +57,14 @@ DRIVER_HEALTH = {
         "The driver would not work after the next boot.",
         "Before rebooting, install that kernel's headers and run `dkms autoinstall -k KERNEL`, "
         "or install its prebuilt module.",
+    ),
+    "next_boot_broken": fatal(
+        "The host would not come back from a reboot.",
+        "Repair the boot loader's default entry, or the kernel or initramfs that it names.",
+    ),
+    "next_boot_unknown": warning(
+        "The boot check could not make sure of the next boot, and has stopped nothing.",
+        "Check that part yourself before the host reboots, and have its console at hand.",
     ),
     "driver_off_pin": warning(
         "The host does not run the driver that it is meant to.",
