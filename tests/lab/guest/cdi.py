@@ -10,6 +10,8 @@ from .machine import Machine
 
 # The stand-in nvidia-smi reads these where the real one talks to the kernel.
 SIMULATION = ("/usr/lib/lab", "/etc/lab", str(kernel.STATE))
+# The real generator lists those that exist, and says nothing of the others (toolkit issue 50).
+CONTROL_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm")
 
 
 def spec(kind: str) -> dict[str, Any]:
@@ -30,7 +32,7 @@ def spec(kind: str) -> dict[str, Any]:
         ],
         "containerEdits": {
             "env": ["NVIDIA_VISIBLE_DEVICES=void"],
-            "deviceNodes": [_node("/dev/nvidiactl"), _node("/dev/nvidia-uvm")],
+            "deviceNodes": [_node(path) for path in CONTROL_NODES if os.path.exists(path)],
             "mounts": [{"hostPath": path, "containerPath": path, "options": ["ro", "rbind"]} for path in files],
         },
     }

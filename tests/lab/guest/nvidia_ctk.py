@@ -1,14 +1,16 @@
-"""Stand-in for nvidia-ctk: `cdi generate`, `config` and `system create-dev-char-symlinks`."""
+"""Stand-in for nvidia-ctk: `cdi generate`, `config`, and the two `system create-` commands."""
 
 from __future__ import annotations
 
 import argparse
 import os
+import stat
+import sys
 from pathlib import Path
 
 import yaml
 
-from . import cdi, runtime_config
+from . import cdi, kernel, runtime_config
 
 
 def generate(output: str | None) -> None:
@@ -30,6 +32,18 @@ def link_devices() -> None:
             link.symlink_to(node)
 
 
+def create_control_nodes() -> None:
+    if not kernel.loaded_version():
+        sys.exit("failed to create NVIDIA control device nodes: failed to determine major: invalid device node")
+    for path, numbers in {
+        "/dev/nvidiactl": (kernel.NVIDIA_MAJOR, 255),
+        "/dev/nvidia-uvm": (kernel.UVM_MAJOR, 0),
+    }.items():
+        if not os.path.exists(path):
+            os.mknod(path, stat.S_IFCHR, os.makedev(*numbers))
+            os.chmod(path, 0o666)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="nvidia-ctk")
     parser.add_argument("command", nargs="+")
@@ -37,6 +51,8 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--output", default=os.environ.get("NVIDIA_CTK_CDI_OUTPUT_FILE_PATH"))
     parser.add_argument("--create-all", action="store_true")
+    parser.add_argument("--control-devices", action="store_true")
+    parser.add_argument("--load-kernel-modules", action="store_true")
     arguments = parser.parse_args()
     if arguments.command == ["cdi", "generate"]:
         generate(arguments.output)
@@ -44,6 +60,8 @@ def main() -> None:
         print(runtime_config.render(arguments.set))
     elif arguments.command == ["system", "create-dev-char-symlinks"]:
         link_devices()
+    elif arguments.command == ["system", "create-device-nodes"] and arguments.control_devices:
+        create_control_nodes()
     else:
         parser.error("the lab does not simulate this command")
 

@@ -10,6 +10,7 @@ from .machine import Gpu, Machine
 
 CUDA = {"550": "12.4", "620": "13.5", "570": "12.8", "580": "13.0", "590": "13.1", "595": "13.2"}
 FABRIC_UP = Path("/run/lab/kernel/driver/nvidia/fabric")
+PERSISTENT = Path("/run/nvidia-persistenced/persistent")
 RULE = "+" + "-" * 41 + "+" + "-" * 24 + "+" + "-" * 22 + "+"
 MEMORY_ERRORS_SINCE_AMPERE = {
     "ecc_errors/volatile/dram_uncorrectable": ("ecc_uncorrectable", "0", "2"),
@@ -61,6 +62,7 @@ def _readings(machine: Machine, gpu: Gpu, minor: int) -> dict[str, object]:
     return {
         "product_name": gpu.name,
         "product_architecture": gpu.architecture,
+        "persistence_mode": "Enabled" if PERSISTENT.exists() else "Disabled",
         "uuid": gpu.uuid,
         "minor_number": minor,
         "pci/pci_device_id": f"{gpu.device_id:04X}10DE",
