@@ -9,12 +9,24 @@ from . import commands, files
 
 UNITS = Path("/etc/systemd/system")
 WANTED_AT_BOOT = UNITS / "multi-user.target.wants"
+# Where units are, in falling priority. Without a merged /usr, packages use /lib.
+FOLDERS = [
+    str(UNITS),
+    "/run/systemd/system",
+    "/run/systemd/generator",
+    "/usr/local/lib/systemd/system",
+    *dict.fromkeys(map(os.path.realpath, ("/lib/systemd/system", "/usr/lib/systemd/system"))),
+]
 
 
 def show(unit: str, *properties: str) -> dict[str, str]:
     """Return a unit's properties; each is "" where systemd is not running."""
     lines = commands.run(["systemctl", "show", f"--property={','.join(properties)}", unit]).stdout.splitlines()
     return dict.fromkeys(properties, "") | dict(line.split("=", 1) for line in lines if "=" in line)
+
+
+def unit_file(unit: str) -> str | None:
+    return next((path for folder in FOLDERS if os.path.exists(path := f"{folder}/{unit}")), None)
 
 
 def drop_in(unit: str) -> str:
@@ -27,7 +39,7 @@ def starts_at_boot(unit: str) -> bool:
 
 def start_at_boot(unit: str) -> None:
     files.make_folder(WANTED_AT_BOOT)
-    os.symlink(show(unit, "FragmentPath")["FragmentPath"] or f"/lib/systemd/system/{unit}", WANTED_AT_BOOT / unit)
+    os.symlink(unit_file(unit) or f"/lib/systemd/system/{unit}", WANTED_AT_BOOT / unit)
 
 
 def stop_at_boot(unit: str) -> None:

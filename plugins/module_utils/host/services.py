@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..basics import files, systemd
-from ..basics.findings import finding, quote, some
+from ..basics.findings import Finding, finding, quote, some
 from ..basics.outcome import Outcome
+from . import boot_order
 from .workload import Workload
 
 
@@ -16,19 +17,22 @@ from .workload import Workload
 class Service:
     unit: str
     drop_in: str
+    """Without its ordering, which depends on the host's other units."""
+    patience: float = 180
+    """How many seconds a start may take."""
 
     def configure(self, workload: Workload, outcome: Outcome, apply: bool) -> None:
-        pending = files.differing({systemd.drop_in(self.unit): files.MANAGED + self.drop_in})
+        orders, path = boot_order.plan(), systemd.drop_in(self.unit)
+        wanted = boot_order.ordered(files.MANAGED + self.drop_in, orders[self.unit])
+        # A change of this unit's package can make a cycle of another's drop-in.
+        pending = files.differing({**boot_order.repairs(orders), path: wanted})
         enable = not systemd.starts_at_boot(self.unit)
         if not pending and not enable:
             return
-        if workload.gpu_jobs:
-            # A reload can strip GPUs from containers that got them through the legacy hook.
-            jobs = some(workload.gpu_jobs)
-            outcome.findings.append(
-                finding("change_deferred", f"{self.unit} needs systemd reloaded; GPU jobs: {jobs}.")
-            )
-            return
+        # A reload can strip GPUs from containers that got them through the legacy hook.
+        if workload.gpu_jobs and (enable or not os.path.exists(path)):
+            outcome.findings.append(self.deferred(workload))
+            pending, enable = dict(boot_order.repairs(orders)), False
         outcome.show_files(pending)
         if enable:
             outcome.changes.append(f"start {self.unit} at boot")
@@ -36,7 +40,11 @@ class Service:
             files.replace_all(pending)
             if enable:
                 systemd.start_at_boot(self.unit)
-            systemd.reload()
+            if not workload.gpu_jobs:  # Otherwise the next boot reads the new file.
+                systemd.reload()
+
+    def deferred(self, workload: Workload) -> Finding:
+        return finding("change_deferred", f"{self.unit} needs systemd reloaded; GPU jobs: {some(workload.gpu_jobs)}.")
 
     def remove(self, outcome: Outcome, apply: bool) -> None:
         """Undo `configure`. The caller has made sure that no GPU job runs."""
@@ -54,7 +62,7 @@ class Service:
         return systemd.show(self.unit, "ActiveState")["ActiveState"] == "active"
 
     def start(self, outcome: Outcome, apply: bool) -> None:
-        if not apply or systemd.restart(self.unit):
+        if not apply or systemd.restart(self.unit, self.patience):
             outcome.changes.append(f"start {self.unit}")
         else:
             outcome.findings.append(finding("service_failed", f"{self.unit}: {quote(systemd.log(self.unit)[-1])}."))

@@ -13,6 +13,9 @@ from ..basics.files import read_value
 FOLDERS = ("/etc/cdi", "/var/run/cdi")
 """In rising priority."""
 HOST_SPEC = "/var/run/cdi/nvidia.yaml"
+SETTINGS = "/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env"
+UVM = "/dev/nvidia-uvm"
+"""Without it nvidia-smi works in a container, and CUDA does not."""
 HOST_KIND = "nvidia.com/gpu"
 # The first containerd release that reads each spec version, newest first.
 READERS = (
@@ -37,6 +40,13 @@ class Spec:
     files: tuple[str, ...]
     numbers: dict[str, tuple[int, int]]
     """Device nodes whose major and minor the spec fixes."""
+    has_uvm: bool = False
+
+
+def refreshed_path() -> str:
+    """Return the file that NVIDIA's refresh unit writes."""
+    overrides = re.findall(r"^NVIDIA_CTK_CDI_OUTPUT_FILE_PATH=\"?([^\"\s]+)", read_value(SETTINGS), re.MULTILINE)
+    return str(overrides[-1]) if overrides else HOST_SPEC
 
 
 def specs() -> list[Spec]:
@@ -64,7 +74,7 @@ def parse(path: str, text: str) -> Spec | None:
     names = frozenset(value for key, value in whole if key == "name")
     # Some device nodes are made only on first use.
     files = tuple(value for key, value in whole if key == "hostPath" and not value.startswith("/dev/"))
-    return Spec(path, header.get("cdiVersion", "0"), header["kind"], names, files, numbers)
+    return Spec(path, header.get("cdiVersion", "0"), header["kind"], names, files, numbers, ("path", UVM) in whole)
 
 
 def staleness(spec: Spec) -> str | None:

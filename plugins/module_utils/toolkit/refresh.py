@@ -4,27 +4,28 @@ from __future__ import annotations
 
 import glob
 import os
-import re
 
-from ..basics import commands, files, versions
+from ..basics import commands, systemd, versions
 from ..basics.findings import finding, quote
 from ..basics.outcome import Outcome
+from ..host import boot_order
 from ..host.observation import Observation
 from ..host.services import Service
 from . import cdi
 
-UNIT = "nvidia-cdi-refresh.service"
-SETTINGS = "/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env"
+UNIT = boot_order.CDI_REFRESH
 SET_ASIDE = ".before-baremetal-gpu"
 SPEC_VERSION = "0.7.0"
-# NVIDIA's unit has no ordering, and has run before the driver was usable. The timeout frees the kubelet from a hang.
+# NVIDIA's condition knows only some of the module's file names, and up to 1.20.0 nothing makes /dev/nvidia-uvm before
+# the spec lists the nodes. The timeout frees the kubelet from a hang.
 DROP_IN = """\
 [Unit]
-After=systemd-modules-load.service nvidia-persistenced.service nvidia-fabricmanager.service
-Before=kubelet.service slurmd.service
 
 [Service]
 TimeoutStartSec=120
+ExecCondition=
+ExecStartPre=-/sbin/modprobe --quiet nvidia-uvm
+ExecStartPre=-/usr/bin/nvidia-ctk system create-device-nodes --control-devices
 ExecStartPost=-/usr/bin/nvidia-ctk system create-dev-char-symlinks --create-all
 """
 MAKE_LINKS = ["nvidia-ctk", "system", "create-dev-char-symlinks", "--create-all"]
@@ -42,14 +43,12 @@ def ensure(host: Observation, outcome: Outcome, apply: bool) -> None:
     refresh.configure(host.workload, outcome, apply)
     if not host.loaded:
         return
-    overrides = re.findall(r"^NVIDIA_CTK_CDI_OUTPUT_FILE_PATH=\"?([^\"\s]+)", files.read(SETTINGS) or "", re.MULTILINE)
-    path = overrides[-1] if overrides else cdi.HOST_SPEC
+    path = cdi.refreshed_path()
+    # A new drop-in alone is no reason to touch a sound spec under jobs.
     reconfigured = any(UNIT in change or change.startswith("install ") for change in outcome.changes)
-    if reconfigured or not _is_current(path) or cdi.missing_links():
-        refresh.start(outcome, apply)
-        if apply and cdi.missing_links():
-            _make_links(outcome)
-    if not apply or _is_current(path):  # Another spec goes only once ours can stand in for it.
+    if (reconfigured and not host.workload.gpu_jobs) or _flaw(path) or cdi.missing_links():
+        _run(refresh, path, host, outcome, apply)
+    if not apply or not _flaw(path):  # Another spec goes only once ours can stand in for it.
         for other in [each.path for each in cdi.specs() if each.kind == cdi.HOST_KIND]:
             if os.path.realpath(other) != os.path.realpath(path):
                 outcome.changes.append(f"set aside {other}")
@@ -62,6 +61,27 @@ def bring_back_others() -> None:
         os.rename(path, path.removesuffix(SET_ASIDE))
 
 
+def _run(refresh: Service, path: str, host: Observation, outcome: Outcome, apply: bool) -> None:
+    if not apply:
+        refresh.start(outcome, apply)
+        return
+    unread = systemd.show(UNIT, "NeedDaemonReload")["NeedDaemonReload"] == "yes"
+    if unread and not host.workload.gpu_jobs:  # An earlier run wrote the drop-in under jobs.
+        systemd.reload()
+    attempt = Outcome()
+    refresh.start(attempt, apply)
+    outcome.findings += attempt.findings
+    # systemctl also reports success for a unit that it skipped.
+    if not (flaw := _flaw(path)):
+        outcome.changes += attempt.changes
+    elif unread and host.workload.gpu_jobs:
+        outcome.findings.append(refresh.deferred(host.workload))
+    elif not attempt.findings:
+        outcome.findings.append(finding("service_failed", f"{UNIT} was started, but {flaw}"))
+    if cdi.missing_links():
+        _make_links(outcome)
+
+
 def _make_links(outcome: Outcome) -> None:
     """The unit ignores this command's failure, since the CDI spec is of use without the links."""
     if not (result := commands.run(MAKE_LINKS)).ok:
@@ -69,6 +89,8 @@ def _make_links(outcome: Outcome) -> None:
         outcome.findings.append(finding("service_failed", evidence))
 
 
-def _is_current(path: str) -> bool:
+def _flaw(path: str) -> str | None:
     spec = cdi.read(path)
-    return spec is not None and bool(spec.devices) and not cdi.staleness(spec)
+    if not spec or not spec.devices:
+        return f"{path} {'names no GPU' if spec else 'is absent'}."
+    return cdi.staleness(spec) or (None if spec.has_uvm else f"{path} lacks {cdi.UVM}.")
