@@ -11,6 +11,7 @@ version_added: 0.1.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Holds the toolkit's four packages at one version, and has the CDI spec regenerated at each boot.
+  - Adopts a working toolkit of 1.18.0 or later as it is.
   - While GPU jobs run, a change is only downloaded and recorded, because the packages reload systemd.
 extends_documentation_fragment:
   - baremetal.gpu.common.changes
@@ -21,6 +22,12 @@ options:
     type: raw
   stage:
     description: Whether to stage another version even if no GPU job runs. C(rollout.yml) then installs it.
+    type: bool
+    default: false
+  keep_newer:
+    description:
+      - Whether a newer toolkit that someone else installed stays, although O(version) is set.
+      - The playbooks set this where the pool chose the version, and you did not.
     type: bool
     default: false
   settings:

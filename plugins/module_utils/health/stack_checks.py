@@ -18,7 +18,7 @@ from ..containerd.inspection import Inspection
 from ..host.kubelet import Kubelet
 from ..packages.model import Installed
 from ..toolkit import cdi, runtime_settings
-from ..toolkit.ensure import PACKAGES
+from ..toolkit.adoption import PACKAGES
 
 FIXED_IN = {
     (1, 16, 2): "CVE-2024-0132, CVE-2024-0133",

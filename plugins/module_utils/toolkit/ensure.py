@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..basics import disks, versions
@@ -18,16 +18,10 @@ from ..packages.model import Catalogue, PackageSet, Repository
 from ..packages.moves import Move
 from ..packages.options import Mirror
 from ..packages.pinned import Pinned
-from . import refresh, runtime_settings
+from . import adoption, refresh, runtime_settings
+from .adoption import FIRST_WITH_CDI_REFRESH, PACKAGES, release
 
 DEFAULT_VERSION = "1.20.0"
-FIRST_WITH_CDI_REFRESH = (1, 18)
-PACKAGES = (
-    "libnvidia-container1",
-    "libnvidia-container-tools",
-    "nvidia-container-toolkit-base",
-    "nvidia-container-toolkit",
-)
 NVIDIA_REPOSITORY = "https://nvidia.github.io/libnvidia-container"
 NVIDIA_FINGERPRINT = "C95B321B61E88C1809C4F759DDCAE044F796ECB0"
 DEBIAN_MACHINES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -36,6 +30,7 @@ ARGUMENTS: dict[str, Any] = {
     "settings": {"type": "dict", "default": {}},
     "trust_visible_devices": {"type": "bool"},
     "stage": {"type": "bool", "default": False},
+    "keep_newer": {"type": "bool", "default": False},
     **options.ARGUMENTS,
 }
 
@@ -46,6 +41,7 @@ class Request:
     mirror: Mirror
     settings: dict[str, str]
     stage: bool = False
+    keep_newer: bool = False
 
     @classmethod
     def from_options(cls, given: dict[str, Any]) -> Request:
@@ -56,7 +52,13 @@ class Request:
             Mirror.from_options(given),
             runtime_settings.parse("settings", settings),
             given["stage"],
+            given["keep_newer"],
         )
+
+    @property
+    def is_minimum(self) -> bool:
+        """Whether the version is the collection's choice, which is no reason to downgrade a host."""
+        return self.keep_newer or not self.version.text
 
 
 def toolkit_version(name: str, value: object) -> str:
@@ -75,22 +77,36 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
     outcome = Outcome()
     # The packages' own scripts reload systemd.
     jobs = host.workload.gpu_jobs
-    wish = request.version
+    wish, recorded = request.version, pinned.sets.active
+    pinned.sets = adoption.take_over(pinned.sets, pinned.installed, pinned.manager.helpers)
+
+    def suits(each: PackageSet) -> bool:
+        is_theirs = each is pinned.sets.active and each.source == adoption.FOUND
+        return wish.admits(each.version) or (
+            is_theirs and request.is_minimum and release(each.version) > release(wish.text)
+        )
 
     def harmless(known: PackageSet | None) -> bool:
         is_a_change = pinned.sets.active is not None and known is not pinned.sets.active
         return not jobs and not (request.stage and is_a_change)
 
-    decision = moves.decide(pinned.sets, pinned.installed, lambda each: wish.admits(each.version), harmless, wish.exact)
+    decision = moves.decide(pinned.sets, pinned.installed, suits, harmless, wish.exact)
     with _catalogue(request, host, pinned) as catalogue:
-        target = decision.known or _resolve(
-            Wish(request.version.text or DEFAULT_VERSION), catalogue, list(pinned.manager.helpers)
-        )
+        target = decision.known or _resolve(request, catalogue, pinned)
+        if (found := pinned.sets.active) and found != recorded:
+            outcome.changes.append(f"adopt the packages of toolkit {found.version}")
+            if apply:
+                with suppress(Refusal):  # It may be in no repository that the host can reach.
+                    pinned.cache.fill(found, catalogue)
         if decision.move is Move.INSTALL or (decision.move is Move.STAGE and pinned.cache.lacks(target)):
             disks.check(space.transaction() | space.TOOLKIT_DOWNLOAD)
         if decision.move is Move.STAGE and not jobs:
             pinned.put_back(catalogue, outcome, apply)
-        pinned.carry_out(decision.move, target, catalogue, outcome, apply)
+        # A host that keeps the toolkit it came with needs no repository, and a target of another source adds none.
+        is_untouched = decision.move is Move.KEEP and pinned.sets.adopted and not pinned.sets.previous
+        pinned.carry_out(
+            decision.move, replace(target, source="") if is_untouched else target, catalogue, outcome, apply
+        )
     active = pinned.sets.active if decision.move is Move.STAGE else target
     if decision.move is Move.STAGE:
         evidence = f"Toolkit {target.version} is staged" + (f"; GPU jobs: {some(jobs)}." if jobs else ".")
@@ -110,13 +126,18 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
 def on_offer(request: Request, host: Observation, record: Record) -> tuple[list[str], str]:
     """Return the versions that the host can get or has kept, and the one that it has."""
     pinned = Pinned("toolkit", managers.for_system(host.system), record)
-    with _catalogue(request, host, pinned) as catalogue:
-        found = sorted(
-            {*_complete_versions(catalogue), *(each.version for each in pinned.sets.held)}, key=versions.numbers
-        )
+    sets = adoption.take_over(pinned.sets, pinned.installed, pinned.manager.helpers)
+    found = {each.version for each in sets.held}
+    try:
+        with _catalogue(request, host, pinned) as catalogue:
+            found.update(_complete_versions(catalogue))
+    except Refusal:
+        if not sets.active or not request.version.admits(sets.active.version):
+            raise
+    offered = sorted(found, key=versions.numbers)
     if request.version.text:
-        _newest(request.version, found)
-    return found, pinned.sets.active.version if pinned.sets.active else ""
+        _newest(request.version, offered)
+    return offered, sets.active.version if sets.active else ""
 
 
 def _catalogue(request: Request, host: Observation, pinned: Pinned) -> AbstractContextManager[Catalogue]:
@@ -132,11 +153,14 @@ def _repository(system: System, mirror: Mirror) -> Repository:
     return mirror.repository(default, NVIDIA_REPOSITORY)
 
 
-def _resolve(wish: Wish, catalogue: Catalogue, helpers: list[str]) -> PackageSet:
-    version = _newest(wish, _complete_versions(catalogue))
+def _resolve(request: Request, catalogue: Catalogue, pinned: Pinned) -> PackageSet:
+    wanted = request.version.text or DEFAULT_VERSION
+    if request.is_minimum and not pinned.sets.active:  # A mixture of releases is completed upwards.
+        wanted = max(wanted, adoption.newest_part(pinned.installed), key=release)
+    version = _newest(Wish(wanted), _complete_versions(catalogue))
     packages = dict.fromkeys(PACKAGES, version)
     catalogue.simulate(PACKAGES, packages, []).refuse_removals_beyond([])
-    return PackageSet(version, packages, packages, helpers)
+    return PackageSet(version, packages, packages, list(pinned.manager.helpers))
 
 
 def _complete_versions(catalogue: Catalogue) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from ...module_utils.basics import versions
 from ...module_utils.basics.findings import Refusal, some
@@ -25,7 +25,7 @@ def meets(configuration: Configuration, spec: Spec) -> bool:
 def first(spec: Spec, offers: Mapping[str, Offers]) -> Configuration:
     """A new pool keeps what most of its hosts run already, if that meets its spec. Otherwise it takes the latest."""
     installed = Counter((each.driver, each.flavour) for each in offers.values() if each.driver)
-    toolkit = _toolkit(spec, _most_common(each.toolkit for each in offers.values()))
+    toolkit = _toolkit(spec, _installed_toolkit(offers))
     for (package, flavour), _count in installed.most_common():
         driver = _spelt(Wish(spec.version), package)
         if spec.flavour in ("auto", flavour) and driver in common(Wish(spec.version), flavour, offers):
@@ -75,8 +75,16 @@ def _spelt(wish: Wish, package_version: str) -> str:
     return versions.without_epoch(package_version) if "-" in wish.text else versions.upstream(package_version)
 
 
-def _most_common(values: Iterable[str]) -> str:
-    return next((value for value, _count in Counter(filter(None, values)).most_common()), "")
+def _installed_toolkit(offers: Mapping[str, Offers]) -> str:
+    """Return the most common toolkit that leaves out no host. One with a newer toolkit keeps that."""
+
+    def suits(host: Offers, version: str) -> bool:
+        return versions.numbers(host.toolkit) >= versions.numbers(version) or any(
+            map(Wish(version).admits, host.toolkits)
+        )
+
+    installed = Counter(each.toolkit for each in offers.values() if each.toolkit).most_common()
+    return next((version for version, _count in installed if all(suits(each, version) for each in offers.values())), "")
 
 
 def _summary(offers: Offers, wish: Wish) -> str:
