@@ -10,7 +10,7 @@ from ..basics import commands, versions
 from ..basics.findings import Finding, Refusal, finding, quote, some
 from ..basics.record import Record
 from ..containerd import inspection
-from ..host import kubelet
+from ..host import kubelet, topology
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
 from ..packages import managers, moves
@@ -22,6 +22,8 @@ from . import (
     gpu_checks,
     host_checks,
     kernel_log,
+    log_checks,
+    service_checks,
     smi,
     smi_status,
     smi_xml,
@@ -67,15 +69,19 @@ def assess(host: Observation, request: Request, look: inspection.Inspector | Non
         log = kernel_log.read()
     report, from_smi = read_smi(calls)
     readings = report.gpus if report else []
-    from_gpus = [each for reading in readings for each in gpu_checks.findings(reading)]
+    from_gpus = [each for gpu in readings for each in gpu_checks.findings(gpu, topology.slot_width(gpu.address))]
+    working = readings if host.loaded and calls.plain and calls.plain.ok else []
     found = [
-        *_guarded("the driver", lambda: _driver(host, request, log, readings)),
+        *_guarded("the GPUs", lambda: _census(host, request, log, calls, readings)),
+        *_guarded("the driver", lambda: _driver(host, request, log)),
         *_guarded("the disks", host_checks.storage),
         *_guarded("the packages", lambda: host_checks.packages(host)),
         *from_smi,
         *from_gpus,
         *xid_checks.findings(log),
+        *log_checks.faults(log, [gpu.address for gpu in host.own_gpus]),
         *_guarded("the fabric", lambda: fabric_checks.findings(host, from_gpus)),
+        *_guarded("the services", lambda: service_checks.findings(host, working)),
         *of_stack.result(),
     ]
     if log.problem:
@@ -106,12 +112,23 @@ def _guarded(subject: str, check: Callable[[], Iterable[Finding]]) -> Iterator[F
         yield finding("check_incomplete", f"Could not check {subject}: {reason}")
 
 
-def _driver(host: Observation, request: Request, log: kernel_log.Log, readings: list[Reading]) -> Iterator[Finding]:
-    record = Record()
-    active = moves.recorded(record, "driver").active
+def _census(
+    host: Observation, request: Request, log: kernel_log.Log, calls: smi.Calls, readings: list[Reading]
+) -> Iterator[Finding]:
+    """Name the GPUs that are not up, with the reason where the kernel log gives one."""
+    listed = [each.address for each in readings]
+    is_known = listed or (calls.plain and calls.plain.status in smi_status.NO_GPU_IS_UP)
+    down = [gpu.address for gpu in host.own_gpus if is_known and gpu.address not in listed]
+    explained = {each.gpu: each for each in log_checks.start_failures(log, down, others_work=bool(listed))}
+    yield from explained.values()
+    known = Record().get("gpus", KnownGpus) or KnownGpus([])
+    missing = gpu_checks.census(host.gpus, listed, known.addresses, request.expected_gpus)
+    yield from (each for each in missing if each.gpu not in explained)
+
+
+def _driver(host: Observation, request: Request, log: kernel_log.Log) -> Iterator[Finding]:
+    active = moves.recorded(Record(), "driver").active
     pin = request.expected_version or (versions.upstream(active.version) if active else "")
-    known = record.get("gpus", KnownGpus) or KnownGpus([])
-    yield from gpu_checks.census(host.gpus, [each.address for each in readings], known.addresses, request.expected_gpus)
     yield from driver_checks.findings(host, driver_checks.read_disk(host.system.kernel), log, pin)
 
 

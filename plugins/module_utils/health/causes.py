@@ -9,7 +9,7 @@ from ..basics.finding_table import TABLE
 from ..basics.findings import Finding
 
 NO_DRIVER = {"driver_not_loaded", "nvidia_smi_failed", "cdi_spec_stale", "fabric_not_ready", "dev_char_links_missing"}
-UNUSABLE_GPU = NO_DRIVER | {"gpu_missing"}
+UNUSABLE_GPU = NO_DRIVER | {"gpu_missing", "gpu_not_started"}
 HALF_INSTALLED = {
     "nvidia_smi_missing",
     "module_missing",
@@ -27,14 +27,18 @@ EXPLAINS = {
     "gpu_claimed": UNUSABLE_GPU,
     "module_flavour_wrong": UNUSABLE_GPU,
     "driver_unsupported": UNUSABLE_GPU,
+    "gpu_not_started": NO_DRIVER,
+    "power_cable_loose": NO_DRIVER,
     "driver_not_loaded": NO_DRIVER,
     "library_missing": {"cdi_spec_stale"},
     "initramfs_stale": {"version_mismatch", "cdi_spec_stale", "driver_off_pin", "fabric_not_ready"},
     "version_mismatch": {"cdi_spec_stale", "driver_off_pin", "fabric_not_ready", "dev_char_links_missing"},
-    "gpu_missing": {"xid", "nvidia_smi_failed", "gpu_reset_required", "gpu_missing"},
+    "gpu_missing": {"xid", "nvidia_smi_failed", "gpu_reset_required", "gpu_missing", "pcie_error"},
     "ecc_uncorrectable": {"gpu_reset_required"},
     "xid": {"gpu_reset_required"},
-    "fabric_not_ready": {"fabric_not_ready"},
+    "pcie_error": {"gpu_reset_required"},
+    "fabric_not_ready": {"fabric_not_ready", "gpu_unreadable"},
+    "mig_without_instances": {"cdi_spec_missing"},
     "containerd_config_invalid": {"cri_unavailable", "runtime_handler_missing"},
     "cri_disabled": {"cri_unavailable", "runtime_handler_missing"},
     "drop_in_unread": {"runtime_handler_missing"},
@@ -70,5 +74,6 @@ def _explains(cause: Finding, effect: Finding) -> bool:
         cause.code in SAME_ON_EVERY_GPU or (cause.gpu == effect.gpu and cause.code in ONE_PER_GPU)
     ):
         return True
-    same_place = None in (cause.gpu, effect.gpu) or cause.gpu == effect.gpu
+    places = {each.gpu for each in (cause, *cause.consequences) if each.code == cause.code}
+    same_place = None in (cause.gpu, effect.gpu) or effect.gpu in places
     return same_place and effect.code in EXPLAINS.get(cause.code, ())

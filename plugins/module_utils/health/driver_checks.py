@@ -14,7 +14,7 @@ from ..driver import hardware
 from ..host import boot, kernel_module, secure_boot
 from ..host.kernel_module import Module
 from ..host.observation import Observation
-from .kernel_log import Log
+from .kernel_log import Log, Sign
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,10 @@ def _why_not_loaded(host: Observation, disk: Disk, log: Log) -> Iterator[Finding
         yield finding(
             "module_rejected", f"The kernel log says {quote(line)}; the signer is {disk.module.signer or 'nobody'}."
         )
+    elif line := log.first(Sign.WRONG_KERNEL):
+        evidence = f"{disk.module.path} was built for another kernel. The kernel log says {quote(line)}."
+        remedy = "Rebuild it with this kernel's headers: `dkms build --force`, then `dkms install --force`."
+        yield finding("module_missing", evidence, remedy=remedy)
     elif disk.secure_boot and not disk.module.signer:
         yield finding("module_rejected", f"Secure Boot is on, and {disk.module.path} is not signed.")
 

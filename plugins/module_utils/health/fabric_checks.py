@@ -8,15 +8,13 @@ from collections.abc import Iterator, Sequence
 from ..basics import systemd
 from ..basics.findings import Finding, finding, quote
 from ..host import topology
+from ..host.boot_order import FABRIC_MANAGER as UNIT
 from ..host.observation import Observation
-
-UNIT = "nvidia-fabricmanager.service"
-PROCESS = "nv-fabricmanager"[:15]
 
 
 def findings(host: Observation, from_gpus: Sequence[Finding]) -> Iterator[Finding]:
     """Name what keeps the fabric down. An HGX A100 reports no fabric state, so the service itself is checked."""
-    if PROCESS in host.workload.services or not host.loaded:
+    if topology.FABRIC_MANAGER_PROCESS in host.workload.services or not host.loaded:
         return
     unit = systemd.show(UNIT, "LoadState", "ActiveState")
     fabric = topology.fabric(host.gpus)

@@ -40,12 +40,17 @@ FLAGS = {
 }
 # NVIDIA specifies these cards for an x8 slot as well.
 AT_HOME_IN_X8 = ("Tesla T4", "NVIDIA L4", "NVIDIA A2")
+# Sound ones are seen at x8 in virtual machines, where the slot cannot be read.
+SEEN_AT_X8 = ("NVIDIA A10G", "NVIDIA L40S")
+CORRECTED_ERRORS = ("single_bit/total", "dram_correctable", "sram_correctable")
+# A sound GPU corrects a few errors. A million since the driver loaded are a failing memory.
+MANY_CORRECTED = 1_000_000
 
 
-def findings(gpu: Reading) -> list[Finding]:
+def findings(gpu: Reading, slot_width: int | None = None) -> list[Finding]:
     if gpu.lost:
         return [finding("gpu_missing", 'nvidia-smi answers "GPU is lost" for it.', gpu=gpu.address)]
-    found = [finding(code, f"nvidia-smi reports {seen}.", gpu=gpu.address) for code, seen in _symptoms(gpu)]
+    found = [finding(code, f"nvidia-smi reports {seen}.", gpu=gpu.address) for code, seen in _symptoms(gpu, slot_width)]
     return found + list(_fabric(gpu))
 
 
@@ -64,17 +69,25 @@ def census(
             yield finding("gpu_missing", f"The host should have {wanted} GPUs; its PCI bus has {present}.", gpu=address)
 
 
-def _symptoms(gpu: Reading) -> Iterator[tuple[str, str]]:
+def _symptoms(gpu: Reading, slot_width: int | None) -> Iterator[tuple[str, str]]:
     # Aggregate counts are history: their pages were retired long ago.
     if errors := sum(gpu.number(f"ecc_errors/volatile/{name}") or 0 for name in VOLATILE_ERRORS):
         yield "ecc_uncorrectable", f"{errors} uncorrectable ECC errors since the driver loaded"
+    if (
+        corrected := sum(gpu.number(f"ecc_errors/volatile/{name}") or 0 for name in CORRECTED_ERRORS)
+    ) >= MANY_CORRECTED:
+        yield "ecc_correctable_storm", f"{corrected:,} corrected ECC errors since the driver loaded"
     for code, paths in FLAGS.items():
         if raised := [path.rpartition("/")[2] for path in paths if gpu.text(path) in ("Yes", "Active")]:
             yield code, some(raised)
     if (action := gpu.text("gpu_recovery_action")) not in (None, "None"):
         yield "gpu_reset_required", f"the recovery action {action!r}"
+    elif gpu.says("GPU requires reset"):
+        yield "gpu_reset_required", '"GPU requires reset" in place of readings'
     widest, width = (gpu.number(f"pci/pci_gpu_link_info/link_widths/{end}_link_width") for end in ("max", "current"))
-    if widest and width and width < (8 if gpu.text("product_name") in AT_HOME_IN_X8 else widest):
+    widest = widest and min(widest, slot_width or widest)
+    x8_is_enough = gpu.text("product_name") in (*AT_HOME_IN_X8, *(() if slot_width else SEEN_AT_X8))
+    if widest and width and width < (min(8, widest) if x8_is_enough else widest):
         yield "pcie_link_narrowed", f"a link of x{width}, where x{widest} is possible"
     mode, pending = gpu.text("mig_mode/current_mig"), gpu.text("mig_mode/pending_mig")
     if mode and pending and mode != pending:
@@ -87,6 +100,8 @@ def _symptoms(gpu: Reading) -> Iterator[tuple[str, str]]:
 
 def _fabric(gpu: Reading) -> Iterator[Finding]:
     state, status = gpu.text("fabric/state"), gpu.text("fabric/status")
+    if gpu.element.findtext("fabric/status", "").strip() == "Unknown Error":  # Here it is the registration's result.
+        status = "Unknown Error"
     if state and (state != "Completed" or status not in (None, "Success")):
         yield finding(
             "fabric_not_ready", f"The fabric's state is {state!r}, with status {status or 'N/A'!r}.", gpu=gpu.address

@@ -3,35 +3,74 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import Enum
+from itertools import islice
 
 from ..basics import commands
+from . import xid_table
 
 # The journal outlasts the kernel's ring buffer, but may be absent or trimmed, so both are read.
 SOURCES = (["journalctl", "--dmesg", "--boot", "--output=cat", "--no-pager", "--quiet"], ["dmesg"])
 PATIENCE = 30
 MOST_KINDS = 200
+# Without the driver's prefix it is no event. The journal drops that from a line written to /dev/kmsg; dmesg does not.
+XID_START = rb"Xid \((?:(?<=NVRM: Xid \()|(?<=[h\d]: SXid \())"
 # The group is just what tells two events apart.
-XID_START = rb"Xid \("
-XID_REST = rb"([^)\n]{7,40}\): (?:(?:154,[^\n]{0,90}|(?:14[4-9]|150),[^\n]{0,80}?[Ff]atal)|\d{4,5}, [\w-]+|\d{1,3}))"
+XID_REST = rb"([^)\n]{7,40}\): (?:(?:154,[^\n]{0,160}|(?:14[4-9]|150),[^\n]{0,80}?[Ff]atal)|\d{4,5}, [\w-]+|\d{1,3}))"
+XID_KIND = re.compile(rb"([^) ]*)[^)]*\): (\d+)")
+RECOVERY = re.compile(rb"\): 154,.* from 0x(\w+) .* to 0x0\b")
 NOTICES = (
     b"GPU has fallen off the bus",
     b" is rejected",
     b"unsigned module loading is restricted",
 )
 LONGEST_EXCERPT = 400
+LONGEST_TRACE_HEAD = 8192
+MOST_EVENTS = 64
+
+
+class Sign(Enum):
+    """A word to look for first, since few pieces of a log have it, and the pattern of the line."""
+
+    OFF_THE_BUS = b"NVRM: ", rb"fallen off the bus and is not responding"
+    NO_POWER = b"NVRM: ", rb"does not have the necessary power cables"
+    NO_ADDRESS_WINDOW = b"NVRM: ", rb"NVRM: BAR\d is \d+M @ 0x"
+    CONFIDENTIAL_MODE = b"NVRM: ", rb"does not support confidential compute"
+    UNSUPPORTED = b"NVRM: ", rb"installed in this system is not supported by the"
+    INIT_FAILED = b"NVRM: ", rb"RmInitAdapter failed!"
+    NO_FIRMWARE = b"nvidia", rb"firmware(?: load for|: failed to load) nvidia/\S+/gsp"
+    WRONG_KERNEL = b"nvidia", rb"nvidia: (?:version magic|disagrees about version of symbol)"
+    PCIE_ERROR = b"nvidia", rb"nvidia \S+ AER: can't recover"
+    IN_THE_DRIVER = b"nvidia", rb"RIP: 0010:\S+ \[nvidia\w*\]"
+    IN_THE_DRIVER_ON_ARM = b"nvidia", rb"pc : \S+ \[nvidia\w*\]"
+    AMD_IOMMU_FAULT = b"nvidia", rb"nvidia \S+ AMD-Vi: Event logged \[IO_PAGE_FAULT"
+    INTEL_IOMMU_FAULT = b"DMAR: ", rb"DMAR: \[DMA [^\]\n]*\] Request device"
+
+
+@dataclass(frozen=True)
+class Event:
+    sign: Sign
+    line: str
+    before: str
+    """The lines that lead up to it."""
 
 
 @dataclass
 class Log:
     xids: list[str] = field(default_factory=list)
-    """The first line of each kind of Xid or SXid on each device."""
+    """The first line of each kind of Xid or SXid on each device, without those that a recovery has ended."""
     notices: list[str] = field(default_factory=list)
     problem: str = ""
+    events: list[Event] = field(default_factory=list)
 
     def notice(self, *phrases: str) -> str | None:
         return next((line for line in self.notices if any(phrase in line for phrase in phrases)), None)
+
+    def first(self, sign: Sign) -> str | None:
+        return next((each.line for each in self.events if each.sign is sign), None)
 
 
 def read() -> Log:
@@ -49,22 +88,54 @@ def read() -> Log:
 class Reader:
     def __init__(self) -> None:
         self.log = Log()
-        self._kinds: list[bytes] = []
+        self._xids: dict[bytes, str] = {}
         self._new_xid = re.compile(XID_START + XID_REST)
         self._awaited = list(NOTICES)
+        self._seen: Counter[Sign] = Counter()
 
     def feed(self, pieces: Iterable[bytes]) -> None:
+        """Read one source. Each ends with the newest lines, so a later source may repeat part of an earlier one."""
+        previous = b""
         for piece in pieces:
-            position = piece.find(b"Xid (")  # Much faster than the pattern, and most pieces have none.
-            while position >= 0 and len(self._kinds) < MOST_KINDS and (found := self._new_xid.search(piece, position)):
-                self.log.xids.append(_line(piece, found.start()))
-                # Teaching the pattern to pass over repeats keeps a storm of them out of Python.
-                self._kinds.append(re.escape(found[1]))
-                self._new_xid = re.compile(XID_START + rb"(?!(?:%b)(?!\d))" % b"|".join(self._kinds) + XID_REST)
-                position = found.end()
+            self._find_xids(piece)
+            self._find_events(piece, previous)
             for phrase in [each for each in self._awaited if each in piece]:
                 self._awaited.remove(phrase)
                 self.log.notices.append(_line(piece, piece.find(phrase)))
+            previous = (previous + b"\n" + piece[-LONGEST_TRACE_HEAD:])[-LONGEST_TRACE_HEAD:]
+
+    def _find_xids(self, piece: bytes) -> None:
+        position = piece.find(b"Xid (")  # Much faster than the pattern, and most pieces have none.
+        while position >= 0 and len(self._xids) < MOST_KINDS and (found := self._new_xid.search(piece, position)):
+            if recovery := RECOVERY.search(found[1]):
+                self._forget(_kind(found[1])[0], was_reset=recovery[1].decode() in xid_table.RESET_ACTIONS)
+            else:
+                self._xids[found[1]] = _line(piece, found.start())
+            self.log.xids = list(self._xids.values())
+            # Teaching the pattern to pass over repeats keeps a storm of them out of Python.
+            repeats = rb"(?!(?:%b)(?!\d))" % b"|".join(map(re.escape, self._xids)) if self._xids else b""
+            self._new_xid = re.compile(XID_START + repeats + XID_REST)
+            position = found.end()
+
+    def _forget(self, device: bytes, was_reset: bool) -> None:
+        """The driver needs no more recovery for this GPU. If the same Xid comes again, it counts again."""
+        ended = {(device, each) for each in (xid_table.RECOVERY_ACTION, *(xid_table.NEEDS_RESET if was_reset else ()))}
+        self._xids = {kind: line for kind, line in self._xids.items() if _kind(kind) not in ended}
+
+    def _find_events(self, piece: bytes, previous: bytes) -> None:
+        present = {word for word in {sign.value[0] for sign in Sign} if word in piece}
+        for sign in (each for each in Sign if each.value[0] in present):
+            for found in islice(re.finditer(sign.value[1], piece), MOST_EVENTS - self._seen[sign]):
+                self._seen[sign] += 1
+                before = previous + b"\n" + piece[max(0, found.start() - LONGEST_TRACE_HEAD) : found.start()]
+                text = before[-LONGEST_TRACE_HEAD:].decode(errors="replace")
+                self.log.events.append(Event(sign, _line(piece, found.start()), text))
+
+
+def _kind(text: bytes) -> tuple[bytes, int]:
+    """Return the device, without its MIG instance, and the number."""
+    found = XID_KIND.match(text)
+    return (found[1], int(found[2])) if found else (b"", 0)
 
 
 def _line(piece: bytes, position: int) -> str:

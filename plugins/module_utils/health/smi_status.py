@@ -27,6 +27,7 @@ STATUSES = {
     18: ("version_mismatch", "the module and the library differ in version"),
     255: ("nvidia_smi_failed", "an internal driver error"),
 }
+NO_GPU_IS_UP = (6, 9)
 AFTER_A_CRASH = (
     "Look in the kernel log for a segfault, the OOM killer or NVRM; if it repeats, reinstall the driver's packages."
 )

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from ..host import pci
 
 NOT_A_VALUE = re.compile(
-    r"\[?(N/A|Unknown Error|GPU is lost|Insufficient Permissions|Not Supported|.*[Dd]eprecated.*)\]?|"
+    r"\[?(N/A|Unknown Error|GPU (is lost|requires reset)|Insufficient Permissions|Not Supported|.*[Dd]eprecated.*)\]?|"
 )
 
 
@@ -39,7 +39,10 @@ class Reading:
 
     @property
     def lost(self) -> bool:
-        return any("GPU is lost" in text for text in self.element.itertext())
+        return self.says("GPU is lost")
+
+    def says(self, words: str) -> bool:
+        return any(words in text for text in self.element.itertext())
 
 
 @dataclass(frozen=True)

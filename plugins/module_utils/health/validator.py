@@ -13,7 +13,7 @@ DRIVER_STAGE = "driver-validation"
 STOPPED_BY = {
     "toolkit-validation": {"toolkit_missing", "toolkit_skew", "runtime_handler_missing", "cri_unavailable"},
     "cuda-validation": {"fabric_not_ready", "gpu_reset_required"},
-    "plugin-validation": {"gpu_missing", "mig_without_instances"},
+    "plugin-validation": {"gpu_missing", "gpu_not_started", "power_cable_loose", "mig_without_instances"},
 }
 
 

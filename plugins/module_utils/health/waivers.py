@@ -11,6 +11,8 @@ from ..basics.findings import Finding, Refusal, finding, shown
 from ..host import pci
 
 SHAPE = "Write a list of mappings, each with code and reason, and optionally gpu (a PCI address) and host."
+# A waiver for a dead GPU holds whether or not the kernel log says why it is dead.
+KINDS_OF = {"gpu_not_started": "gpu_missing", "power_cable_loose": "gpu_missing"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ def parse(name: str, value: object) -> list[Waiver]:
 def apply(findings: Iterable[Finding], waivers: Sequence[Waiver]) -> list[Finding]:
     result = []
     for each in findings:
-        reason = next((one.reason for one in waivers if one.code == each.code and one.gpu in (None, each.gpu)), None)
+        codes = (each.code, KINDS_OF.get(each.code) if each.gpu else None)
+        reason = next((one.reason for one in waivers if one.code in codes and one.gpu in (None, each.gpu)), None)
         result.append(replace(each, waived=reason) if reason else each)
         if reason and each.code == "inforom_corrupt":
             evidence = "inforom_corrupt is waived, but the GPU Operator's validator knows nothing of waivers."

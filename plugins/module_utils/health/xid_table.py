@@ -8,12 +8,15 @@ def _codes(text: str) -> frozenset[int]:
     return frozenset(code for span in spans for code in range(span[0], span[-1] + 1))
 
 
-APPLICATION = _codes("8 11 13 25 31 32 39-41 60 68-72 75-77 80 82-86 88 89 94 96-105 126-135 139")
+# The catalogue wants a reset after 109. NVIDIA's device plugin blames the program, and Xid 154 says if more is needed.
+APPLICATION = _codes("8 11 13 25 31 32 39-41 60 68-72 75-77 80 82-86 88 89 94 96-105 109 126-135 139")
 HARMLESS = _codes("37 38 43 44 63 66 67 92 93 106 107 121 137 141 152 153 157 160 161")
 CLEAN_UP = 45
 RECOVERY_ACTION = 154
+RESET_ACTIONS = ("1", "4")
+"""The recovery actions that only a reset of the GPU ends."""
 SAYS_IF_FATAL = _codes("144-150")
-NEEDS_RESET = _codes("46 62 109 110 119 120 136 140 143 151 155 156 158")
+NEEDS_RESET = _codes("46 62 110 119 120 136 140 143 151 155 156 158")
 HARDWARE = {
     48: "double-bit ECC error; drain the host and reboot it, and replace the GPU if that repeats",
     54: "no auxiliary power; check the GPU's power cables",

@@ -8,6 +8,7 @@ from lab.guest.packages.parts import KERNEL, LIBRARIES
 
 H100, M60 = "0000:ca:00.0", "0000:07:00.0"
 SPEC = "/run/cdi/nvidia.yaml"
+UNITS = "/etc/systemd/system"
 MODULE = f"/lib/modules/{KERNEL}/updates/dkms/nvidia.ko"
 UNLOAD = "systemctl stop nvidia-persistenced; modprobe -r nvidia"
 LOAD = "modprobe nvidia; systemctl start nvidia-persistenced"
@@ -120,6 +121,44 @@ HOST_FAULTS = {
     "spec of another driver": (f"sed -i s/580.173.02/570.1.2/ {SPEC}", "{refresh}", "cdi_spec_stale", "so.570.1.2"),
     "spec of another boot": (f"sed -i 's/major: 510/major: 509/' {SPEC}", "{refresh}", "cdi_spec_stale", "509:0"),
     "spec twice": (f"mkdir -p /etc/cdi; cp {SPEC} /etc/cdi", "rm -r /etc/cdi", "cdi_spec_duplicate", "/etc/cdi/"),
+    "no spec": (f"rm {SPEC}", "{refresh}", "cdi_spec_missing", "nvidia-cdi-refresh.service is enabled"),
+    "spec without UVM": (
+        f"rm /dev/nvidia-uvm; nvidia-ctk cdi generate --output={SPEC}",
+        f"{{refresh}}; grep /dev/nvidia-uvm {SPEC}",
+        "cdi_spec_incomplete",
+        "lacks /dev/nvidia-uvm",
+    ),
+    "persistenced without its user": (
+        "userdel nvidia-persistenced; ! systemctl restart nvidia-persistenced",
+        "useradd --system nvidia-persistenced; systemctl start nvidia-persistenced",
+        "service_not_running",
+        "nvidia-persistenced.service has failed",
+    ),
+    "persistence mode off": (
+        "rm /run/nvidia-persistenced/*",
+        "systemctl restart nvidia-persistenced",
+        "persistence_mode_off",
+        M60,
+    ),
+    "kubelet dropped at boot": (
+        r"printf '[Service]\nExecStart=/bin/sleep inf\n[Install]\nWantedBy=multi-user.target' "
+        f">{UNITS}/kubelet.service; systemctl enable kubelet; mkdir /var/lib/kubelet/pods",
+        f"systemctl disable kubelet; rm -r {UNITS}/kubelet.service /var/lib/kubelet/pods",
+        "service_not_running",
+        "kubelet.service is enabled",
+    ),
+    "ordering cycle": (
+        rf"printf '[Unit]\nAfter=multi-user.target' >{UNITS}/nvidia-cdi-refresh.service.d/late.conf",
+        f"rm {UNITS}/nvidia-cdi-refresh.service.d/late.conf; systemctl daemon-reload",
+        "boot_order_cycle",
+        "nvidia-cdi-refresh.service.d",
+    ),
+    "peermem not loaded": (
+        "echo nvidia-peermem >/etc/modules-load.d/site.conf",
+        "rm /etc/modules-load.d/site.conf",
+        "peermem_not_loaded",
+        "site.conf",
+    ),
     "no device links": ("rm /dev/char/195:1", "{refresh}", "dev_char_links_missing", "/dev/nvidia1"),
     "NVSwitch without Fabric Manager": (
         "cd /sys/bus/pci/devices; mkdir s; echo 0x10de >s/vendor; echo 0x1af1 >s/device; echo 0x068000 >s/class",

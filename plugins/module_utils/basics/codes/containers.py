@@ -58,6 +58,14 @@ STACK_HEALTH = {
         "A CDI spec describes another driver or boot, so containers that use it cannot start or cannot use CUDA.",
         "Regenerate it (`systemctl restart nvidia-cdi-refresh`), or remove it.",
     ),
+    "cdi_spec_missing": warning(
+        "Containers that ask for nvidia.com/gpu by CDI cannot start. The device plugin has a spec of its own.",
+        "Run site.yml, or `systemctl restart nvidia-cdi-refresh`, and fix what it reports.",
+    ),
+    "cdi_spec_incomplete": warning(
+        "In containers that use this CDI spec, nvidia-smi works and CUDA does not.",
+        "Run site.yml; or run `nvidia-modprobe -u -c 0`, and generate the spec again.",
+    ),
     "cdi_spec_duplicate": warning(
         "Two CDI specs name the same devices. /var/run/cdi beats /etc/cdi; within one folder, neither counts.",
         "Remove the one that is not regenerated at boot.",

@@ -70,6 +70,35 @@ DRIVER_HEALTH = {
         "The host does not run the driver that it is meant to.",
         "Run rollout.yml; or set nvidia_driver_version to the loaded driver, and run site.yml.",
     ),
+    "gpu_not_started": fatal(
+        "The driver could not start this GPU.",
+        "If this began with a change of driver, go back. Otherwise power-cycle the host, and replace the GPU if that "
+        "does not help.",
+    ),
+    "driver_kernel_fault": warning(
+        "NVIDIA's kernel module crashed or was stuck during this boot. That says nothing against the hardware.",
+        "Reboot the host when it is idle; if that repeats, try another driver version.",
+    ),
+    "iommu_fault": warning(
+        "The IOMMU blocked this GPU's access to memory, so copies between GPUs can silently lose data.",
+        "Boot with iommu=pt, or switch the IOMMU or PCIe ACS off in the firmware.",
+    ),
+    "service_not_running": warning(
+        "A service that should have started at boot is not running.",
+        "Read `journalctl -b -u UNIT`, fix the cause and start it; site.yml starts NVIDIA's services.",
+    ),
+    "boot_order_cycle": warning(
+        "At boot, systemd breaks this ordering cycle by not starting one of its units, which may be the kubelet.",
+        "Run site.yml before the next boot; it mends this even while jobs run.",
+    ),
+    "persistence_mode_off": warning(
+        "An idle GPU is torn down, so each job starts slowly and the GPU forgets its settings.",
+        "Run `nvidia-smi -pm 1`, or restart nvidia-persistenced.",
+    ),
+    "peermem_not_loaded": warning(
+        "GPUDirect RDMA through nvidia_peermem is not available, so jobs across hosts may be slow.",
+        "Run `modprobe nvidia_peermem`; if that fails, install the InfiniBand stack and rebuild the driver's module.",
+    ),
     "check_incomplete": warning("Part of the host could not be read, so a fault may be hidden.", "Fix what is quoted."),
 }
 
@@ -95,6 +124,11 @@ HARDWARE_HEALTH = {
         HARDWARE,
     ),
     "xid": fatal("The driver logged a GPU fault during this boot.", "Drain the host and reboot it.", HARDWARE),
+    "pcie_error": fatal(
+        "The kernel could not recover from an error on this GPU's PCIe link.",
+        "Drain the host and power-cycle it; if that repeats, reseat the card and its riser.",
+        HARDWARE,
+    ),
     "sxid": fatal("An NVSwitch logged a fault during this boot.", "Drain the host and reboot it.", HARDWARE),
     "memory_repair_pending": fatal(
         "Bad GPU memory is marked for repair, which takes a reset.", "Drain the host and reboot it.", REBOOT
@@ -112,6 +146,11 @@ HARDWARE_HEALTH = {
     ),
     "hardware_slowdown": warning(
         "The GPU has cut its clocks to protect itself.", "Check the host's cooling and power supplies.", HARDWARE
+    ),
+    "ecc_correctable_storm": warning(
+        "The GPU's memory is failing. No data has been lost, but the corrections slow it down.",
+        "Run NVIDIA's field diagnostics when the host is idle.",
+        HARDWARE,
     ),
     "pcie_link_narrowed": warning(
         "The GPU has fewer PCIe lanes than it can use.", "Unless its slot is that narrow, reseat the card.", HARDWARE
