@@ -18,7 +18,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.health import (
     xid_checks,
 )
 from ansible_collections.baremetal.gpu.plugins.module_utils.health.driver_checks import Disk
-from ansible_collections.baremetal.gpu.plugins.module_utils.host import boot, topology
+from ansible_collections.baremetal.gpu.plugins.module_utils.host import topology
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.kernel_module import Module
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model import Installed
 from ansible_collections.baremetal.gpu.plugins.module_utils.toolkit import cdi
@@ -174,43 +174,6 @@ containerEdits:
     )
     as_json = json.dumps(yaml.safe_load(as_yaml), separators=(",", ":"))
     assert cdi.parse("p", as_yaml) == cdi.parse("p", as_json) == expected
-
-
-GRUB = """
-if [ "${next_entry}" ] ; then
-   set default="${next_entry}"
-else
-   set default="%s"
-fi
-function load_video {
-}
-menuentry 'Ubuntu' --class os $menuentry_id_option 'simple' {
-	linux	/vmlinuz-6.8.0-60-generic root=/dev/sda1
-}
-submenu 'Advanced options' $menuentry_id_option 'advanced' {
-	menuentry 'Ubuntu, with Linux 60' $menuentry_id_option 'new' {
-		linux	/vmlinuz-6.8.0-60-generic root=/dev/sda1
-	}
-	menuentry 'Ubuntu, with Linux 9' $menuentry_id_option 'old' {
-		linux	/boot/vmlinuz-6.8.0-9-generic root=/dev/sda1
-	}
-}
-"""
-
-
-@pytest.mark.parametrize(
-    ("default", "environment", "number"),
-    [
-        ("0", "", 60),
-        ("1>1", "", 9),
-        ("Advanced options>Ubuntu, with Linux 9", "", 9),
-        ("${saved_entry}", "saved_entry=advanced>old", 9),
-        ("${saved_entry}", "saved_entry=advanced>removed", 60),
-        ("0", "next_entry=1>1", 9),
-    ],
-)
-def test_the_kernel_that_grub_will_boot(default, environment, number):
-    assert boot.grub_default(GRUB % default, environment) == f"6.8.0-{number}-generic"
 
 
 FINDINGS = st.builds(finding, st.sampled_from(list(TABLE)), st.just("seen"), gpu=st.sampled_from([None, "a", "b"]))

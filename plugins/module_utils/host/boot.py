@@ -2,42 +2,17 @@
 
 from __future__ import annotations
 
-import glob
 import re
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 
 from ..basics import commands, versions
 from ..basics.files import read_value
+from .loaders import detection, disk, grub, systemd_boot
+from .loaders.entry import GRUB, SYSTEMD_BOOT
+from .loaders.entry import NextBoot as NextBoot
 
 SECURE_BOOT = Path("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c")
-
-
-@dataclass
-class Entry:
-    """A GRUB menu entry or submenu."""
-
-    names: list[str]
-    kernel: str | None = None
-    children: list[Entry] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class NextBoot:
-    kernel: str
-    """Its release, to the best of our knowledge. Never empty."""
-    initrds: list[str] | None = None
-    """The host's paths of the images that the entry names, whether or not they exist. None if unknown."""
-    image: str = ""
-    """The host's path of the kernel's file, if known."""
-    options: str = ""
-    """The kernel's command line."""
-    loader: str = ""
-    """GRUB or systemd-boot; empty if unknown."""
-    doubt: str = ""
-    """Why this is a guess, as a sentence."""
-    not_linux: str = ""
-    """The title of the default entry, if that boots no Linux of this host."""
 
 
 def next_kernel(running: str) -> str:
@@ -45,30 +20,26 @@ def next_kernel(running: str) -> str:
 
 
 def next_boot(running: str) -> NextBoot:
-    if commands.which("grubby"):
-        chosen = commands.run(["grubby", "--default-kernel"]).stdout.strip().partition("vmlinuz-")[2]
+    """Its kernel is never empty."""
+    try:
+        boot = _predict()
+    except OSError as error:
+        boot = NextBoot("", doubt=f"The boot loader's files cannot be read: {error}.")
+    if boot.kernel or boot.not_linux:
+        return replace(boot, kernel=boot.kernel or running)
+    # Most loaders start the newest kernel; a host that boots from the network has none on disk.
+    installed = [path.partition("vmlinuz-")[2] for path in disk.find("/boot/vmlinuz-[0-9]*") if "-rescue-" not in path]
+    doubt = boot.doubt or f"Neither the name of {boot.image} nor its content tells which kernel it is."
+    return replace(boot, kernel=max(installed, key=versions.numbers, default=running), doubt=doubt)
+
+
+def _predict() -> NextBoot:
+    loader = detection.detect()
+    if loader.name == GRUB:
+        boot = grub.predict(loader.config)
     else:
-        chosen = grub_default(read_value("/boot/grub/grub.cfg"), read_value("/boot/grub/grubenv")) or ""
-    installed = [path.partition("vmlinuz-")[2] for path in glob.glob("/boot/vmlinuz-[0-9]*") if "-rescue-" not in path]
-    # Other boot loaders start the newest kernel; a host that boots from the network has none on disk.
-    if chosen:
-        return NextBoot(chosen, loader="GRUB")
-    return NextBoot(max(installed, key=versions.numbers, default=running), doubt="No boot loader's menu was found.")
-
-
-def grub_default(config: str, environment: str) -> str | None:
-    saved = dict(re.findall(r"^(\w+)=(.*)$", environment, re.MULTILINE))
-    defaults = re.findall(r'^\s*set default="(.*)"', config, re.MULTILINE) or ["0"]
-    choice = saved.get("next_entry") or defaults[-1].replace("${saved_entry}", saved.get("saved_entry", "")) or "0"
-    top = entry = _menu(config)
-    for step in choice.split(">"):
-        matches = (each for at, each in enumerate(entry.children) if step == str(at) or step in each.names)
-        entry = next(matches, top)
-        if entry is top:
-            break  # GRUB falls back to its first entry.
-    while entry.children:
-        entry = entry.children[0]
-    return entry.kernel
+        boot = systemd_boot.predict() if loader.name == SYSTEMD_BOOT else NextBoot("")
+    return replace(boot, doubt=loader.doubt or boot.doubt)
 
 
 def secure_boot() -> bool:
@@ -81,18 +52,3 @@ def secure_boot() -> bool:
 def booted_at() -> float:
     found = re.search(r"^btime (\d+)", read_value("/proc/stat"), re.MULTILINE)
     return float(found[1]) if found else 0
-
-
-def _menu(config: str) -> Entry:
-    open_blocks = [Entry([])]
-    for line in map(str.strip, config.splitlines()):
-        if line.endswith("{"):
-            block = Entry([single or double for single, double in re.findall(r"'([^']*)'|\"([^\"]*)\"", line)])
-            if line.startswith(("menuentry", "submenu")):
-                open_blocks[-1].children.append(block)
-            open_blocks.append(block)
-        elif line == "}" and len(open_blocks) > 1:
-            open_blocks.pop()
-        elif found := re.match(r"linux\w*\s+\S*vmlinu[xz]-(\S+)", line):
-            open_blocks[-1].kernel = found[1]
-    return open_blocks[0]

@@ -11,6 +11,14 @@ MAINTENANCE = {
         REBOOT,
     ),
     "reboot_refused": fatal("Rebooting this host now could stop work.", "Run again once the host is idle."),
+    "trial_boot_impossible": fatal(
+        "The boot loader cannot be made to start a kernel once, and the old one after that.",
+        "Mend what is named, then run again; docs/boot.md says what a trial boot needs.",
+    ),
+    "boot_default_stuck": fatal(
+        "The new kernel works, but the host's own GRUB script goes on choosing another.",
+        "Find the `set default` in /etc/grub.d or custom.cfg, and remove it or name the new kernel; then run again.",
+    ),
     "reboot_timed_out": fatal(
         "The host did not come back from its reboot in time. It will not be rebooted again.",
         "Look at its console, then run again.",
