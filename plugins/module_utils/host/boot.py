@@ -1,18 +1,15 @@
-"""The next boot: which kernel it will run, and whether the firmware checks signatures."""
+"""The next boot: which kernel it will run, and with what."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
-from ..basics import commands, versions
+from ..basics import versions
 from ..basics.files import read_value
 from .loaders import detection, disk, grub, systemd_boot
 from .loaders.entry import GRUB, SYSTEMD_BOOT
 from .loaders.entry import NextBoot as NextBoot
-
-SECURE_BOOT = Path("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c")
 
 
 def next_kernel(running: str) -> str:
@@ -40,13 +37,6 @@ def _predict() -> NextBoot:
     else:
         boot = systemd_boot.predict() if loader.name == SYSTEMD_BOOT else NextBoot("")
     return replace(boot, doubt=loader.doubt or boot.doubt)
-
-
-def secure_boot() -> bool:
-    try:
-        return SECURE_BOOT.read_bytes()[4:] == b"\1"
-    except OSError:
-        return "SecureBoot enabled" in commands.run(["mokutil", "--sb-state"]).stdout
 
 
 def booted_at() -> float:
