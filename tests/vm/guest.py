@@ -131,16 +131,20 @@ def booted(
     mok: Sequence[str] = (DKMS_KEY, NOUVEAU_KEY),
     db: Sequence[str] = (),
     secure_boot: bool = True,
+    firmware: Sequence[str | Path] = (),
 ) -> Iterator[Guest]:
-    """Boot a copy of the root file system. `mok` and `db` are certificates in it, which the firmware will hold."""
+    """Boot a copy of the root file system.
+
+    `mok` and `db` are certificates in it, which the firmware will hold. `firmware` has more options of virt-fw-vars.
+    """
     if isinstance(root, Image):
-        with root.scratch() as tree, booted(tree, mok, db, secure_boot) as guest:
+        with root.scratch() as tree, booted(tree, mok, db, secure_boot, firmware) as guest:
             yield guest
         return
     with tempfile.TemporaryDirectory(prefix="gpuvm-") as scratch, gpu.serving() as (proxy, device):
         folder, port = Path(scratch), _free_port()
         enrolled = [[_copy(root, path, folder / path.replace("/", "_")) for path in paths] for paths in (mok, db)]
-        variables = qemu.make_variables(folder / "variables.fd", enrolled[0], enrolled[1], secure_boot)
+        variables = qemu.make_variables(folder / "variables.fd", enrolled[0], enrolled[1], secure_boot, firmware)
         network = ["-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22"]
         network += ["-device", "virtio-net-pci,netdev=net,romfile="]
         with qemu.running(

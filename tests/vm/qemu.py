@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import socket
 import subprocess
@@ -19,7 +18,7 @@ from lab.shell import LabError, run
 
 from .tree import locked
 
-PACKAGES = "qemu-system-x86 qemu-utils ovmf mtools dosfstools gdisk e2fsprogs".split()
+PACKAGES = "ovmf mtools dosfstools gdisk e2fsprogs".split()
 KEY_OWNER = "605dab50-e046-4300-abb6-3dd810dd8b23"  # shim's GUID
 MEMORY = "1536M"
 
@@ -30,16 +29,33 @@ def unpacked() -> Path:
         return tools.debian_packages("qemu", *PACKAGES)
 
 
+@cache
+def _emulator() -> list[str]:
+    """Debian 12's QEMU, whichever release the machine runs: in Debian 13's, the proxy device crashes without KVM."""
+    with locked("tools"):
+        root = tools.suite_package("bookworm", "qemu-system-x86")
+    system, libraries = root / "lib/x86_64-linux-gnu", root / "usr/lib/x86_64-linux-gnu"
+    loader = ["env", f"QEMU_MODULE_DIR={libraries}/qemu", f"{system}/ld-linux-x86-64.so.2"]
+    program = [f"{root}/usr/bin/qemu-system-x86_64", "-L", f"{root}/usr/share/qemu", "-L", f"{root}/usr/share/seabios"]
+    return [*loader, "--library-path", f"{system}:{libraries}", *program]
+
+
 def tool(*argv: str | Path, stdin: str | None = None) -> str:
     """Run a program of PACKAGES, such as mcopy, sgdisk or debugfs."""
     return run(*tools.environment_for(unpacked()), *argv, stdin=stdin).stdout
 
 
-def make_variables(target: Path, mok: Sequence[Path] = (), db: Sequence[Path] = (), secure_boot: bool = True) -> Path:
-    """Write the firmware's variables: Microsoft's keys, and these certificates."""
+def make_variables(
+    target: Path,
+    mok: Sequence[Path] = (),
+    db: Sequence[Path] = (),
+    secure_boot: bool = True,
+    more: Sequence[str | Path] = (),
+) -> Path:
+    """Write the firmware's variables: Microsoft's keys, these certificates, and `more` options of virt-fw-vars."""
     source = unpacked() / "usr/share/OVMF" / ("OVMF_VARS_4M.ms.fd" if secure_boot else "OVMF_VARS_4M.fd")
     additions = [word for kind, keys in (("mok", mok), ("db", db)) for key in keys for word in _add(kind, key)]
-    run(Path(sys.executable).with_name("virt-fw-vars"), "--input", source, "--output", target, *additions)
+    run(Path(sys.executable).with_name("virt-fw-vars"), "--input", source, "--output", target, *additions, *more)
     return target
 
 
@@ -74,8 +90,7 @@ def running(disk: Path, variables: Path, *options: str, sockets: Sequence[socket
     share, log = unpacked() / "usr/share", disk.with_suffix(".serial")
     log.write_text("")
     argv = [
-        *("setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none"),
-        *("-L", f"{share}/qemu", "-L", f"{share}/seabios"),
+        *("setpriv", "--pdeathsig=KILL", *_emulator(), "-nodefaults", "-display", "none"),
         *("-accel", "tcg,thread=single", "-cpu", "qemu64", "-m", MEMORY),
         # The GPU's proxy device needs memory that can be shared.
         *("-machine", "q35,smm=on,sata=off,smbus=off,i8042=off,memory-backend=memory"),
@@ -87,9 +102,8 @@ def running(disk: Path, variables: Path, *options: str, sockets: Sequence[socket
         *("-device", "virtio-blk-pci,drive=disk,bootindex=0", "-device", "virtio-rng-pci"),
         *("-serial", f"file:{log}", *options),
     ]
-    environment = {**os.environ, **tools.variables_for(unpacked())}
     descriptors = [each.fileno() for each in sockets]
-    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, env=environment, pass_fds=descriptors) as process:
+    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=descriptors) as process:
         try:
             yield Machine(process, log)
         finally:

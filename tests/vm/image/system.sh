@@ -18,7 +18,8 @@ systemctl enable lab-network.service
 rm /etc/systemd/system/timers.target.wants/*
 systemctl mask getty.target grub-common.service ldconfig.service kmod-static-nodes.service modprobe@.service \
     dev-hugepages.mount dev-mqueue.mount proc-sys-fs-binfmt_misc.automount sys-fs-fuse-connections.mount \
-    sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount systemd-tmpfiles-clean.timer \
+    tmp.mount run-lock.mount sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount \
+    systemd-tmpfiles-clean.timer \
     $(printf 'systemd-%s.service ' binfmt firstboot hibernate-clear hwdb-update journal-catalog-update logind \
         machine-id-commit pcrmachine pcrphase pcrphase-sysinit pstore random-seed remount-fs sysctl sysusers \
         tmpfiles-setup-dev tmpfiles-setup-dev-early tpm2-setup tpm2-setup-early update-done udev-load-credentials \
