@@ -30,17 +30,18 @@ NOTICES = (
 LONGEST_EXCERPT = 400
 LONGEST_TRACE_HEAD = 8192
 MOST_EVENTS = 64
+NOT_AN_XID = b"NVRM: (?!Xid)"
 
 
 class Sign(Enum):
-    """A word to look for first, since few pieces of a log have it, and the pattern of the line."""
+    """A pattern that several share and that few pieces of a log match, and the pattern of the line."""
 
-    OFF_THE_BUS = b"NVRM: ", rb"fallen off the bus and is not responding"
-    NO_POWER = b"NVRM: ", rb"does not have the necessary power cables"
-    NO_ADDRESS_WINDOW = b"NVRM: ", rb"NVRM: BAR\d is \d+M @ 0x"
-    CONFIDENTIAL_MODE = b"NVRM: ", rb"does not support confidential compute"
-    UNSUPPORTED = b"NVRM: ", rb"installed in this system is not supported by the"
-    INIT_FAILED = b"NVRM: ", rb"RmInitAdapter failed!"
+    OFF_THE_BUS = NOT_AN_XID, rb"fallen off the bus and is not responding"
+    NO_POWER = NOT_AN_XID, rb"does not have the necessary power cables"
+    NO_ADDRESS_WINDOW = NOT_AN_XID, rb"NVRM: BAR\d is \d+M @ 0x"
+    CONFIDENTIAL_MODE = NOT_AN_XID, rb"does not support confidential compute"
+    UNSUPPORTED = NOT_AN_XID, rb"installed in this system is not supported by the"
+    INIT_FAILED = NOT_AN_XID, rb"RmInitAdapter failed!"
     NO_FIRMWARE = b"nvidia", rb"firmware(?: load for|: failed to load) nvidia/\S+/gsp"
     WRONG_KERNEL = b"nvidia", rb"nvidia: (?:version magic|disagrees about version of symbol)"
     PCIE_ERROR = b"nvidia", rb"nvidia \S+ AER: can't recover"
@@ -123,7 +124,7 @@ class Reader:
         self._xids = {kind: line for kind, line in self._xids.items() if _kind(kind) not in ended}
 
     def _find_events(self, piece: bytes, previous: bytes) -> None:
-        present = {word for word in {sign.value[0] for sign in Sign} if word in piece}
+        present = {word for word in {sign.value[0] for sign in Sign} if re.search(word, piece)}
         for sign in (each for each in Sign if each.value[0] in present):
             for found in islice(re.finditer(sign.value[1], piece), MOST_EVENTS - self._seen[sign]):
                 self._seen[sign] += 1
