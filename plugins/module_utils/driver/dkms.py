@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..basics import commands, files, versions
-from ..basics.findings import Refusal
+from ..basics.findings import Refusal, quote
 from ..host import boot, kernel_module
 from ..packages import transaction_log, trouble
 from ..packages.model import PREBUILT_MODULES, PackageSet
@@ -24,16 +24,33 @@ def kernels(running: str) -> list[str]:
 
 def lacking(driver: PackageSet, among: list[str]) -> list[str]:
     """Return the kernels that have no module of this driver."""
-    modules = {kernel: kernel_module.on_disk(kernel) for kernel in among}
-    return [kernel for kernel, each in modules.items() if not each or each.version != versions.upstream(driver.version)]
+    modules, wanted = {kernel: kernel_module.on_disk(kernel) for kernel in among}, versions.upstream(driver.version)
+    return [kernel for kernel, each in modules.items() if not each or each.version != wanted]
+
+
+def build_for(driver: PackageSet, kernel: str) -> None:
+    """Build and install the installed driver's module for one kernel, unless that has it. The initramfs is left."""
+    if not lacking(driver, [kernel]):
+        return
+    version = versions.upstream(driver.version)
+    if not is_used_by(driver):
+        remedy = "Choose a kernel and a driver that Ubuntu has a signed module for, or the source distribution."
+        raise Refusal("module_missing", f"Kernel {kernel} has no prebuilt module of driver {version}.", remedy=remedy)
+    if not has_headers(kernel):
+        raise Refusal("kernel_headers_missing", f"The headers of kernel {kernel} are not installed.")
+    _forget_failures(version)
+    said = _build(version, kernel)
+    _refuse_failed_build(version)
+    if lacking(driver, [kernel]):
+        cause = f"dkms says {quote(said[-500:])}" if said else "The host lacks DKMS or the module's source"
+        raise Refusal("module_missing", f"Kernel {kernel} got no module of driver {version}. {cause}.")
 
 
 @contextmanager
 def building(driver: PackageSet, running: str) -> Iterator[None]:
     """Surround a transaction whose packages' scripts build the module."""
     version = versions.upstream(driver.version)
-    for log in _logs(version):  # An earlier failure must not be taken for this one's cause.
-        os.unlink(log)
+    _forget_failures(version)
     try:
         yield
     except Refusal as refusal:
@@ -53,11 +70,11 @@ def building(driver: PackageSet, running: str) -> Iterator[None]:
 def require_headers(driver: PackageSet, running: str) -> None:
     """Without them DKMS skips the kernel in silence."""
     kernel = boot.next_kernel(running)
-    if is_used_by(driver) and not _has_headers(kernel) and lacking(driver, [kernel]):
+    if is_used_by(driver) and not has_headers(kernel) and lacking(driver, [kernel]):
         raise Refusal("kernel_headers_missing", f"Kernel {kernel} boots next, and its headers are not installed.")
 
 
-def _has_headers(kernel: str) -> bool:
+def has_headers(kernel: str) -> bool:
     return os.path.isdir(f"/lib/modules/{kernel}/build")
 
 
@@ -66,13 +83,23 @@ def _logs(version: str) -> list[str]:
     return glob.glob(f"/var/lib/dkms/nvidia*/{version}/build/make.log")
 
 
-def _build(version: str, kernel: str) -> None:
-    if commands.which("dkms") and _has_headers(kernel):
+def _forget_failures(version: str) -> None:
+    """An earlier failure must not be taken for this one's cause."""
+    for log in _logs(version):
+        os.unlink(log)
+
+
+def _build(version: str, kernel: str) -> str:
+    """Return what dkms said."""
+    said = ""
+    if commands.which("dkms") and has_headers(kernel):
         for source in glob.glob(f"/usr/src/nvidia*-{version}/dkms.conf"):
             name = source.split("/")[-2].removesuffix(f"-{version}")
             result = transaction_log.run(["dkms", "install", "-m", name, "-v", version, "-k", kernel], {})
             if not result.ok and (cause := trouble.of_host(result.output, "dkms")):
                 raise Refusal.of(cause)
+            said += result.output
+    return said
 
 
 def _refuse_failed_build(version: str) -> None:

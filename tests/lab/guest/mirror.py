@@ -91,6 +91,19 @@ def withdraw(system: str, version: str) -> None:
     add(f"cuda/{system}/x86_64", [])
 
 
+def drop(path: str, pattern: str) -> None:
+    """Take files out of any repository, as a distribution does with what it has superseded. `restore` undoes it."""
+    for archive in (ROOT / path).glob(pattern):
+        archive.rename(f"{archive}.dropped")
+    add(path, [])
+
+
+def restore(path: str) -> None:
+    for archive in (ROOT / path).glob("*.dropped"):
+        archive.rename(archive.with_suffix(""))
+    add(path, [])
+
+
 def serve() -> None:
     output("gpg", "--batch", "--passphrase=", "--quick-generate-key", "baremetal.gpu lab", "rsa2048", "sign", "never")
     add_debs()
@@ -104,6 +117,10 @@ if __name__ == "__main__":
     command, *arguments = sys.argv[1:]
     if command in ("release", "withdraw"):
         (release if command == "release" else withdraw)(*arguments)
+    elif command == "drop":
+        drop(*arguments)
+    elif command == "restore":
+        restore(*arguments)
     elif command == "index":
         add(arguments[0], [])
     else:

@@ -11,11 +11,13 @@ def output(*argv: str | Path, cwd: Path | None = None) -> str:
     return subprocess.run(argv, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def write_tree(root: str, files: Mapping[str, str]) -> None:
+def write_tree(root: str, files: Mapping[str, str | bytes]) -> None:
     for name, content in files.items():
         path = Path(root + name)
         path.parent.mkdir(parents=True, exist_ok=True)
-        if content.startswith("->"):
+        if isinstance(content, bytes):
+            path.write_bytes(content)
+        elif content.startswith("->"):
             path.symlink_to(content[2:])
         else:
             path.write_text(content)

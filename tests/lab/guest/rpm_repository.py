@@ -19,9 +19,7 @@ def build(package: Package, folder: Path) -> None:
     version, release = rest.split("-")
     lines = [f"Name: {package.name}", f"Version: {version}", f"Release: {release}", "BuildArch: noarch"]
     lines += [f"Epoch: {epoch}"] * bool(epoch) + ["Summary: stand-in", "License: none", "AutoReqProv: no"]
-    lines += [
-        f"{tag}: {re.sub('[()]', '', package.fields[name])}" for name, tag in TAGS.items() if name in package.fields
-    ]
+    lines += [f"{tag}: {_relations(package.fields[name])}" for name, tag in TAGS.items() if name in package.fields]
     with tempfile.TemporaryDirectory() as scratch:
         write_tree(f"{scratch}/files", {"/.keep": "", **package.files})
         lines += [
@@ -31,17 +29,23 @@ def build(package: Package, folder: Path) -> None:
             "%files",
             *package.files,
         ]
-        # As in NVIDIA's packages, a failed build does not fail the transaction.
+        lines += [f"{section}\n{body}" for section, body in package.scripts.items() if section.startswith("%")]
+        # For packages that are built in both formats.
         for section, name in (("%posttrans", "postinst"), ("%preun", "prerm")):
             lines += [section, "set -- configure", f"({package.scripts[name]}) || :"] if name in package.scripts else []
         Path(scratch, "spec").write_text("\n".join(lines) + "\n")
         macros = {
             "_topdir": scratch,
             "_rpmdir": folder,
+            "_wrong_version_format_terminate_build": 0,  # The machine's kernel release may have several hyphens.
             "_build_name_fmt": "%%{NAME}-%%{VERSION}-%%{RELEASE}.noarch.rpm",
         }
         defines = [f"--define={name} {value}" for name, value in {**macros, "__os_install_post": "%nil"}.items()]
         output("rpmbuild", "--quiet", "-bb", *defines, f"{scratch}/spec")
+
+
+def _relations(field: str) -> str:
+    return re.sub(r"\(([<>=][^)]*)\)", r"\1", field)
 
 
 def publish(folder: Path) -> None:

@@ -19,19 +19,20 @@ class Package:
     name: str
     version: str
     fields: dict[str, str] = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str | bytes] = field(default_factory=dict)
     """Path to content. A content that starts with "->" makes a symbolic link."""
     scripts: dict[str, str] = field(default_factory=dict)
+    """By dpkg's names, or by rpm's sections, such as "%post"."""
 
 
 def upstream_of(version: str) -> str:
     return version.rpartition(":")[2].partition("-")[0]
 
 
-def kernel_module(name: str, version: str, flavour: str, companion: str) -> Package:
+def kernel_module(name: str, version: str, flavour: str, companion: str, dkms_name: str = "nvidia") -> Package:
     upstream = upstream_of(version)
     dkms_conf = (
-        f'PACKAGE_NAME="nvidia"\nPACKAGE_VERSION="{upstream}"\nAUTOINSTALL="yes"\nSTRIP[0]="no"\n'
+        f'PACKAGE_NAME="{dkms_name}"\nPACKAGE_VERSION="{upstream}"\nAUTOINSTALL="yes"\nSTRIP[0]="no"\n'
         'BUILT_MODULE_NAME[0]="nvidia"\nDEST_MODULE_LOCATION[0]="/updates/dkms"\n'
         f'MAKE[0]="/usr/lib/lab/guest/bin/run module_build {upstream} {flavour} ${{kernelver}}"\n'
     )
@@ -39,17 +40,17 @@ def kernel_module(name: str, version: str, flavour: str, companion: str) -> Pack
         name,
         version,
         {"Depends": f"dkms, {companion} (>= {version.partition('-')[0]})", **only_one("nvidia-dkms-kernel")},
-        {f"/usr/src/nvidia-{upstream}/dkms.conf": dkms_conf, f"/usr/src/nvidia-{upstream}/Makefile": ""},
+        {f"/usr/src/{dkms_name}-{upstream}/dkms.conf": dkms_conf, f"/usr/src/{dkms_name}-{upstream}/Makefile": ""},
         {
-            "postinst": f'[ "$1" != configure ] || /usr/lib/dkms/common.postinst nvidia {upstream}',
-            "prerm": f"dkms remove -m nvidia -v {upstream} --all || true",
+            "postinst": f'[ "$1" != configure ] || /usr/lib/dkms/common.postinst {dkms_name} {upstream}',
+            "prerm": f"dkms remove -m {dkms_name} -v {upstream} --all || true",
         },
     )
 
 
 def library(name: str, version: str, with_smi: bool) -> Package:
     name_on_disk = f"libnvidia-ml.so.{upstream_of(version)}"
-    files = {f"{LIBRARIES}/{name_on_disk}": "", f"{LIBRARIES}/libnvidia-ml.so.1": f"->{name_on_disk}"}
+    files = shared_objects(version, "libnvidia-ml") | {f"{LIBRARIES}/libnvidia-ml.so.1": f"->{name_on_disk}"}
     fields = only_one("libnvidia-ml.so.1")
     if with_smi:
         files |= program("nvidia-smi")
@@ -60,10 +61,35 @@ def library(name: str, version: str, with_smi: bool) -> Package:
 def persistenced(version: str) -> Package:
     files = {f"{UNITS}/nvidia-persistenced.service": units.PERSISTENCED, **program("nvidia-persistenced")}
     add_user = "id nvidia-persistenced >/dev/null 2>&1 || useradd --system nvidia-persistenced"
-    return Package("nvidia-persistenced", version, files=files, scripts={"postinst": f"{add_user}\n{RELOAD}"})
+    # As in nvidia-compute-utils' postrm, both Canonical's and NVIDIA's: on removal, and once more on purge.
+    delete_user = "case $1 in remove|purge) userdel nvidia-persistenced || true ;; esac"
+    scripts = {"postinst": f"{add_user}\n{RELOAD}", "postrm": delete_user}
+    return Package("nvidia-persistenced", version, files=files, scripts=scripts)
 
 
-def program(name: str) -> dict[str, str]:
+def shared_objects(version: str, *names: str) -> dict[str, str | bytes]:
+    return {f"{LIBRARIES}/{name}.so.{upstream_of(version)}": "" for name in names}
+
+
+def debian_libraries(version: str) -> list[Package]:
+    """After Debian 13's index. NVIDIA's repository for Debian has the same names."""
+
+    def part(name: str, depends: str, *objects: str) -> Package:
+        return Package(name, version, {"Depends": depends} if depends else {}, shared_objects(version, *objects))
+
+    return [
+        part("libcuda1", ""),
+        part("libnvcuvid1", f"libcuda1 (= {version})", "libnvcuvid"),
+        part("libnvidia-encode1", "libnvcuvid1 (>= 260)", "libnvidia-encode"),
+        part("nvidia-opencl-icd", f"libcuda1 (= {version})", "libnvidia-opencl"),
+        part("libegl-nvidia0", "", "libEGL_nvidia"),
+        part("libglx-nvidia0", "", "libGLX_nvidia"),
+        part("nvidia-egl-icd", f"libegl-nvidia0 (= {version})"),
+        part("nvidia-vulkan-icd", f"libvulkan1, libglx-nvidia0 (= {version})"),
+    ]
+
+
+def program(name: str) -> dict[str, str | bytes]:
     return {f"/usr/bin/{name}": f'#!/bin/sh\nexec /usr/lib/lab/guest/bin/run {name.replace("-", "_")} "$@"\n'}
 
 
