@@ -47,6 +47,14 @@ options:
     type: list
     elements: str
     default: []
+  libraries:
+    description:
+      - Libraries to add to the compute-only driver. V(video) is NVENC and NVDEC, and V(graphics) is EGL and Vulkan.
+      - They are added to the running driver with no reboot, and move with it from then on. None is ever removed.
+    type: list
+    elements: str
+    choices: [video, graphics, opencl]
+    default: []
   peermem:
     description: Whether to load C(nvidia-peermem), for GPUDirect RDMA.
     type: bool

@@ -11,7 +11,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.basics.outcome impor
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.record import Record
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import supplies
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages import cache, moves
-from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model import Installed, PackageSet
+from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model import Installed, PackageSet, Transaction
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Sets
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.pinned import Guard, Pinned
 
@@ -44,6 +44,9 @@ class Manager:
         self.state["p"] = Installed(version, complete=version not in self.failing)
         if version in self.failing:
             raise Refusal(self.failing[version], "The script failed.")
+
+    def dry_run(self, *_arguments):
+        return Transaction({}, [])
 
     def pin_files(self, *_arguments):
         return {}

@@ -46,6 +46,7 @@ def test_dpkg_states():
     assert apt_formats.installed(listing, "amd64") == {
         "a": Installed("1", held=True),
         "b": Installed("2", complete=False),
+        "d:i386": Installed("4"),
         "f": Installed("5", complete=False),
     }
 

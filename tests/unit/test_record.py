@@ -111,6 +111,11 @@ FORMAT_1 = {
 }
 
 
+def cut_to(old, new):
+    """Leave out the keys that later releases have added, at any depth."""
+    return {key: cut_to(old[key], new[key]) for key in old} if isinstance(old, dict) else new
+
+
 def test_format_1_opens_whole_and_unknown_sections_survive_a_write(tmp_path):
     path = tmp_path / "record.json"
     path.write_text(json.dumps({**FORMAT_1, "from_a_later_release": [1]}))
@@ -127,7 +132,7 @@ def test_format_1_opens_whole_and_unknown_sections_survive_a_write(tmp_path):
         "agenda": Agenda,
         "pool": PoolStatus,
     }.items():
-        assert serial.dump(record.get(name, section)).items() >= FORMAT_1[name].items()
+        assert cut_to(FORMAT_1[name], serial.dump(record.get(name, section))) == FORMAT_1[name]
     record.put("operation", None)
     stored = json.loads(path.read_text())
     assert (stored["from_a_later_release"], stored["driver"], "operation" in stored) == ([1], FORMAT_1["driver"], False)

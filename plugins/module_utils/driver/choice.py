@@ -21,6 +21,7 @@ class Needs:
     fabric: str = ""
     kernel: str = ""
     """The kernel that boots next."""
+    libraries: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ def offers(source: Source, builds: Sequence[Build], needs: Needs) -> list[Offer]
         for build in ordered
         if build.name in _names(source.modules[needs.flavour], build)
     ]
+
+
+def family(version: str, builds: Sequence[Build]) -> dict[str, str]:
+    """Return every package of a driver's version: at its revision if there is one, and otherwise at the newest."""
+    siblings = [each for each in builds if versions.upstream(each.version) == versions.upstream(version)]
+    siblings.sort(key=lambda each: (each.version == version, versions.numbers(each.version)))
+    return {each.name: each.version for each in siblings}
 
 
 def usable(on_offer: Sequence[Offer], gpus: Sequence[PciGpu], flavour: str) -> list[Offer]:
@@ -80,14 +88,14 @@ def _suitable(on_offer: Sequence[Offer], gpus: Sequence[PciGpu], flavour: str) -
 
 
 def _offer(source: Source, module: Build, siblings: list[Build], builds: list[Build], needs: Needs) -> Offer:
-    same_revision = [each for each in siblings if each.version == module.version]
-    family = {each.name: each.version for each in (*siblings, *same_revision)}
+    members = family(module.version, siblings)
     roots, flaws = [module.name], [_redirection(module)]
-    required = (*source.required, *FABRIC_PARTS.get(needs.fabric, ()))
+    libraries = (part for library in needs.libraries for part in source.libraries[library])
+    required = (*source.required, *FABRIC_PARTS.get(needs.fabric, ()), *libraries)
     for part in (*required, *source.optional):
         names = _names(part, module)
-        roots += [name for name in names if name in family][:1]
-        if part in required and not family.keys() & names:
+        roots += [name for name in names if name in members][:1]
+        if part in required and not members.keys() & names:
             flaws.append(f"the repository has no matching {names[0]}")
     companions = [
         *source.unversioned,
@@ -98,9 +106,9 @@ def _offer(source: Source, module: Build, siblings: list[Build], builds: list[Bu
         (name,) = _names((source.prebuilt[needs.flavour] + needs.kernel,), module)
         fitting = [each for each in builds if each.name == name and versions.upstream(module.version) in each.depends]
         roots.append(name)
-        family |= {each.name: each.version for each in fitting}
+        members |= {each.name: each.version for each in fitting}
         flaws.append("" if fitting else f"it has no prebuilt module for kernel {needs.kernel}")
-    return Offer(module.version, roots, family, companions, next(filter(None, flaws), ""))
+    return Offer(module.version, roots, members, companions, next(filter(None, flaws), ""))
 
 
 def _redirection(module: Build) -> str:

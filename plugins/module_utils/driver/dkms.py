@@ -11,6 +11,7 @@ from ..basics import commands, files, versions
 from ..basics.findings import Refusal, quote
 from ..host import boot, kernel_module
 from ..packages import transaction_log, trouble
+from ..packages.kernels import has_headers
 from ..packages.model import PREBUILT_MODULES, PackageSet
 
 
@@ -72,10 +73,6 @@ def require_headers(driver: PackageSet, running: str) -> None:
     kernel = boot.next_kernel(running)
     if is_used_by(driver) and not has_headers(kernel) and lacking(driver, [kernel]):
         raise Refusal("kernel_headers_missing", f"Kernel {kernel} boots next, and its headers are not installed.")
-
-
-def has_headers(kernel: str) -> bool:
-    return os.path.isdir(f"/lib/modules/{kernel}/build")
 
 
 def _logs(version: str) -> list[str]:

@@ -18,7 +18,7 @@ from ..packages import managers, moves, space
 from ..packages.model import Catalogue, PackageSet
 from ..packages.moves import Move
 from ..packages.pinned import EARLIER_SETS_KEPT, Pinned
-from . import adoption, branches, daemons, resolve, sources
+from . import additions, adoption, branches, daemons, resolve, sources
 from .choice import Offer
 from .kernel_side import KernelSide
 from .request import Request
@@ -90,7 +90,8 @@ class Driver:
         sets, installed = self.pinned.sets, self.pinned.installed
         if sets.active:
             replacement = None if sets.installing else adoption.replacement(self.host, sets.active, installed)
-            found = replacement or adoption.with_additions(sets.active, installed)
+            # In an unfinished change, the other set's packages are no additions.
+            found = sets.active if sets.installing else replacement or adoption.with_additions(sets.active, installed)
             if replacement:
                 sets.earlier = [each for each in (sets.previous, *sets.earlier) if each][:EARLIER_SETS_KEPT]
                 sets.previous, sets.restored = sets.active, False
@@ -129,11 +130,12 @@ class Driver:
             self._harmless,
             request.version.exact,
         )
-        source = self._source(decision.known or pinned.sets.active)
+        active = pinned.sets.active
+        source = self._source(decision.known or active)
         with self.catalogue(source) as catalogue:
-            found = decision.known or resolve.package_set(
-                request, sources.named(self.host.system, source), self.host, pinned, catalogue
-            )
+            named = sources.named(self.host.system, source)
+            resolver = resolve.Resolver(request, named, self.host, pinned, catalogue, self.outcome.findings)
+            found = self._planned(decision.known, resolver) if decision.known else resolver.new_set()
             move, target = decision.move, replace(found, module_options=request.module_options)
             if self.host.loaded and pinned.sets.active and target.module_options != pinned.sets.active.module_options:
                 move = Move.STAGE  # Options take effect only when the module loads.
@@ -152,7 +154,21 @@ class Driver:
                     with suppress(Refusal, OSError):  # What stopped the install may stop this, and says more.
                         self.kernel.configure(pinned.sets.active, Outcome(), apply=True)
                 raise
+            if move is not Move.STAGE and decision.known is not None and decision.known is active:
+                target = additions.add(target, resolver, self.outcome, self.apply)
         return move, target
+
+    def _planned(self, known: PackageSet, resolver: resolve.Resolver) -> PackageSet:
+        """Bring a recorded set's plan up to date. Going back needs no repository, so this may fail."""
+        if known is self.pinned.sets.active:
+            return known
+        parts = additions.lacking(known, resolver.source, self.request.libraries)
+        try:
+            return resolver.replanned(known, parts) if parts or self.pinned.needs_new_plan(known) else known
+        except Refusal:
+            if known.plan and known.plan.outdated:
+                raise
+            return known
 
     def _source(self, current: PackageSet | None) -> str:
         if self.request.source != "auto":

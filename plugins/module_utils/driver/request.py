@@ -27,6 +27,7 @@ ARGUMENTS: dict[str, Any] = {
     "module_flavour": {"type": "str", "default": "auto", "choices": list(FLAVOURS)},
     "module_options": {"type": "dict", "default": {}},
     "excluded_gpus": {"type": "list", "elements": "str", "default": []},
+    "libraries": {"type": "list", "elements": "str", "default": [], "choices": list(sources.LIBRARIES)},
     "peermem": {"type": "bool", "default": False},
     "fabric": {"type": "str", "default": "auto", "choices": list(FABRICS)},
     "replace_runfile": {"type": "bool", "default": False},
@@ -46,6 +47,7 @@ class Request:
     replace_runfile: bool
     require_rollback: bool
     mirror: Mirror
+    libraries: tuple[str, ...] = ()
 
     @classmethod
     def from_options(cls, given: dict[str, Any]) -> Request:
@@ -64,6 +66,7 @@ class Request:
             given["replace_runfile"],
             given["require_rollback"],
             Mirror.from_options(given),
+            tuple(libraries("libraries", given.get("libraries"))),
         )
 
     def fabric_of(self, host: Observation) -> str:
@@ -86,6 +89,15 @@ def gpu_uuids(name: str, value: object) -> list[str]:
             remedy = "Write whole GPU UUIDs, as `nvidia-smi -L` and doctor.yml's reports give them."
             raise Refusal("invalid_setting", f"{name} has {shown(each[4:])}.", remedy=remedy)
     return uuids
+
+
+def libraries(name: str, value: object) -> list[str]:
+    words = value if isinstance(value, (list, tuple)) else [value] if "@" in str(value) else _words(value or "")
+    asked = {str(each).strip().lower() for each in words if each is not None} - {""}
+    if unknown := sorted(asked - set(sources.LIBRARIES)):
+        remedy = f"Choose from {', '.join(sources.LIBRARIES)}."
+        raise Refusal("invalid_setting", f"{name} has {shown(unknown[0])}.", remedy=remedy)
+    return [each for each in sources.LIBRARIES if each in asked]
 
 
 def _words(value: object) -> list[str]:

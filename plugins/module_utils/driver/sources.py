@@ -54,6 +54,28 @@ COMPANIONS = {
     **dict.fromkeys(("libnvidia-imex1", "libnvidia-imex"), ("nvidia-imex-direct",)),
     NVLINK_5: ("nvlsm", "infiniband-diags"),
 }
+VIDEO, GRAPHICS, OPENCL = LIBRARIES = ("video", "graphics", "opencl")
+
+
+def _ubuntu_libraries(series: str) -> dict[str, tuple[Part, ...]]:
+    def part(name: str) -> Part:
+        return f"libnvidia-{name}-{{branch}}{series}", f"libnvidia-{name}"
+
+    return {VIDEO: (part("encode"), part("decode")), GRAPHICS: (part("gl"),), OPENCL: (part("compute"),)}
+
+
+def _debian_icd(name: str) -> Part:
+    return f"nvidia-{name}-icd", f"nvidia-tesla-{{branch}}-{name}-icd"
+
+
+DEBIAN_LIBRARIES: dict[str, tuple[Part, ...]] = {
+    VIDEO: (
+        ("libnvidia-encode1", "libnvidia-tesla-{branch}-encode1"),
+        ("libnvcuvid1", "libnvidia-tesla-{branch}-nvcuvid1"),
+    ),
+    GRAPHICS: (_debian_icd("egl"), _debian_icd("vulkan")),
+    OPENCL: (_debian_icd("opencl"),),
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +83,9 @@ class Source:
     name: str
     modules: dict[str, Part]
     required: tuple[Part, ...]
+    libraries: dict[str, tuple[Part, ...]]
+    smi: Part
+    """Where nvidia-smi is, for an adopted driver that lacks it."""
     optional: tuple[Part, ...] = ()
     unversioned: tuple[str, ...] = ()
     prebuilt: dict[str, str] | None = None
@@ -77,6 +102,8 @@ NVIDIA_FOR_UBUNTU = Source(
         PROPRIETARY: ("nvidia-dkms-{branch}", "nvidia-dkms"),
     },
     required=(("libnvidia-compute-{branch}", "libnvidia-compute"),),
+    libraries=_ubuntu_libraries(""),
+    smi=("nvidia-utils-{branch}", "libnvidia-compute"),
     # Which package holds nvidia-smi varies by branch; the install is checked for it.
     optional=(("nvidia-utils-{branch}",), ("nvidia-persistenced", "nvidia-compute-utils-{branch}")),
 )
@@ -84,6 +111,8 @@ UBUNTU = Source(
     DISTRIBUTION,
     modules={OPEN: ("nvidia-headless-{branch}-server-open",), PROPRIETARY: ("nvidia-headless-{branch}-server",)},
     required=(("nvidia-utils-{branch}-server",),),
+    libraries=_ubuntu_libraries("-server"),
+    smi=("nvidia-utils-{branch}-server",),
     recognised_by=r"-server|ubuntu\d\.\d\d\.04",
     if_empty="Enable Ubuntu's components restricted and multiverse.",
 )
@@ -101,6 +130,8 @@ NVIDIA_FOR_DEBIAN = Source(
     NVIDIA,
     modules={OPEN: ("nvidia-kernel-open-dkms",), PROPRIETARY: ("nvidia-kernel-dkms",)},
     required=(("nvidia-driver-cuda",),),
+    libraries=DEBIAN_LIBRARIES,
+    smi=("nvidia-driver-cuda",),
     optional=(("nvidia-smi",), ("nvidia-persistenced",)),
 )
 DEBIAN = Source(
@@ -110,6 +141,8 @@ DEBIAN = Source(
         PROPRIETARY: ("nvidia-kernel-dkms", "nvidia-tesla-{branch}-kernel-dkms"),
     },
     required=(("nvidia-smi", "nvidia-tesla-{branch}-smi"), ("libcuda1", "libnvidia-tesla-{branch}-cuda1")),
+    libraries=DEBIAN_LIBRARIES,
+    smi=("nvidia-smi", "nvidia-tesla-{branch}-smi"),
     unversioned=("nvidia-persistenced",),
     recognised_by=r"^(nvidia-open-kernel-dkms|nvidia-tesla|nvidia-alternative (?:5[0-5]|4))|[~+]deb\d",
     if_empty="Enable Debian's components contrib, non-free and non-free-firmware.",
@@ -118,6 +151,12 @@ NVIDIA_FOR_ENTERPRISE_LINUX = Source(
     NVIDIA,
     modules={OPEN: ("kmod-nvidia-open-dkms",), PROPRIETARY: ("kmod-nvidia-latest-dkms",)},
     required=(("nvidia-driver-cuda",),),
+    libraries={
+        VIDEO: (("nvidia-driver-cuda-libs",),),
+        GRAPHICS: (("nvidia-driver-libs",),),
+        OPENCL: (("nvidia-driver-cuda",),),
+    },
+    smi=("nvidia-driver-cuda",),
     optional=(("nvidia-persistenced",),),
 )
 # The last of each system is its default, and takes whatever the others do not recognise.

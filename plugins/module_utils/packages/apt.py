@@ -15,7 +15,7 @@ from ..basics import commands
 from . import apt_catalogue, apt_formats, transaction_log, trouble
 from .apt_catalogue import INSTALL, AptCatalogue, pin_path
 from .apt_sources import own_files
-from .model import Access, Catalogue, Installed, PackageSet, Repository
+from .model import Access, Catalogue, Installed, PackageSet, Repository, Transaction
 
 # needrestart would otherwise restart whichever services use an upgraded library.
 UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", "APT_LISTCHANGES_FRONTEND": "none"}
@@ -45,12 +45,18 @@ class Apt:
         with tempfile.TemporaryDirectory(prefix="baremetal-gpu-") as scratch:
             yield AptCatalogue(component, repository, access, self.architecture, Path(scratch))
 
+    def exact(self, name: str, version: str) -> str:
+        return f"{name}={version}"
+
     def kernel_headers(self, kernel: str) -> str:
         return f"linux-headers-{kernel}"
 
-    def future_kernel_headers(self) -> list[str]:
-        images = [name for name in self.installed() if name.startswith("linux-image-")]
-        return [re.sub(r"image(-unsigned)?", "headers", name, count=1) for name in images]
+    def future_kernel_headers(self) -> Mapping[str, Sequence[str]]:
+        return {
+            re.sub(r"image(-unsigned)?", "headers", name, count=1): [each.version]
+            for name, each in self.installed().items()
+            if name.startswith("linux-image-")
+        }
 
     def pin_files(self, component: str, package_set: PackageSet | None) -> Mapping[str, str | None]:
         return {pin_path(component): apt_formats.preferences(package_set.pins) if package_set else None}
@@ -67,6 +73,9 @@ class Apt:
         simulation = ["apt-get", "--simulate", "--ignore-hold", "--allow-change-held-packages", "purge", *names]
         return apt_formats.transaction(commands.must(simulation)).removals
 
+    def holds(self) -> set[str]:
+        return {name for name, each in self.installed().items() if each.held}
+
     def hold(self, names: Sequence[str], held: bool) -> None:
         if names:
             _check(_change(["apt-mark", "hold" if held else "unhold", *names]), "command_failed")
@@ -79,20 +88,38 @@ class Apt:
         self.refresh()
         return apt_catalogue.download(packages, folder)
 
+    def dry_run(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> Transaction:
+        result = commands.run(["apt-get", "--simulate", *INSTALL, *_words(archives, names, removing)], timeout=300)
+        if not result.ok:
+            said = f"{result.output}\n{self._refreshed}"
+            raise trouble.refusal(said, "apt", "package_conflict", apt_formats.errors(said))
+        return apt_formats.transaction(result.stdout)
+
+    def forget(self, names: Sequence[str]) -> None:
+        if gone := sorted(set(names) - self.installed().keys()):
+            _check(_change(["dpkg", "--purge", *gone]), "command_failed")
+
     def install(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> None:
         if os.listdir("/var/lib/dpkg/updates"):  # dpkg was interrupted, and apt refuses to work until this is run.
             _change(["dpkg", *KEEP_EDITED_FILES, "--configure", "--pending"])
         options = [f"-oDpkg::Options::={option}" for option in KEEP_EDITED_FILES]
-        wanted = [*map(str, archives), *names, *(f"{name}-" for name in removing)]
+        wanted = _words(archives, names, removing)
         # The host may have changed since the set was staged.
         trial = commands.run(["apt-get", "--simulate", *INSTALL, *wanted], timeout=300)
         apt_formats.transaction(trial.stdout).refuse_removals_beyond(removing)
-        result = _change(["apt-get", *options, "-oDpkg::Use-Pty=0", *INSTALL, "--purge", *wanted])
-        self.brought.update(re.findall(r"^Unpacking ([^\s:]+)", result.output, re.MULTILINE))
+        # apt purges last, and the old driver's postrm would then delete the user that the new one has just added.
+        options += [] if archives or names else ["--purge"]
+        result = _change(["apt-get", *options, "-oDpkg::Use-Pty=0", *INSTALL, *wanted])
+        unpacked = re.findall(r"^Unpacking ([^\s:]+):?(\S*)", result.output, re.MULTILINE)
+        self.brought.update(apt_formats.qualified(*each, self.architecture) for each in unpacked)
         if not result.ok and NOT_LISTED.search(result.output):  # Staging found it, so an index is missing now.
             said = f"{result.output}\n{self._refreshed}"
             raise trouble.refusal(said, "apt", "repository_unreachable", apt_formats.errors(said))
         _check(result, "install_failed")
+
+
+def _words(archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> list[str]:
+    return [*map(str, archives), *names, *(f"{name}-" for name in removing)]
 
 
 def _change(argv: Sequence[str]) -> commands.Result:

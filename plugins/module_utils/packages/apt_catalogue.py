@@ -55,7 +55,11 @@ def download(packages: Mapping[str, str], folder: Path, options: Sequence[str] =
         is_gone = any(words in result.output for words in ("was not found", "Unable to locate", "find a source"))
         code = "version_unknown" if is_gone else "repository_unreachable"
         raise trouble.refusal(result.output, "apt-get", code, apt_formats.errors(result.output))
-    return {path.name.partition("_")[0]: path for path in folder.glob("*.deb")}
+    found = {}
+    for path in folder.glob("*.deb"):
+        name, _version, built_for = path.stem.split("_")
+        found[f"{name}:{built_for}" if f"{name}:{built_for}" in packages else name] = path
+    return found
 
 
 class AptCatalogue:

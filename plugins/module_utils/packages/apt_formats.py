@@ -9,6 +9,7 @@ from ..basics.files import MANAGED
 from .model import Build, Installed, Transaction
 
 STATUS_FORMAT = "${Package} ${Architecture} ${Version} ${db:Status-Abbrev}\n"
+SECOND_ARCHITECTURE = {"amd64": "i386"}
 
 
 def stanzas(text: str) -> Iterator[dict[str, str]]:
@@ -20,10 +21,21 @@ def stanzas(text: str) -> Iterator[dict[str, str]]:
 
 def builds(index: str, architecture: str) -> list[Build]:
     return [
-        Build(each["package"], each["version"], each.get("depends", ""), each.get("section", ""))
+        Build(
+            qualified(each["package"], each["architecture"], architecture),
+            each["version"],
+            each.get("depends", ""),
+            each.get("section", ""),
+        )
         for each in stanzas(index)
-        if each.get("architecture") in ("all", architecture) and {"package", "version"} <= each.keys()
+        if each.get("architecture") in ("all", architecture, SECOND_ARCHITECTURE.get(architecture, architecture))
+        and {"package", "version"} <= each.keys()
     ]
+
+
+def qualified(name: str, built_for: str, architecture: str) -> str:
+    """Name a package as apt does."""
+    return name if built_for in ("", "all", architecture) else f"{name}:{built_for}"
 
 
 def nvidia_stanzas(index: str) -> str:
@@ -34,9 +46,11 @@ def nvidia_stanzas(index: str) -> str:
 def installed(listing: str, architecture: str) -> dict[str, Installed]:
     rows = [line.split() for line in listing.splitlines()]
     return {
-        name: Installed(version, complete=status[1:] in ("i", "t", "W"), held=status[0] == "h")
+        qualified(name, built_for, architecture): Installed(
+            version, complete=status[1:] in ("i", "t", "W"), held=status[0] == "h"
+        )
         for name, built_for, version, status in (row for row in rows if len(row) == 4)
-        if built_for in ("all", architecture) and status[1] not in "nc"
+        if status[1] not in "nc"
     }
 
 

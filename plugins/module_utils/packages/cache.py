@@ -29,7 +29,7 @@ class Cache:
 
     def archives(self, package_set: PackageSet) -> dict[str, Path]:
         packages = package_set.packages.items()
-        return {name: self._folder / f"{name}_{version.replace(':', '-')}{self._suffix}" for name, version in packages}
+        return {name: self._folder / f"{name}_{version}{self._suffix}".replace(":", "-") for name, version in packages}
 
     def lacks(self, package_set: PackageSet) -> dict[str, str]:
         """Return the packages that are absent, of the wrong size or known to be damaged. This reads none of them."""

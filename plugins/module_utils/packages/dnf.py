@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..basics import commands, files
+from ..basics import commands, files, versions
 from ..basics.findings import Refusal
 from . import dnf_catalogue, dnf_formats, transaction_log
 from .dnf_catalogue import INSTALL, DnfCatalogue
 from .dnf_formats import QUERY_FORMAT
 from .dnf_sources import own_files
-from .model import Access, Catalogue, Installed, PackageSet, Repository
+from .kernels import RPM_KERNEL
+from .model import Access, Catalogue, Installed, PackageSet, Repository, Transaction
 
 LOCKS = "/etc/dnf/plugins/versionlock.list"
 STREAM = f"/etc/dnf/modules.d/{dnf_formats.MODULE}.module"
@@ -31,7 +32,7 @@ class Dnf:
     def installed(self) -> dict[str, Installed]:
         listing = commands.must(dnf_formats.LIST_INSTALLED)
         # The version locks are the hold, and `pin_files` sees to them.
-        return {name: Installed(version, held=True) for name, version in dnf_formats.versions(listing)}
+        return {name: Installed(version, held=True) for name, version in dnf_formats.installed(listing).items()}
 
     @contextmanager
     def catalogue(self, component: str, repository: Repository | None, access: Access) -> Iterator[Catalogue]:
@@ -40,12 +41,19 @@ class Dnf:
         with tempfile.TemporaryDirectory(prefix="baremetal-gpu-") as scratch:
             yield DnfCatalogue(component, repository, access, Path(scratch))
 
-    def kernel_headers(self, kernel: str) -> str:
-        release, _plus, variant = kernel.partition("+")
-        return f"kernel-{variant}-devel-{release}" if variant else f"kernel-devel-{release}"
+    def exact(self, name: str, version: str) -> str:
+        return dnf_formats.exact(name, version)
 
-    def future_kernel_headers(self) -> list[str]:
-        return ["kernel-64k-devel-matched" if os.uname().release.endswith("+64k") else "kernel-devel-matched"]
+    def kernel_headers(self, kernel: str) -> str:
+        return f"kernel-devel-uname-r = {kernel}"  # Whatever the kernel's variant.
+
+    def future_kernel_headers(self) -> Mapping[str, Sequence[str]]:
+        found: dict[str, list[str]] = {}
+        listed = dnf_formats.versions(commands.must(dnf_formats.LIST_INSTALLED))
+        for name, version in sorted(listed, key=lambda each: versions.numbers(each[1]), reverse=True):
+            if re.fullmatch(rf"{RPM_KERNEL}-core", name):
+                found.setdefault(f"{name.removesuffix('-core')}-devel-matched", []).append(version)
+        return found
 
     def pin_files(self, component: str, package_set: PackageSet | None) -> Mapping[str, str | None]:
         locks = files.read(LOCKS)
@@ -69,6 +77,9 @@ class Dnf:
             commands.run(["dnf", *REMOVE, "--assumeno", *names], timeout=300).stdout
         ).removals
 
+    def holds(self) -> set[str]:
+        return dnf_formats.locked_names(files.read(LOCKS) or "")
+
     def hold(self, names: Sequence[str], held: bool) -> None:
         pass
 
@@ -78,21 +89,23 @@ class Dnf:
     def download(self, packages: Mapping[str, str], folder: Path) -> dict[str, Path]:
         return dnf_catalogue.download(packages, folder, ["--assumeyes", "--disableplugin=versionlock"])
 
+    def dry_run(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> Transaction:
+        result = commands.run(["dnf", "--assumeno", *_installing(archives, names)], timeout=900)
+        if not result.ok and "Transaction Summary" not in result.stdout:
+            raise dnf_catalogue.refusal(result, "package_conflict")
+        return dnf_formats.transaction(result.stdout)
+
+    def forget(self, names: Sequence[str]) -> None:
+        pass  # rpm leaves nothing.
+
     def install(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> None:
-        # The files are exact and verified, and a lock could only hide them. dnf waits for its own lock by itself.
+        # The host may have changed since the set was staged.
         if archives or names:
-            install = [
-                *INSTALL,
-                "--disableplugin=versionlock",
-                "--setopt=localpkg_gpgcheck=0",
-                *map(str, archives),
-                *names,
-            ]
-            # The host may have changed since the set was staged.
-            trial = commands.run(["dnf", "--assumeno", *install], timeout=900)
+            trial = commands.run(["dnf", "--assumeno", *_installing(archives, names)], timeout=900)
             dnf_formats.transaction(trial.stdout).refuse_removals_beyond(removing)
-            self._change(*install)
+            self._change(*_installing(archives, names))
         if leftovers := sorted(self.installed().keys() & removing):
+            Transaction({}, list(self.would_remove(leftovers))).refuse_removals_beyond(removing)
             self._change(*REMOVE, *leftovers)
 
     def _change(self, *arguments: str) -> None:
@@ -102,3 +115,8 @@ class Dnf:
             # Staging found every name, so one that is unknown now is of a repository that was skipped.
             is_unlisted = "No match for argument" in result.output
             raise dnf_catalogue.refusal(result, "repository_unreachable" if is_unlisted else "install_failed")
+
+
+def _installing(archives: Sequence[Path], names: Sequence[str]) -> list[str]:
+    # The files are exact and verified, and a lock could only hide them. dnf waits for its own lock by itself.
+    return [*INSTALL, "--disableplugin=versionlock", "--setopt=localpkg_gpgcheck=0", *map(str, archives), *names]

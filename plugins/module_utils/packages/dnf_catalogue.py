@@ -16,7 +16,12 @@ from .dnf_formats import QUERY_FORMAT
 from .download import fetch_text
 from .model import Access, Build, Repository, Transaction
 
-INSTALL = ["install", "--allowerasing", "--setopt=install_weak_deps=0", "--setopt=clean_requirements_on_remove=0"]
+# At the limit for kernels, new headers would push out those of an older kernel.
+INSTALL = [
+    "install",
+    "--allowerasing",
+    *(f"--setopt={name}=0" for name in ("install_weak_deps", "clean_requirements_on_remove", "installonly_limit")),
+]
 
 
 def refusal(result: commands.Result, otherwise: str) -> Refusal:
@@ -41,9 +46,9 @@ class DnfCatalogue:
         return self._builds
 
     def offers(self, name: str) -> bool:
-        return bool(
-            dnf_formats.versions(self._dnf("repoquery", "--assumeyes", f"--queryformat={QUERY_FORMAT}", name).stdout)
-        )
+        subject = f"--whatprovides={name}" if " = " in name else name
+        found = self._dnf("repoquery", "--assumeyes", f"--queryformat={QUERY_FORMAT}", subject)
+        return bool(dnf_formats.versions(found.stdout))
 
     def refuse_if_incomplete(self) -> None:
         result = self._dnf("makecache", "--assumeyes")
@@ -67,10 +72,10 @@ class DnfCatalogue:
         # Hiding a build that is installed would stop dnf from replacing it.
         present = dnf_formats.versions(commands.must(dnf_formats.LIST_INSTALLED))
         unwanted = [each for each in self._builds if pins.get(each.name, each.version) != each.version]
-        others = [f"{each.name}-{each.version}" for each in unwanted if (each.name, each.version) not in present]
-        names = [f"{name}-{pins[name]}" if name in pins else name for name in wanted]
+        hidden = dnf_formats.exclusions(each for each in unwanted if (each.name, each.version) not in present)
+        names = [dnf_formats.exact(name, pins[name]) if name in pins else name for name in wanted]
         self._dnf("makecache", "--assumeyes")  # Accepts the keys of signed indexes, which --assumeno would refuse.
-        result = self._dnf(*INSTALL, "--assumeno", *([f"--exclude={','.join(others)}"] if others else []), *names)
+        result = self._dnf(*INSTALL, "--assumeno", *hidden, *names)
         if not result.ok and "Transaction Summary" not in result.stdout:
             raise refusal(result, "package_conflict")
         trial = dnf_formats.transaction(result.stdout)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from .model import Transaction
+from ..basics.versions import numbers
+from .kernels import RPM_KERNEL
+from .model import Build, Transaction, without_architecture
 
 MODULE = "nvidia-driver"
 QUERY_FORMAT = "%{name} %{arch} %{epoch}:%{version}-%{release}\n"
@@ -18,19 +20,46 @@ def versions(listing: str) -> list[tuple[str, str]]:
     return re.findall(rf"^(\S+) (?:{ARCHITECTURES}) (?:0:|\(none\):)?(\S+)$", listing, re.MULTILINE)
 
 
+def installed(listing: str) -> dict[str, str]:
+    """Read the same lines, by `key`. Of a kernel's several versions, this has the newest."""
+    rows = re.findall(rf"^(\S+) ({ARCHITECTURES}|i686) (?:0:|\(none\):)?(\S+)$", listing, re.MULTILINE)
+    return {key(*row): row[2] for row in sorted(rows, key=lambda row: numbers(row[2]))}
+
+
+def key(name: str, architecture: str, version: str) -> str:
+    """Name a package so that dnf takes it for no other: headers are installed side by side, as are 32-bit libraries."""
+    if re.fullmatch(rf"{RPM_KERNEL}-devel", name):
+        return f"{name}-{version}"
+    return f"{name}.i686" if architecture == "i686" else name
+
+
+def exact(name: str, version: str) -> str:
+    native = without_architecture(name)
+    return name if name.endswith(f"-{version}") else f"{native}-{version}{name.removeprefix(native)}"
+
+
 def transaction(output: str) -> Transaction:
     """Read the table that dnf prints before it asks. A long name pushes the rest of its row to the next line."""
     installs: dict[str, str] = {}
-    removals = re.findall(r"^\s+replacing\s+(\S+)\.\w+ ", output, re.MULTILINE)
-    for heading, rows in re.findall(
+    removals = [key(*each) for each in re.findall(r"^\s+replacing\s+(\S+)\.(\w+) +(\S+)", output, re.MULTILINE)]
+    for heading, table in re.findall(
         r"^(Installing|Upgrading|Downgrading|Removing)[^:\n]*:\n((?: .*\n)*)", output, re.MULTILINE
     ):
-        packages = dict(re.findall(rf"^ (\S+)\s+(?:{ARCHITECTURES})\s+(\S+)", rows, re.MULTILINE))
+        rows = re.findall(rf"^ (\S+)\s+({ARCHITECTURES}|i686)\s+(\S+)", table, re.MULTILINE)
+        packages = {key(*row): row[2] for row in rows}
         if heading == "Removing":
             removals += packages
         else:
             installs |= packages
     return Transaction(installs, [name for name in removals if name not in installs])
+
+
+def exclusions(builds: Iterable[Build]) -> list[str]:
+    """Return one option for each name, since Linux limits the length of a single argument."""
+    by_name: dict[str, list[str]] = {}
+    for build in builds:
+        by_name.setdefault(build.name, []).append(f"{build.name}-{build.version}")
+    return [f"--exclude={','.join(each)}" for each in by_name.values()]
 
 
 def errors(output: str) -> str:
@@ -46,6 +75,10 @@ def streams(module_list: str) -> list[str]:
 
 def module_state(stream: str) -> str:
     return f"[{MODULE}]\nname={MODULE}\nstream={stream}\nprofiles=\nstate=enabled\n"
+
+
+def locked_names(text: str) -> set[str]:
+    return set(re.findall(r"^([\w.+-]+)-\d+:", text, re.MULTILINE))
 
 
 def with_locks(text: str, component: str, pins: Mapping[str, str]) -> str:

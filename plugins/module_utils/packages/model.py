@@ -14,6 +14,11 @@ PREBUILT_MODULES = "linux-modules-nvidia"
 """How the names of Ubuntu's signed modules start. They come and go with kernels, outside any set."""
 
 
+def without_architecture(name: str) -> str:
+    """A 32-bit package is named as its package manager takes it: name:i386 or name.i686."""
+    return name.partition(":")[0].removesuffix(".i686")
+
+
 @dataclass(frozen=True)
 class Repository:
     url: str
@@ -61,6 +66,18 @@ class Transaction:
 
 
 @dataclass(frozen=True)
+class Plan:
+    """What a set's transaction does besides installing the set. Stored until the set is installed."""
+
+    installs: dict[str, str] = field(default_factory=dict)
+    before: dict[str, str] = field(default_factory=dict)
+    """The versions that those replace."""
+    removals: list[str] = field(default_factory=list)
+    outdated: bool = False
+    """Whether a dry run has departed from it, so that the next run plans again."""
+
+
+@dataclass(frozen=True)
 class PackageSet:
     """Packages that move together. Stored in the host's record."""
 
@@ -76,6 +93,7 @@ class PackageSet:
     """The dnf module stream that it belongs to."""
     fabric: str = ""
     module_options: str = ""
+    plan: Plan | None = None
 
 
 class Downloader(Protocol):
@@ -119,10 +137,14 @@ class PackageManager(Downloader, Protocol):
         self, component: str, repository: Repository | None, access: Access
     ) -> AbstractContextManager[Catalogue]: ...
 
-    def kernel_headers(self, kernel: str) -> str: ...
+    def exact(self, name: str, version: str) -> str:
+        """Return the word that asks for one version of a package."""
 
-    def future_kernel_headers(self) -> list[str]:
-        """Return the packages that would bring headers for other and future kernels."""
+    def kernel_headers(self, kernel: str) -> str:
+        """Return the word that asks for them. It need not be a name that `installed` has."""
+
+    def future_kernel_headers(self) -> Mapping[str, Sequence[str]]:
+        """Return the packages with headers for other and future kernels, and the versions that fit installed ones."""
 
     def pin_files(self, component: str, package_set: PackageSet | None) -> Mapping[str, str | None]: ...
 
@@ -134,9 +156,18 @@ class PackageManager(Downloader, Protocol):
 
     def would_remove(self, names: Sequence[str]) -> Sequence[str]: ...
 
+    def holds(self) -> set[str]:
+        """Return the packages that the host keeps at their versions. Ours may be among them."""
+
     def hold(self, names: Sequence[str], held: bool) -> None: ...
 
     def refresh(self) -> None: ...
+
+    def dry_run(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> Transaction:
+        """Return what `install` would do, or refuse with package_conflict or the repository's trouble."""
+
+    def forget(self, names: Sequence[str]) -> None:
+        """Delete what is left of packages that were removed earlier."""
 
     def install(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> None:
         """Make one transaction, which goes on if the connection is lost. Refuse it if it would remove more."""

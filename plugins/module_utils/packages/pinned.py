@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 
 from ..basics import disks, files
@@ -12,14 +11,13 @@ from ..basics.codes.entry import WARNING
 from ..basics.findings import Finding, Refusal, finding, some
 from ..basics.outcome import Outcome
 from ..basics.record import Record
-from . import space
+from . import kernels, plans, space
 from .cache import Cache
 from .model import Catalogue, Downloader, Installed, PackageManager, PackageSet, Transaction
 from .moves import Move, Sets, is_intact, recorded
 
 EARLIER_SETS_KEPT = 2
 OF_THE_PACKAGES = ("install_failed", "module_build_failed", "module_missing")
-KERNEL = re.compile(r"linux-(image|modules-(?!nvidia))|kernel(-64k)?($|-core|-modules)")
 
 
 class Guard:
@@ -52,8 +50,7 @@ class Pinned:
         if move is Move.INSTALL:
             pending = self.pending_files(target, catalogue)
             outcome.changes.append(f"install {self.component} {target.version}")
-            before = {name: self.installed[name].version for name in self._names(target) if name in self.installed}
-            outcome.show(f"{self.component} packages", _listing(before), _listing(target.packages))
+            plans.show(self.component, target, self.removing(target), self.installed, outcome)
             outcome.show_files(pending)
             if apply:
                 self.cache.mend(target, catalogue)
@@ -74,6 +71,8 @@ class Pinned:
             outcome.changes.append(
                 f"stage {self.component} {target.version}" if staged else f"drop the staged {self.component}"
             )
+            if staged:
+                plans.show(self.component, staged, self.removing(staged), self.installed, outcome)
         if apply:
             if staged:
                 self.cache.fill(staged, catalogue)
@@ -81,6 +80,50 @@ class Pinned:
             self.manager.hold(loose, True)
             self.sets.staged = staged
             self.save()
+
+    def extend(self, target: PackageSet, catalogue: Catalogue, outcome: Outcome, apply: bool) -> None:
+        """Add packages to the active set. That is no change of set, so a rollback still leads to the one before."""
+        present = self.sets.active.packages if self.sets.active else {}
+        added = replace(target, packages={name: each for name, each in target.packages.items() if name not in present})
+        outcome.changes.append(f"add {', '.join(added.packages)} to the {self.component}")
+        plans.show(self.component, added, [], self.installed, outcome)
+        pending, before = self.pending_files(target, catalogue), self.installed
+        outcome.show_files(pending)
+        if not apply:
+            return
+        self.cache.mend(added, catalogue)
+        old_files = files.snapshot(pending)
+        try:
+            files.replace_all(pending)
+            self.manager.refresh()
+            self._transact(added, [])
+        except (Refusal, OSError):
+            files.replace_all(old_files)
+            if unwanted := sorted(self.manager.installed().keys() & self.manager.brought - before.keys()):
+                self.manager.install([], [], unwanted)
+            raise
+        self.sets.active, self.sets.brought = replace(target, plan=None), self._brought(before, target)
+        self.save()
+
+    def removing(self, target: PackageSet) -> list[str]:
+        names = {*self._names(target), *(target.plan.removals if target.plan else ())}
+        return sorted(self.installed.keys() & names - target.packages.keys())
+
+    def needs_new_plan(self, target: PackageSet) -> bool:
+        """Tell whether a recorded set's plan is absent, or may not hold any more."""
+        if not (plan := target.plan):
+            return target is not self.sets.staged and target is not self.sets.installing
+        unplanned = set(self.removing(target)) - set(plan.removals)
+        return plan.outdated or bool(unplanned or plans.outstanding(target, self.installed))
+
+    def check_plan(self, target: PackageSet, catalogue: Catalogue) -> None:
+        """Refuse, with nothing changed, a downloaded set whose transaction would be refused."""
+        removing, archives = self.removing(target), list(self.cache.archives(target).values())
+        if others := plans.outstanding(target, self.installed):  # The host may not have their repository yet.
+            pins = {**target.pins, **others}
+            self._check(lambda: catalogue.simulate([*map(str, archives), *others], pins, removing), target, removing)
+        else:
+            self._check(lambda: self.manager.dry_run(archives, self._others(target), removing), target, removing)
 
     def pending_files(self, held: PackageSet | None, catalogue: Catalogue | None) -> dict[str, str | None]:
         sources = catalogue.source_files() if catalogue else {}
@@ -110,7 +153,7 @@ class Pinned:
         """Install a downloaded set in one transaction, or put back what was there."""
         self.cache.require(target)
         old_files, before, unfinished = files.snapshot(new_files), self.installed, self.sets.installing
-        removing = [name for name in self._names(target) if name not in target.packages and name in before]
+        removing = self.removing(target)
         if not self.sets.active and not unfinished:
             self.sets.adopted = bool(before.keys() & target.packages.keys())
         # A repair keeps the mark of the set that failed, since it has to remove that set's packages.
@@ -124,9 +167,8 @@ class Pinned:
         except (Refusal, OSError) as error:
             cause = self._cause(error, target, before)
             raise self._undo(cause, target, old_files, before, bool(unfinished)) from error
-        active = self.sets.active
-        previous = self.sets.previous if active == target else active
-        brought = sorted({*self.sets.brought, *(self.manager.brought - before.keys() - target.packages.keys())})
+        active, target = self.sets.active, replace(target, plan=None)
+        previous, brought = self.sets.previous if active == target else active, self._brought(before, target)
         earlier = [each for each in (self.sets.previous, *self.sets.earlier) if each and each not in (target, previous)]
         self.sets = Sets(
             target, still_staged, previous, None, restoring, self.sets.adopted, brought, earlier[:EARLIER_SETS_KEPT]
@@ -156,6 +198,7 @@ class Pinned:
         if apply:
             if going:
                 self.manager.install([], [], going)
+                self.manager.forget([name for each in self.sets.held for name in each.packages])
             self.manager.hold([name for name in ours if name not in going], False)
             files.replace_all(pending)
             self.sets = Sets()
@@ -169,7 +212,7 @@ class Pinned:
 
     def _removable(self, ours: list[str]) -> list[str]:
         """Add what was installed for our packages, unless something else has come to need it. Kernels always stay."""
-        extras = [name for name in self.sets.brought if name in self.installed and not KERNEL.match(name)]
+        extras = [name for name in self.sets.brought if name in self.installed and not kernels.ANY_PART.match(name)]
         for names in (ours + extras, ours):
             others = Transaction({}, list(self.manager.would_remove(names) if names else [])).removals_beyond(names)
             if not others:
@@ -177,16 +220,32 @@ class Pinned:
         raise Refusal("package_conflict", f"Removing the {self.component} would also remove {some(others)}.")
 
     def _transact(self, target: PackageSet | None, removing: list[str]) -> None:
+        archives, others = (list(self.cache.archives(target).values()), self._others(target)) if target else ([], [])
         if target:
             self.cache.require(target)
-        archives = list(self.cache.archives(target).values()) if target else []
-        helpers = [name for name in (target.helpers if target else ()) if name not in self.installed]
-        self.manager.install(archives, helpers, removing)
+            self._check(lambda: self.manager.dry_run(archives, others, removing), target, removing)
+        self.manager.install(archives, others, removing)
         self.installed = self.manager.installed()
         if target:
             if not is_intact(target, self.installed):
                 raise Refusal("install_failed", f"The {self.component} packages are not all at {target.version}.")
             self.manager.hold(list(target.packages), True)
+
+    def _others(self, target: PackageSet) -> list[str]:
+        planned = [self.manager.exact(*each) for each in plans.outstanding(target, self.installed).items()]
+        return [*planned, *plans.unplanned_helpers(target, self.installed)]
+
+    def _check(self, dry_run: Callable[[], Transaction], target: PackageSet, removing: list[str]) -> None:
+        try:
+            plans.check(dry_run, target, removing, self.installed)
+        except Refusal:
+            if target.plan and target == self.sets.staged:
+                self.sets.staged = replace(target, plan=replace(target.plan, outdated=True))
+                self._record.put(self.component, self.sets)
+            raise
+
+    def _brought(self, before: Mapping[str, Installed], target: PackageSet) -> list[str]:
+        return sorted({*self.sets.brought, *(self.manager.brought - before.keys() - target.packages.keys())})
 
     def _cause(self, error: Refusal | OSError, target: PackageSet, before: Mapping[str, Installed]) -> Finding:
         """Blame the packages only if the host itself shows no cause. The undo would hide one, so this comes first."""
@@ -217,6 +276,7 @@ class Pinned:
             if was_unfinished or _differences(before, self.installed):
                 with self.guard.putting_back(active) if active else nullcontext():
                     self._go_back(before, was_unfinished)
+                self._restore_others(before, target)
             ours = self.installed.keys() & (active.packages if active else ())
             self.manager.hold(sorted(name for name in ours if not self.installed[name].held), True)
             self.sets.installing = None
@@ -246,6 +306,15 @@ class Pinned:
             if not active or not is_intact(active, self.installed) or self.installed.keys() & removing:
                 raise
 
+    def _restore_others(self, before: Mapping[str, Installed], failed: PackageSet) -> None:
+        """Fetch again what went with the old set, such as metapackages. The undo's message names what stays away."""
+        lost = (before.keys() - self.installed.keys()) & set(failed.plan.removals if failed.plan else ())
+        if names := [self.manager.exact(name, before[name].version) for name in sorted(lost)]:
+            with suppress(Refusal):
+                if (trial := self.manager.dry_run([], names, [])).installs.keys() <= lost and not trial.removals:
+                    self.manager.install([], names, [])
+            self.installed = self.manager.installed()
+
     def _names(self, target: PackageSet | None) -> list[str]:
         ours = (self.sets.active, self.sets.installing, target)
         return sorted({name for each in ours if each for name in each.packages})
@@ -258,7 +327,3 @@ def _finding(error: Refusal | OSError) -> Finding:
 def _differences(before: Mapping[str, Installed], after: Mapping[str, Installed]) -> list[str]:
     old, new = ({(name, each.version, each.complete) for name, each in side.items()} for side in (before, after))
     return sorted({name for name, _version, _complete in old ^ new})
-
-
-def _listing(packages: Mapping[str, str]) -> str:
-    return "".join(f"{name} {version}\n" for name, version in sorted(packages.items()))

@@ -47,6 +47,7 @@ VARIABLES = {
     "nvidia_driver_module_flavour": Variable(parsers.one_of(*driver.FLAVOURS), "auto"),
     "nvidia_driver_module_options": Variable(driver.module_options, {}),
     "nvidia_driver_excluded_gpus": Variable(driver.gpu_uuids, []),
+    "nvidia_driver_libraries": Variable(driver.libraries, []),
     "nvidia_driver_peermem": Variable(parsers.boolean, False),
     "nvidia_driver_fabric": Variable(parsers.one_of(*driver.FABRICS), "auto"),
     "nvidia_driver_replace_runfile": Variable(parsers.boolean, False),

@@ -5,6 +5,7 @@ nvidia_driver_source: auto
 nvidia_driver_module_flavour: auto
 nvidia_driver_module_options: {}
 nvidia_driver_excluded_gpus: []
+nvidia_driver_libraries: []
 nvidia_driver_peermem: false
 nvidia_driver_fabric: auto
 nvidia_driver_replace_runfile: false

@@ -30,6 +30,11 @@ argument_specs:
         default: []
         description: >-
           The UUIDs of GPUs to take out of use, by a module option that a rollout applies. Untried on hardware.
+      nvidia_driver_libraries:
+        type: raw
+        default: []
+        description: >-
+          Libraries to add to the driver, from C(video) (NVENC and NVDEC), C(graphics) (EGL and Vulkan) and C(opencl).
       nvidia_driver_peermem:
         type: raw
         default: false

@@ -14,12 +14,12 @@ def install(controller, host, **options):
 @pytest.mark.parametrize(
     ("system", "source", "version", "package"),
     [
-        ("ubuntu-24.04", "distribution", "580.173.02-0ubuntu0.24.04.1", "nvidia-dkms-580-server-open"),
+        ("ubuntu-24.04", "distribution", "595.91.07-0ubuntu0.24.04.1", "nvidia-dkms-595-server-open"),
         (
             "ubuntu-24.04",
             "distribution-prebuilt",
-            "580.173.02-0ubuntu0.24.04.1",
-            f"linux-modules-nvidia-580-server-open-{KERNEL}",
+            "595.91.07-0ubuntu0.24.04.1",
+            f"linux-modules-nvidia-595-server-open-{KERNEL}",
         ),
         ("debian-13", "distribution", "550.163.01-2", "nvidia-open-kernel-dkms"),
         ("rocky-10", "nvidia", "3:580.173.02-1", "kmod-nvidia-open-dkms"),

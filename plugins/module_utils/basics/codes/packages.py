@@ -37,6 +37,14 @@ PACKAGES = {
         "The packages cannot be installed without breaking or removing others.",
         "Resolve the conflict that is quoted, then run again.",
     ),
+    "kernel_unasked": fatal(
+        "A dependency would add or replace a kernel, which the host would then boot, perhaps without all its modules.",
+        "Update the kernel first, or install the package that depends on it at the installed kernel's version.",
+    ),
+    "plan_outdated": fatal(
+        "The host or its repositories have changed since the packages were staged, so nothing was installed.",
+        "Run rollout.yml, which plans the change again.",
+    ),
     "install_failed": fatal(
         "The package manager failed.", "Fix the cause that is quoted; /var/log/baremetal-gpu.log has the full output."
     ),
