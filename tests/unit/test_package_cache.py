@@ -109,7 +109,7 @@ def test_damage_that_cannot_be_mended_is_named_and_remembered(run, manager):
 
 
 def test_a_run_that_changes_nothing_reads_no_package(run, monkeypatch):
-    monkeypatch.setattr(cache, "_digest", None)
+    monkeypatch.setattr(cache, "digest", None)
     file_of(NEW).write_text("")
     assert (run().cache.lacks(OLD), run().cache.lacks(NEW)) == ({}, {"p": "2"})
 

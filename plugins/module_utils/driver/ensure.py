@@ -141,6 +141,8 @@ class Driver:
                 move = Move.STAGE  # Options take effect only when the module loads.
             elif move is Move.KEEP and target != found:
                 move = Move.INSTALL
+            if move is not Move.KEEP:
+                self.kernel.admit(target)
             if move is Move.INSTALL or (move is Move.STAGE and pinned.cache.lacks(target)):
                 download = space.DRIVER_DOWNLOAD if pinned.cache.lacks(target) else {}
                 needs = self.kernel.space(target) | download
@@ -149,10 +151,11 @@ class Driver:
                 pinned.put_back(catalogue, self.outcome, self.apply)
             try:
                 pinned.carry_out(move, target, catalogue, self.outcome, self.apply)
-            except Refusal:
+            except Refusal as refusal:
                 if self.apply and move is Move.INSTALL:
                     with suppress(Refusal, OSError):  # What stopped the install may stop this, and says more.
                         self.kernel.configure(pinned.sets.active, Outcome(), apply=True)
+                    raise self.kernel.after_undo(refusal) from refusal
                 raise
             if move is not Move.STAGE and decision.known is not None and decision.known is active:
                 target = additions.add(target, resolver, self.outcome, self.apply)

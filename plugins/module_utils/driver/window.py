@@ -17,6 +17,7 @@ def switch_to(driver: Driver, target: PackageSet, restoring: bool = False) -> No
     """Install a set from the host's cache and prove the next boot, or put the present one back."""
     pinned, needs = driver.pinned, driver.kernel.space(target)
     disks.check(space.going_back(needs) if restoring or pinned.sets.installing else needs)
+    driver.kernel.admit(target)
     pending = pinned.pending_files(target, None)
     # A rollback must work without a repository.
     with suppress(Refusal, OSError), driver.catalogue(target.source) as catalogue:
@@ -38,7 +39,7 @@ def switch_to(driver: Driver, target: PackageSet, restoring: bool = False) -> No
             cause = refusal.finding
             evidence = f"{cause.evidence} The driver from the .run installer is gone, so the host has none."
             raise Refusal(cause.code, evidence, remedy=cause.remedy) from refusal
-        raise
+        raise driver.kernel.after_undo(refusal) from refusal
     for service in daemons.every_one():
         if service.unit not in {each.unit for each in daemons.needed_by(target)}:
             service.remove(driver.outcome, apply=True)

@@ -100,22 +100,34 @@ class Apt:
             _check(_change(["dpkg", "--purge", *gone]), "command_failed")
 
     def install(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> None:
-        if os.listdir("/var/lib/dpkg/updates"):  # dpkg was interrupted, and apt refuses to work until this is run.
-            _change(["dpkg", *KEEP_EDITED_FILES, "--configure", "--pending"])
-        options = [f"-oDpkg::Options::={option}" for option in KEEP_EDITED_FILES]
+        finish_interrupted()
         wanted = _words(archives, names, removing)
         # The host may have changed since the set was staged.
         trial = commands.run(["apt-get", "--simulate", *INSTALL, *wanted], timeout=300)
         apt_formats.transaction(trial.stdout).refuse_removals_beyond(removing)
         # apt purges last, and the old driver's postrm would then delete the user that the new one has just added.
-        options += [] if archives or names else ["--purge"]
-        result = _change(["apt-get", *options, "-oDpkg::Use-Pty=0", *INSTALL, *wanted])
+        result = _apt_get([*INSTALL, *([] if archives or names else ["--purge"]), *wanted])
         unpacked = re.findall(r"^Unpacking ([^\s:]+):?(\S*)", result.output, re.MULTILINE)
         self.brought.update(apt_formats.qualified(*each, self.architecture) for each in unpacked)
         if not result.ok and NOT_LISTED.search(result.output):  # Staging found it, so an index is missing now.
             said = f"{result.output}\n{self._refreshed}"
             raise trouble.refusal(said, "apt", "repository_unreachable", apt_formats.errors(said))
         _check(result, "install_failed")
+
+
+def finish_interrupted() -> None:
+    """After dpkg was interrupted, apt refuses to work until this is run."""
+    if os.listdir("/var/lib/dpkg/updates"):
+        _change(["dpkg", *KEEP_EDITED_FILES, "--configure", "--pending"])
+
+
+def transact(arguments: Sequence[str]) -> None:
+    _check(_apt_get(arguments), "install_failed")
+
+
+def _apt_get(arguments: Sequence[str]) -> commands.Result:
+    options = [f"-oDpkg::Options::={option}" for option in KEEP_EDITED_FILES]
+    return _change(["apt-get", *options, "-oDpkg::Use-Pty=0", *arguments])
 
 
 def _words(archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> list[str]:

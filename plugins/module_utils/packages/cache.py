@@ -39,10 +39,10 @@ class Cache:
     def verify(self, package_set: PackageSet) -> dict[str, str]:
         """Return the same after reading every file, and leave the verdicts for later runs."""
         for path in set(filter(Path.exists, self.archives(package_set).values())) - self._verified:
-            digest = _read_seal(path)[1]
-            whole = _digest(path) == digest if digest else self._passes_self_check(path)
+            checksum = _read_seal(path)[1]
+            whole = digest(path) == checksum if checksum else self._passes_self_check(path)
             _write_seal(
-                path, str(path.stat().st_size) if whole else DAMAGED, digest or (_digest(path) if whole else "")
+                path, str(path.stat().st_size) if whole else DAMAGED, checksum or (digest(path) if whole else "")
             )
             self._verified.add(path)
         return self.lacks(package_set)
@@ -56,7 +56,7 @@ class Cache:
         try:
             fetched = source.download(lacking, partial)
             for name in lacking:
-                _write_seal(archives[name], str(fetched[name].stat().st_size), _digest(fetched[name]))
+                _write_seal(archives[name], str(fetched[name].stat().st_size), digest(fetched[name]))
                 fetched[name].rename(archives[name])
                 self._verified.add(archives[name])
         except Refusal as refusal:
@@ -100,17 +100,17 @@ def _seal(path: Path) -> Path:
 
 
 def _read_seal(path: Path) -> tuple[str, str]:
-    size, _space, digest = files.read_value(_seal(path)).partition(" ")
-    return size, digest
+    size, _space, checksum = files.read_value(_seal(path)).partition(" ")
+    return size, checksum
 
 
-def _write_seal(path: Path, size: str, digest: str) -> None:
-    files.replace_all({str(_seal(path)): f"{size} {digest}\n"})
+def _write_seal(path: Path, size: str, checksum: str) -> None:
+    files.replace_all({str(_seal(path)): f"{size} {checksum}\n"})
 
 
-def _digest(path: Path) -> str:
-    digest = hashlib.sha256()
+def digest(path: Path) -> str:
+    checksum = hashlib.sha256()
     with path.open("rb") as stream:
         while piece := stream.read(1 << 20):
-            digest.update(piece)
-    return digest.hexdigest()
+            checksum.update(piece)
+    return checksum.hexdigest()

@@ -30,7 +30,9 @@ def ubuntu() -> list[Package]:
         image, modules, extra = (f"linux-{part}-{kernel}" for part in ("image", "modules", "modules-extra"))
         both = f"linux-image-generic (= {version}), linux-headers-generic (= {version})"
         packages += [
-            Package(image, version, {"Depends": modules}, _image(kernel), _image_scripts(kernel)),
+            Package(
+                image, version, {"Depends": modules}, _image(kernel, "LOCK_DOWN_IN_SECURE_BOOT"), _image_scripts(kernel)
+            ),
             Package(modules, version, files=_modules(kernel)),
             Package(extra, version, {"Depends": modules}, _module(kernel, "lab_extra")),
             _deb_headers(kernel, {}),
@@ -104,10 +106,9 @@ def _headers(tree: str, kernel: str) -> dict[str, str | bytes]:
     return {f"{tree}/Makefile": "", f"{tree}/include/config/kernel.release": kernel}
 
 
-def _image(kernel: str) -> dict[str, str | bytes]:
-    return {f"/boot/{name}-{kernel}": f"{kernel}\n" for name in ("vmlinuz", "System.map")} | {
-        f"/boot/config-{kernel}": "CONFIG_MODULES=y\n"
-    }
+def _image(kernel: str, lockdown: str = "LOCK_DOWN_IN_EFI_SECURE_BOOT") -> dict[str, str | bytes]:
+    config = "".join(f"CONFIG_{name}=y\n" for name in ("MODULES", "MODULE_SIG", lockdown))
+    return {f"/boot/vmlinuz-{kernel}": kernel, f"/boot/System.map-{kernel}": "", f"/boot/config-{kernel}": config}
 
 
 def _modules(kernel: str) -> dict[str, str | bytes]:
