@@ -50,7 +50,7 @@ def test_a_workstation_with_transitional_packages_is_adopted_changes_branch_and_
     assert (host.loaded_driver(), host.packages("-5[78]0-"), kernels(host)) == ("595.91.07", {}, {KERNEL})
     assert host.succeeds(f"{PERSISTENCED_RUNS}; dpkg -s libnvidia-compute-595-server:i386 libnvidia-gl-595-server")
 
-    assert ansible.playbook("rollback.yml").status == 0
+    assert ansible.playbook("rollout.yml", nvidia_driver_version="580.173.02").status == 0
     del before["nvidia-driver-570-server-open"]
     assert (host.loaded_driver(), host.packages("nvidia(?!-container)")) == ("580.173.02", before)
     assert host.succeeds(f"{PERSISTENCED_RUNS}; dpkg -s libnvidia-compute-580-server:i386")
