@@ -12,6 +12,7 @@ from ..basics import disks, versions
 from ..basics.findings import Finding, Refusal, finding
 from ..basics.outcome import Outcome
 from ..basics.record import Record
+from ..host import topology
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
 from ..packages import managers, moves, space
@@ -123,10 +124,11 @@ class Driver:
 
     def _converge_packages(self) -> tuple[Move, PackageSet]:
         request, pinned, fabric = self.request, self.pinned, self.request.fabric_of(self.host)
+        can_wait = request.fabric == "auto" and topology.can_wait(fabric, self.host.gpus, self.host.workload.services)
         decision = moves.decide(
             pinned.sets,
             pinned.installed,
-            lambda each: request.is_met_by(each, fabric),
+            lambda each: request.is_met_by(each, "" if can_wait and not each.fabric else fabric),
             self._harmless,
             request.version.exact,
         )

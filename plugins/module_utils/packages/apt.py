@@ -14,7 +14,7 @@ from pathlib import Path
 from ..basics import commands
 from . import apt_catalogue, apt_formats, transaction_log, trouble
 from .apt_catalogue import INSTALL, AptCatalogue, pin_path
-from .apt_sources import own_files
+from .apt_sources import own_files, try_transaction
 from .model import Access, Catalogue, Installed, PackageSet, Repository, Transaction
 
 # needrestart would otherwise restart whichever services use an upgraded library.
@@ -89,7 +89,7 @@ class Apt:
         return apt_catalogue.download(packages, folder)
 
     def dry_run(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> Transaction:
-        result = commands.run(["apt-get", "--simulate", *INSTALL, *_words(archives, names, removing)], timeout=300)
+        result, _options = _simulate(_words(archives, names, removing))
         if not result.ok:
             said = f"{result.output}\n{self._refreshed}"
             raise trouble.refusal(said, "apt", "package_conflict", apt_formats.errors(said))
@@ -103,10 +103,10 @@ class Apt:
         finish_interrupted()
         wanted = _words(archives, names, removing)
         # The host may have changed since the set was staged.
-        trial = commands.run(["apt-get", "--simulate", *INSTALL, *wanted], timeout=300)
+        trial, favouring = _simulate(wanted)
         apt_formats.transaction(trial.stdout).refuse_removals_beyond(removing)
         # apt purges last, and the old driver's postrm would then delete the user that the new one has just added.
-        result = _apt_get([*INSTALL, *([] if archives or names else ["--purge"]), *wanted])
+        result = _apt_get([*favouring, *INSTALL, *([] if archives or names else ["--purge"]), *wanted])
         unpacked = re.findall(r"^Unpacking ([^\s:]+):?(\S*)", result.output, re.MULTILINE)
         self.brought.update(apt_formats.qualified(*each, self.architecture) for each in unpacked)
         if not result.ok and NOT_LISTED.search(result.output):  # Staging found it, so an index is missing now.
@@ -128,6 +128,10 @@ def transact(arguments: Sequence[str]) -> None:
 def _apt_get(arguments: Sequence[str]) -> commands.Result:
     options = [f"-oDpkg::Options::={option}" for option in KEEP_EDITED_FILES]
     return _change(["apt-get", *options, "-oDpkg::Use-Pty=0", *arguments])
+
+
+def _simulate(wanted: Sequence[str]) -> tuple[commands.Result, list[str]]:
+    return try_transaction(lambda more: commands.run(["apt-get", "--simulate", *more, *INSTALL, *wanted], timeout=300))
 
 
 def _words(archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> list[str]:

@@ -88,17 +88,17 @@ class AptCatalogue:
         return []
 
     def source_files(self) -> Mapping[str, str | None]:
-        pending = self._source.pending(self._key)
-        if any(pending.values()):
-            self._indexes()  # Only a repository that works may become one of the host's sources.
-        return pending
+        return self._source.pending(self._key, self._updated)
 
     def simulate(self, wanted: Sequence[str], pins: Mapping[str, str], removing: Sequence[str]) -> Transaction:
         files.replace(self._scratch / "preferences/00", apt_formats.preferences(pins))
         names = [f"{name}={pins[name]}" if name in pins else name for name in wanted] + [
             f"{name}-" for name in removing
         ]
-        result = self._apt("apt-get", "--simulate", "--ignore-hold", *INSTALL, *names)
+        result, _options = apt_sources.try_transaction(
+            lambda options: self._apt("apt-get", "--simulate", "--ignore-hold", *options, *INSTALL, *names),
+            f"{self._scratch}/preferences",
+        )
         if not result.ok:
             self.refuse_if_incomplete()
             raise trouble.refusal(result.output, "apt-get", "package_conflict", apt_formats.errors(result.output))
@@ -116,6 +116,10 @@ class AptCatalogue:
     def _apt(self, program: str, *arguments: str) -> commands.Result:
         self._indexes()
         return commands.run([program, self._config, *arguments], timeout=300)
+
+    def _updated(self) -> str:
+        self._indexes()
+        return self._config
 
     @cached_property
     def _config(self) -> str:
@@ -167,6 +171,7 @@ class AptCatalogue:
             cause = trouble.refusal(said, "apt-get update", code, apt_formats.errors(update.stderr)).finding
             declared = f" The host declares it in {some(self._source.declared_in)}." if self._source.declared_in else ""
             raise Refusal(cause.code, cause.evidence + declared, remedy=cause.remedy)
+        self._source.copy_priority(f"{self._scratch}/preferences", self._config)
         return found
 
     def _copy_host_settings(self) -> None:

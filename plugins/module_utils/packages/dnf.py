@@ -13,7 +13,7 @@ from ..basics.findings import Refusal
 from . import dnf_catalogue, dnf_formats, transaction_log
 from .dnf_catalogue import INSTALL, DnfCatalogue
 from .dnf_formats import QUERY_FORMAT
-from .dnf_sources import own_files
+from .dnf_sources import UNLIMITED, own_files
 from .kernels import RPM_KERNEL
 from .model import Access, Catalogue, Installed, PackageSet, Repository, Transaction
 
@@ -87,7 +87,7 @@ class Dnf:
         pass  # dnf does that by itself.
 
     def download(self, packages: Mapping[str, str], folder: Path) -> dict[str, Path]:
-        return dnf_catalogue.download(packages, folder, ["--assumeyes", "--disableplugin=versionlock"])
+        return dnf_catalogue.download(packages, folder, ["--assumeyes", "--disableplugin=versionlock", UNLIMITED])
 
     def dry_run(self, archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> Transaction:
         result = commands.run(["dnf", "--assumeno", *_installing(archives, names)], timeout=900)
@@ -119,4 +119,5 @@ class Dnf:
 
 def _installing(archives: Sequence[Path], names: Sequence[str]) -> list[str]:
     # The files are exact and verified, and a lock could only hide them. dnf waits for its own lock by itself.
-    return [*INSTALL, "--disableplugin=versionlock", "--setopt=localpkg_gpgcheck=0", *map(str, archives), *names]
+    options = [UNLIMITED, "--disableplugin=versionlock", "--setopt=localpkg_gpgcheck=0"]
+    return [*INSTALL, *options, *map(str, archives), *names]

@@ -63,10 +63,7 @@ class DnfCatalogue:
         )
 
     def source_files(self) -> Mapping[str, str | None]:
-        pending = self._source.pending(lambda: self._key)
-        if any(pending.values()):
-            self.builds()  # Only a repository that works may become one of the host's sources.
-        return pending
+        return self._source.pending(lambda: self._key, self.builds)
 
     def simulate(self, wanted: Sequence[str], pins: Mapping[str, str], removing: Sequence[str]) -> Transaction:
         # Hiding a build that is installed would stop dnf from replacing it.
@@ -136,5 +133,5 @@ class DnfCatalogue:
             files.replace(repositories / "added.repo", entry)
         folders = {"reposdir": repositories, **dict.fromkeys(("cachedir", "logdir"), self._scratch)}
         # Whatever stream or locks the host has now must not hide the other versions.
-        unfiltered = [f"--setopt={self._id}.module_hotfixes=1", "--disableplugin=versionlock"]
+        unfiltered = [f"--setopt={self._id}.module_hotfixes=1", "--disableplugin=versionlock", dnf_sources.UNLIMITED]
         return [*(f"--setopt={name}={folder}" for name, folder in folders.items()), *unfiltered]
