@@ -82,12 +82,12 @@ def test_a_host_that_is_a_kernel_behind_stays_there_and_gets_what_the_plan_showe
 ):
     host = new_host(system=system, nouveau=False, with_containerd=False)
     host.sh(RUNNING[system.partition("-")[0]])
-    before, plan = host.packages(""), driver(host, "--check", "--diff", source=source)
+    before, plan = host.packages(""), driver(host, "--check", source=source)
     assert driver(host, source=source)["codes"] == []
     assert (kernels(host), metapackage in host.packages(metapackage)) == ({KERNEL}, True)
-    shown = next(each["after"] for each in plan["diff"] if each["after_header"] == "driver packages")
+    (others,) = (each.partition(", install ")[2].split(", ") for each in plan["changes"] if ", install " in each)
     changed = {name for name, _version in host.packages("").items() ^ before.items()}
-    assert changed == {line.split()[0].removesuffix(f"-{RPM_VERSIONS[KERNEL]}") for line in shown.splitlines()}
+    assert changed == {name.removesuffix(f"-{RPM_VERSIONS[KERNEL]}") for name in (*plan["packages"], *others)}
 
 
 def test_el_builds_for_a_kernel_that_waits_for_its_boot_with_headers_that_no_repository_has(new_host, driver, drop):
