@@ -17,6 +17,11 @@
         tasks_from: settle.yml
         rolespec_validate: false
 
+    - name: Plan the kernel and OS updates
+      baremetal.gpu.role_step:
+        step: plan_updates
+      register: baremetal_gpu_host
+
     - name: Summary
       baremetal.gpu.role_step:
         step: plan

@@ -10,13 +10,18 @@
     step: stage
   register: baremetal_gpu_host
 
+- name: Plan the kernel and OS updates
+  baremetal.gpu.role_step:
+    step: plan_updates
+  register: baremetal_gpu_host
+
 - name: Start the rollout
   baremetal.gpu.role_step:
     step: start_rollout
   register: baremetal_gpu_pools
   run_once: true  # noqa: run-once[task]
 
-- name: Queue the hosts that need a window
+- name: Download the updates, and queue the hosts that need maintenance
   baremetal.gpu.role_step:
     step: queue
   register: baremetal_gpu_host

@@ -20,7 +20,7 @@ options:
     type: str
     choices:
       [store, check_way_back, check_change, prove, change, reboot, confirm, terminate, slurm, amend, cancel, park,
-       join, enqueue, delete_pool, retire, accept_hardware]
+       join, enqueue, delete_pool, retire, accept_hardware, accept_kernel, reject_kernel]
   arguments:
     description: The task's arguments.
     type: dict

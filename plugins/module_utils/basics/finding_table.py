@@ -10,6 +10,7 @@ from .codes.operator import OPERATOR
 from .codes.packages import PACKAGES
 from .codes.request import REQUEST
 from .codes.slurm import SLURM
+from .codes.updates import UPDATES
 
 SECTIONS = {
     "The request and the host": REQUEST,
@@ -21,6 +22,7 @@ SECTIONS = {
     "Reboots": MAINTENANCE,
     "Slurm": SLURM,
     "Node pools": POOLS,
+    "Kernel and OS updates": UPDATES,
     "Cluster": CLUSTER,
     "The GPU Operator's release": OPERATOR,
 }

@@ -22,6 +22,7 @@ class Request:
     """The rollout that it is a ticket for; "" for a plain reboot."""
     mig_config: str = ""
     patches: bool = False
+    updates: bool = False
 
     @property
     def batch(self) -> str:
@@ -92,6 +93,7 @@ def store(record: Record, operation: Operation | None) -> None:
 
 def _result(operation: Operation) -> Result:
     refusal = operation.refusal
-    failure = operation.failure or (f"{refusal.code}: {refusal.evidence}" if refusal else operation.parked_because)
+    refused = f"{refusal.code}: {refusal.evidence}" if refusal else ""
+    failure = operation.failure or operation.kernel_failure or refused or operation.parked_because
     blames = bool(operation.failure or (refusal and refusal.code in PACKAGE_TROUBLE))
     return Result(operation.rollout, operation.ticket, operation.since, failure, blames and operation.changes_revision)

@@ -18,6 +18,8 @@ from ..driver.request import Request
 from ..host.observation import Observation
 from ..packages import managers, space
 from ..packages.pinned import Pinned
+from ..updates import applying, staging
+from ..updates import model as updates
 from . import agenda, supplies
 from .operation import CHANGED, Operation
 
@@ -33,6 +35,8 @@ def check(operation: Operation, options: dict[str, Any], host: Observation, reco
         supplies.check_driver(driver)
     if operation.changes_toolkit:
         supplies.check_toolkit(Pinned("toolkit", driver.pinned.manager, record))
+    if operation.updates:
+        staging.check(host, record)
 
 
 def start(operation: Operation, options: dict[str, Any], host: Observation, record: Record) -> None:
@@ -52,20 +56,36 @@ def start(operation: Operation, options: dict[str, Any], host: Observation, reco
 def _make(operation: Operation, driver: Driver, record: Record) -> None:
     """Each part may be repeated after a power cut, and then finds its work done."""
     restoring = bool(operation.failure)
-    if operation.changes_driver and (target := driver.pinned.next_set(restoring)):
-        window.switch_to(driver, target, restoring)
-    if not operation.changes_toolkit:
-        return
+    if operation.changes_driver:
+        _switch_driver(driver, restoring)
     toolkit = Pinned("toolkit", managers.for_system(driver.host.system), record)
+    undo: list[Callable[[], None]] = []
+    if operation.changes_driver and not restoring:
+        undo.append(lambda: _switch_driver(driver, restoring=True))
     try:
-        if target := toolkit.next_set(restoring):
-            disks.check(space.going_back(space.transaction()))
-            toolkit.switch(target, toolkit.pending_files(target, None), Outcome(), restoring)
+        if operation.changes_toolkit:
+            _switch_toolkit(toolkit, restoring)
+            undo.append(lambda: _switch_toolkit(toolkit, restoring=True))
+        if operation.updates and not restoring:  # Last, so that a new kernel meets only the new driver.
+            applying.apply(driver.host, record)
     except (Refusal, OSError):
-        # A window makes all of its change or none of it.
-        if operation.changes_driver and not restoring and (back := driver.pinned.next_set(restoring=True)):
-            window.switch_to(driver, back, restoring=True)
+        # A maintenance makes all of its change or none of it. After half an update, the node is parked instead.
+        for step in () if restoring or updates.recorded(record).partial else reversed(undo):
+            step()
         raise
+
+
+def _switch_driver(driver: Driver, restoring: bool) -> None:
+    driver.pinned.installed = driver.pinned.manager.installed()
+    if target := driver.pinned.next_set(restoring):
+        window.switch_to(driver, target, restoring)
+
+
+def _switch_toolkit(toolkit: Pinned, restoring: bool) -> None:
+    toolkit.installed = toolkit.manager.installed()
+    if target := toolkit.next_set(restoring):
+        disks.check(space.going_back(space.transaction()))
+        toolkit.switch(target, toolkit.pending_files(target, None), Outcome(), restoring)
 
 
 def _detach(work: Callable[[], None]) -> None:

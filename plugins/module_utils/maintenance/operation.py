@@ -41,6 +41,13 @@ class Operation:
     changes_revision: bool = False
     """Whether the change is to what a pool's revision names, so that a failure can be held against it."""
     patches: bool = False
+    updates: bool = False
+    """Whether it installs the host's staged kernel and OS updates."""
+    kernel: str = ""
+    """The kernel that it boots on trial."""
+    old_kernel: str = ""
+    kernel_failure: str = ""
+    """Why the host goes back to that one."""
     mig_config: str = ""
     """The MIG layout to ask the Operator for, before the node returns."""
     hooks: dict[str, int] = field(default_factory=dict)
@@ -81,6 +88,14 @@ class Operation:
     @property
     def has_window(self) -> bool:
         return self.phase not in (WAITING, PARKED)
+
+    @property
+    def changes_packages(self) -> bool:
+        return self.changes_driver or self.changes_toolkit or self.updates
+
+    @property
+    def is_on_trial(self) -> bool:
+        return bool(self.kernel and not self.kernel_failure)
 
     @property
     def is_out(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
@@ -52,9 +53,18 @@ class Tasks:
 
     def reboot(self, request_id: str, reason: str, permission: dict[str, Any], new: Any = None) -> None:
         allowed = serial.load(Permission, permission)
-        self.started = reboot.start(self.record, self.host, request_id, reason, allowed, self.apply)
+        asked = serial.load(Operation, new) if new else None
+        on_trial = asked and asked.is_on_trial and self.apply
+        with self._trial().booting_once(asked.kernel, self.record) if asked and on_trial else nullcontext():
+            self.started = reboot.start(self.record, self.host, request_id, reason, allowed, self.apply)
         if new:
             self.store(new)
+
+    def accept_kernel(self, kernel: str) -> None:
+        self._trial().accept(kernel, self.record)
+
+    def reject_kernel(self, kernel: str, fallback: str) -> None:
+        self._trial().reject(kernel, fallback, self.record)
 
     def confirm(self) -> None:
         reboot.confirm(self.record, self.host.system.boot_id)
@@ -113,6 +123,11 @@ class Tasks:
         from . import change  # Hosts compile each import afresh, and most calls of a window do not need this one.
 
         return change
+
+    def _trial(self) -> ModuleType:
+        from ..updates import trial
+
+        return trial
 
 
 TASKS = [name for name, member in vars(Tasks).items() if callable(member) and not name.startswith("_")]

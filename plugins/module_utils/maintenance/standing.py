@@ -15,6 +15,8 @@ from ..pools.status import PoolStatus
 from ..slurm import node as slurm
 from ..slurm import reboot_request
 from ..slurm.node import SlurmNode
+from ..updates import model as updates
+from ..updates.model import Pending
 from . import agenda, operation
 from .agenda import Agenda
 from .operation import Operation
@@ -50,6 +52,10 @@ class Standing:
     """Whether it keeps the package files of its active driver."""
     half_changed: bool = False
     """Whether a package transaction of ours has neither finished nor been undone."""
+    updates: Pending = field(default_factory=Pending)
+    half_updated: bool = False
+    """Whether the transaction of an OS update has changed packages and not finished."""
+    failed_kernels: list[str] = field(default_factory=list)
 
     def loaded_package(self, host: Observation) -> str | None:
         """Return the package version of the loaded driver, or its bare version if its package is gone."""
@@ -65,6 +71,7 @@ def read(host: Observation, record: Record | None = None, ask_slurm: bool = True
     locked = not record and records.is_locked()
     record = record or Record()
     driver, toolkit = (moves.recorded(record, each) for each in ("driver", "toolkit"))
+    updating = updates.recorded(record)
     return Standing(
         operation.current(record),
         agenda.current(record),
@@ -78,6 +85,9 @@ def read(host: Observation, record: Record | None = None, ask_slurm: bool = True
         int(os.path.getmtime(REBOOT_REQUIRED)) + 1 if os.path.exists(REBOOT_REQUIRED) else 0,
         bool(driver.active and cache.has_files_of("driver", driver.active)),
         bool(driver.installing or toolkit.installing),
+        updating.staged.summary if updating.staged else Pending(),
+        updating.partial,
+        updating.failed,
     )
 
 

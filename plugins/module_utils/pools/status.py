@@ -49,6 +49,9 @@ class Rollout:
     canary: str = ""
     """The first host that came through."""
     failures: dict[str, str] = field(default_factory=dict)
+    update_policy: str = ""
+    updates: dict[str, str] = field(default_factory=dict)
+    """For each operating system, the `name=version` of the packages that this policy moves."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from ...module_utils.toolkit.ensure import toolkit_version
 from ..cluster import selectors
 from ..maintenance import calendar
 from ..operator import values_file
+from ..updates import policy as updates
 from . import bounds, parsers
 
 POOL_ACTIONS = ("pause", "resume", "abort", "delete_pool")
@@ -111,6 +112,10 @@ VARIABLES = {
     "gpu_node_pool_promote": Variable(parsers.boolean, False),
     "gpu_node_pool_revision": Variable(parsers.count, None),
     "gpu_node_pool_tolerated_failures": Variable(parsers.share, "0"),
+    "gpu_node_pool_os_updates": Variable(updates.scope, "none"),
+    "gpu_node_pool_kernel": Variable(updates.kernel),
+    "gpu_node_pool_update_also": Variable(updates.groups, []),
+    "gpu_node_pool_require_trial_boot": Variable(parsers.boolean, True),
     "gpu_operator_enabled": Variable(parsers.boolean, True),
     "gpu_operator_version": Variable(parsers.chart_version),
     "gpu_operator_repository": Variable(url, "https://helm.ngc.nvidia.com/nvidia"),

@@ -23,7 +23,7 @@ def change(step: Situation, operation: Operation) -> Progress:
         return _give_up(step, operation, operation.refusal)
     if operation.phase == phases.CHANGING and step.node.host.standing.locked:
         return Progress(operation, waits.PACKAGE_MANAGER)
-    if not (operation.changes_driver or operation.changes_toolkit):
+    if not operation.changes_packages:
         return reboot(step, operation)
     return _disrupt(step, operation, phases.CHANGING, step.node.host.change, waits.PACKAGE_MANAGER)
 
@@ -50,6 +50,8 @@ def _disrupt(
     if waiting := _unless_empty(step, operation):
         return waiting
     started = step.enter(phase, operation)
+    if phase == phases.CHANGING and operation.is_on_trial and not operation.old_kernel:
+        started = replace(started, old_kernel=step.node.host.seen.system.kernel)
     try:
         action(started, step.node.permission(operation))
     except Refusal as refusal:
@@ -87,11 +89,14 @@ def _give_up(step: Situation, operation: Operation, cause: Finding) -> Progress:
     """The host refused to go on. It returns only if it is as it was before."""
     refused = replace(operation, refusal=cause)
     was_undone = operation.phase in (phases.EMPTIED, phases.CHANGING) and not operation.failure
+    if operation.updates and step.node.host.standing.half_updated:
+        return returning.park(step, replace(refused, rebooted=False, kernel=""), gate.describe(cause))
     damage = returning.damage(step) if was_undone and operation.phase == phases.CHANGING else ""
     untouched = operation.purpose != RECONFIGURE or (
         was_undone and not damage and not gate.new(operation, step.node.host.findings())
     )
     if untouched and not operation.parked_because:
         return Progress(step.enter(phases.RETURNING, refused))
-    reason = " ".join(filter(None, [operation.failure, gate.describe(cause), damage]))
-    return returning.park(step, replace(refused, rebooted=False, returns_once_fit=bool(damage)), reason)
+    reason = " ".join(filter(None, [operation.kernel_failure, operation.failure, gate.describe(cause), damage]))
+    # A kernel that was never booted has not failed.
+    return returning.park(step, replace(refused, rebooted=False, returns_once_fit=bool(damage), kernel=""), reason)

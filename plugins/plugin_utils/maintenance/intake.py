@@ -12,6 +12,7 @@ from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.agenda import Request
 from ...module_utils.maintenance.operation import FIRST_INSTALL, MODES, REBOOT, RECONFIGURE, SAFE, Operation
 from ...module_utils.maintenance.standing import Standing
+from ...module_utils.updates.model import Pending
 
 EVERYTHING = (REBOOT, RECONFIGURE)
 KEPT_WHEN_PARKED = (
@@ -59,7 +60,12 @@ def follow(operation: Operation, wishes: Wishes, standing: Standing) -> Operatio
 
 
 def has_work(ticket: Request, standing: Standing) -> bool:
-    return bool(standing.driver.staged or standing.toolkit.staged or ticket.mig_config or ticket.patches)
+    staged = standing.driver.staged or standing.toolkit.staged or _updates(ticket, standing).has_work
+    return bool(staged or ticket.mig_config or ticket.patches)
+
+
+def _updates(ticket: Request, standing: Standing) -> Pending:
+    return standing.updates if ticket.updates else Pending()
 
 
 def _kept_when_parked(operation: Operation) -> dict[str, Any]:
@@ -92,11 +98,13 @@ def _wanted(wishes: Wishes, standing: Standing, boot_id: str, now: int) -> Opera
 
 
 def changes(ticket: Request, standing: Standing) -> str:
-    driver, toolkit = standing.driver, standing.toolkit
+    driver, toolkit, updates = standing.driver, standing.toolkit, _updates(ticket, standing)
     parts = [
         driver.staged
         and f"change to driver {driver.staged}" + " with other settings" * (driver.staged == driver.active),
         toolkit.staged and f"change to toolkit {toolkit.staged}",
+        f"update {updates.packages} package{'s' * (updates.packages > 1)}" if updates.packages else "",
+        updates.kernel and f"boot kernel {updates.kernel}",
         ticket.mig_config and f"change to MIG layout {ticket.mig_config}",
         "run the patch tasks" if ticket.patches else "",
     ]
@@ -121,5 +129,7 @@ def _reconfigure(blank: Operation, ticket: Request, standing: Standing) -> Opera
         changes_toolkit=bool(toolkit.staged),
         changes_revision=bool(driver.staged and other_driver) or bool(toolkit.staged),
         patches=ticket.patches,
+        updates=_updates(ticket, standing).has_work,
+        kernel=_updates(ticket, standing).kernel,
         mig_config=ticket.mig_config,
     )

@@ -71,9 +71,11 @@ class Step(Situation):
         rebased = replace(operation, boot_id=boot_id)
         unpatched = operation.patches and PATCH not in operation.hooks and not operation.failure
         unchanged = operation.phase in (*phases.BEFORE_THE_CHANGE, phases.CHANGING)
+        untried = operation.is_on_trial and operation.phase == phases.CHANGED  # Only our reboot starts a trial.
         if operation.phase == phases.PARKED:
             return replace(rebased, rebooted=True)
-        if operation.phase == phases.RETURNING or (operation.purpose == RECONFIGURE and (unchanged or unpatched)):
+        unready = operation.purpose == RECONFIGURE and (unchanged or unpatched or untried)
+        if operation.phase == phases.RETURNING or unready:
             return rebased
         if operation.phase == phases.WAITING:  # It was never taken out, so there is nothing to return it to.
             return self.enter(phases.PARKED if operation.parked_because else phases.RETURNING, rebased, rebooted=True)

@@ -37,6 +37,11 @@ class Host(Protocol):
     def reboot(self, operation: Operation, permission: Permission) -> None:
         """Prove the next boot, start it and store the operation, under one lock on the host."""
 
+    def accept_kernel(self, operation: Operation) -> None: ...
+
+    def reject_kernel(self, operation: Operation) -> None:
+        """Make sure that every later boot runs the old kernel."""
+
     def terminate(self, permission: Permission) -> None: ...
 
     def findings(self) -> list[Finding]: ...

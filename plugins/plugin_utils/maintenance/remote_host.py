@@ -46,9 +46,9 @@ class RemoteHost:
 
     def prepare(self, operation: Operation) -> None:
         # These store no operation, but the next swap compares with their answer, so they need the guard too.
-        if operation.changes_driver or operation.changes_toolkit:
+        if operation.changes_packages:
             self._call({"task": "check_change", "arguments": {"new": operation}, **self._guard(), **self._driver})
-        if not operation.changes_driver and not operation.patches:  # Those may be what mends the next boot.
+        if not (operation.changes_driver or operation.patches or operation.kernel):  # These may mend the next boot.
             self.prove_next_boot()
 
     def prove_next_boot(self) -> None:
@@ -64,6 +64,12 @@ class RemoteHost:
         # The boot is part of the name, since a restore is the same operation's second reboot.
         request_id = f"{operation.id}/{operation.boot_id}"
         self.guarded("reboot", request_id=request_id, reason=operation.reason, permission=permission, new=operation)
+
+    def accept_kernel(self, operation: Operation) -> None:
+        self.guarded("accept_kernel", kernel=operation.kernel)
+
+    def reject_kernel(self, operation: Operation) -> None:
+        self.guarded("reject_kernel", kernel=operation.kernel, fallback=operation.old_kernel)
 
     def terminate(self, permission: Permission) -> None:
         self.guarded("terminate", permission=permission)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...module_utils.basics.codes.entry import REBOOT
-from ...module_utils.basics.findings import Refusal, finding
+from ...module_utils.basics.findings import Finding, Refusal, finding
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
-from . import gate, waits
+from . import gate, kernel_trial, waits
 from .policy import CHECK
 from .situation import Progress, Situation, unless_interrupted
 from .waits import Wait
@@ -17,9 +17,18 @@ from .waits import Wait
 NOT_BACK = ("gpus_not_allocatable", "validator_stuck")
 HALF_CHANGED = "Its packages are half changed."
 MEND = "Fix the cause; run site.yml, which puts the packages back; then run reconcile.yml."
+FINISH = "Repair those packages with the host's package manager, then run rollout.yml or reboot.yml."
 
 
 def validate(step: Situation, operation: Operation) -> Progress:
+    try:
+        fallen_back = kernel_trial.unless_running(step, operation)
+    except Refusal as refusal:
+        return _default_unknown(step, operation, refusal)
+    return Progress(fallen_back) if fallen_back else _check(step, operation)
+
+
+def _check(step: Situation, operation: Operation) -> Progress:
     host, policy = step.node.host, step.node.policy
     late = step.now - max(operation.since, step.watching_since) > policy.boot_timeout + policy.soak
     if host.standing.booting and not late:
@@ -36,7 +45,7 @@ def validate(step: Situation, operation: Operation) -> Progress:
             return Progress(operation, Wait(awaited.what, waits.BOOT_TIMEOUT))
         waited = f"After {policy.boot_timeout} s the run was still" if late else "The run gave up"
         return _fail(step, operation, f"{awaited.code}: {waited} waiting for {awaited.what}.", awaited.inherited)
-    if policy.soak and operation.purpose == RECONFIGURE and not operation.failure:
+    if policy.soak and operation.purpose == RECONFIGURE and not (operation.failure or operation.kernel_failure):
         operation = replace(operation, sound_since=operation.sound_since or step.now)
         if step.now - operation.sound_since < policy.soak:
             return Progress(operation, waits.SOAK)
@@ -44,14 +53,32 @@ def validate(step: Situation, operation: Operation) -> Progress:
         hooked := step.hook(CHECK, operation, lambda cause: _fail(step, operation, gate.describe(cause)))
     ):
         return hooked
+    try:
+        kernel_trial.accept(step, operation)
+    except Refusal as refusal:
+        return _default_unknown(step, operation, refusal)
     return Progress(step.enter(phases.RETURNING, operation, parked_because=""))
+
+
+def _default_unknown(step: Situation, operation: Operation, refusal: Refusal) -> Progress:
+    cause = gate.describe(unless_interrupted(refusal))
+    running = step.node.host.seen.system.kernel
+    reason = f"It was to boot kernel {operation.kernel}, and runs {running}, which cannot be made the default: {cause}"
+    return park(step, replace(operation, rebooted=True), reason)
 
 
 def _fail(step: Situation, operation: Operation, fault: str, blameless: bool = False) -> Progress:
     """With `blameless` the change is not the cause, so the previous packages would not mend it."""
+    if operation.is_on_trial and not blameless and not operation.parked_because:
+        try:
+            return Progress(kernel_trial.fall_back(step, operation, fault))
+        except Refusal as refusal:
+            cause = gate.describe(unless_interrupted(refusal))
+            return park(step, operation, f"{fault} Kernel {operation.old_kernel} cannot be made the default: {cause}")
     changed = operation.changes_driver or operation.changes_toolkit
     if not changed or blameless or operation.failure or operation.parked_because:
-        return park(step, operation, f"{operation.failure} Then: {fault}" if operation.failure else fault)
+        earlier = operation.failure or operation.kernel_failure
+        return park(step, operation, f"{earlier} Then: {fault}" if earlier else fault)
     # One more change and one more reboot, in the same window.
     hooks = {name: at for name, at in operation.hooks.items() if name != CHECK}
     return Progress(step.enter(phases.EMPTIED, operation, failure=fault, hooks=hooks))
@@ -65,7 +92,8 @@ def park(step: Situation, operation: Operation, reason: str) -> Progress:
     for scheduler in step.node.schedulers if parked.rebooted else ():
         scheduler.conclude(parked)
     state = "It is its cluster's only node, so it is not cordoned." if step.node.alone else "It stays out of service."
-    remedy = MEND if step.node.host.standing.half_changed else ""
+    standing = step.node.host.standing
+    remedy = MEND if standing.half_changed else FINISH if standing.half_updated else ""
     return Progress(parked, finding=finding("node_parked", f"{reason} {state}", remedy=remedy))
 
 
@@ -95,7 +123,8 @@ def unpark(step: Situation, operation: Operation) -> Progress:
     if awaited:
         return park(step, operation, operation.parked_because)
     # Its rollout has had its verdict.
-    return Progress(step.enter(phases.VALIDATING, operation, ticket="", failure="", refusal=None))
+    tried = {"kernel": "", "kernel_failure": ""} if operation.kernel_failure else {}
+    return Progress(step.enter(phases.VALIDATING, operation, ticket="", failure="", refusal=None, **tried))
 
 
 def hand_back(step: Situation, operation: Operation) -> Progress:
@@ -105,5 +134,11 @@ def hand_back(step: Situation, operation: Operation) -> Progress:
         return Progress(replace(operation, phase=phases.WAITING))
     for scheduler in step.node.schedulers if operation.rebooted else ():
         scheduler.conclude(operation)
-    restored = finding("driver_restored", f"With driver {operation.driver}: {operation.failure}")
-    return Progress(None, finding=restored if operation.failure else operation.refusal, served=operation.rebooted)
+    return Progress(None, finding=_verdict(operation), served=operation.rebooted)
+
+
+def _verdict(operation: Operation) -> Finding | None:
+    if operation.failure:
+        kernel = f" Kernel {operation.kernel} had failed with it before." if operation.kernel_failure else ""
+        return finding("driver_restored", f"With driver {operation.driver}: {operation.failure}{kernel}")
+    return finding("kernel_restored", operation.kernel_failure) if operation.kernel_failure else operation.refusal

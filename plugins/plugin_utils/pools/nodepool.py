@@ -48,6 +48,8 @@ def to_json(status: PoolStatus) -> Json:
                     "because": rollout.because,
                     "canary": rollout.canary,
                     "failures": rollout.failures,
+                    "updatePolicy": rollout.update_policy,
+                    "updates": rollout.updates,
                 }
             ),
         }
@@ -83,6 +85,8 @@ def from_json(pool: Json) -> PoolStatus | None:
             rollout.get("because", ""),
             rollout.get("canary", ""),
             rollout.get("failures", {}),
+            rollout.get("updatePolicy", ""),
+            rollout.get("updates", {}),
         ),
         status.get("scouts", {}),
         status["poolGeneration"],

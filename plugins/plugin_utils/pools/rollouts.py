@@ -26,18 +26,19 @@ def start(status: PoolStatus, holder: str, now: int) -> PoolStatus:
 def result_of(standing: Standing) -> Result | None:
     """A node that is being restored has failed already, and the rollout must not wait to hear it."""
     operation = standing.operation
-    if operation and operation.ticket and operation.failure:
-        return Result(
-            operation.rollout, operation.ticket, operation.since, operation.failure, operation.changes_revision
-        )
+    if operation and operation.ticket and (failure := operation.failure or operation.kernel_failure):
+        blames = bool(operation.failure) and operation.changes_revision
+        return Result(operation.rollout, operation.ticket, operation.since, failure, blames)
     return standing.agenda.result
 
 
 def observe(status: PoolStatus, results: Mapping[str, Result], tolerated: int) -> PoolStatus:
     rollout = status.rollout
-    if not rollout or rollout.state in (STOPPED, ABORTED):
+    if not rollout or rollout.state == ABORTED:
         return status
     counted = {host: each for host, each in results.items() if each.rollout == rollout.id and each.at >= rollout.since}
+    if rollout.state == STOPPED:
+        return _blame_after_kernel(status, rollout, counted)
     failures = {host: each.failure for host, each in counted.items() if each.failure} | rollout.failures
     canary = rollout.canary or next((host for host in counted if host not in failures), "")
     rollout = replace(rollout, failures=failures, canary=canary)
@@ -50,7 +51,10 @@ def observe(status: PoolStatus, results: Mapping[str, Result], tolerated: int) -
 
 
 def finish(status: PoolStatus) -> PoolStatus:
-    return _enter(status, FINISHED, "", unless_in=(PAUSED, STOPPED, ABORTED))
+    status = _enter(status, FINISHED, "", unless_in=(PAUSED, STOPPED, ABORTED))
+    if status.rollout and status.rollout.state == FINISHED and status.rollout.updates:
+        return replace(status, rollout=replace(status.rollout, updates={}))
+    return status
 
 
 def pause(status: PoolStatus, because: str) -> PoolStatus:
@@ -67,7 +71,7 @@ def resume(status: PoolStatus, now: int) -> PoolStatus:
     if not rollout or rollout.state != STOPPED:
         return _enter(status, RUNNING, "", unless_in=(FINISHED, ABORTED))
     was_bad = bool(status.revision(rollout.revision).bad)
-    again = Rollout(rollout.id, rollout.revision, rollout.started_by, now)
+    again = replace(rollout, since=now, state=RUNNING, because="", canary="", failures={})
     return replace(revisions.activate(status, rollout.revision), rollout=again, held=status.held and not was_bad)
 
 
@@ -78,6 +82,17 @@ def halt_note(status: PoolStatus) -> Finding | None:
     return finding(
         "rollout_stopped", f"The rollout of pool {status.name} is {rollout.state}. {rollout.because}".strip()
     )
+
+
+def _blame_after_kernel(status: PoolStatus, rollout: Rollout, counted: Mapping[str, Result]) -> PoolStatus:
+    """A new kernel is suspected first, and stops the rollout. The old one may then show that it was the driver."""
+    for host, each in counted.items():
+        is_news = host in rollout.failures and rollout.failures[host] != each.failure
+        if is_news and each.blames_revision and not status.revision(rollout.revision).bad:
+            because = f"{host}: {each.failure}"
+            revised = replace(rollout, because=because, failures=rollout.failures | {host: each.failure})
+            return replace(_mark_bad(status, rollout.revision, because), rollout=revised)
+    return status
 
 
 def _enter(status: PoolStatus, state: str, because: str, unless_in: tuple[str, ...]) -> PoolStatus:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ...module_utils.basics import serial
 from ...module_utils.basics.findings import some
 from ...module_utils.pools.status import Revision
+from ...module_utils.updates.model import Update
 from . import table
 
 FORMAT = 1
@@ -19,6 +20,7 @@ class NodePlan:
     host: str
     change: str
     blocked_by: list[str]
+    update: Update | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,15 @@ class PoolPlan:
         return f"would go from revision {self.before.number}, {self.before.configuration}, to {now}"
 
     @property
+    def updates(self) -> list[tuple[list[str], list[str]]]:
+        """Each different update as lines of text, with the hosts that take it."""
+        alike: dict[tuple[str, ...], list[str]] = {}
+        for each in self.reboots:
+            if each.update:
+                alike.setdefault(tuple(_lines(each.update)), []).append(each.host)
+        return [(hosts, list(lines)) for lines, hosts in alike.items()]
+
+    @property
     def tally(self) -> str:
         out = f" Out of service now: {some(self.out_of_service)}." if self.out_of_service else ""
         return f"{len(self.reboots)} of {self.size} nodes would reboot, {self.max_unavailable} at a time.{out}"
@@ -57,6 +68,18 @@ def render(plans: Sequence[PoolPlan]) -> str:
 
 def to_json(plans: Sequence[PoolPlan]) -> str:
     return json.dumps({"format": FORMAT, "pools": serial.dump(list(plans))}, indent=2) + "\n"
+
+
+def _lines(update: Update) -> list[str]:
+    how = "booted once on trial" if update.trial else "with no trial boot"
+    return [
+        f"kernel {update.kernel}, {how}" if update.kernel else "the kernel stays",
+        *(
+            f"{name} {update.before[name]} -> {version}" if name in update.before else f"{name} {version} (new)"
+            for name, version in sorted(update.packages.items())
+        ),
+        *(f"{name} (removed)" for name in update.removals),
+    ]
 
 
 def _parts(plan: PoolPlan) -> list[str]:
@@ -81,5 +104,6 @@ def _parts(plan: PoolPlan) -> list[str]:
     return [
         "\n".join(heading),
         *([table.render(("turn", "host", "would", "blocked_by"), rows)] if rows else []),
+        *("\n  ".join([f"Updates of {some(hosts, len(hosts))}:", *lines]) for hosts, lines in plan.updates),
         *(f"{some(hosts)}, with no window: {changes}." for changes, hosts in alike.items()),
     ]

@@ -64,6 +64,7 @@ HOST_STEPS: dict[str, HostStep] = {
     "slurm": host_steps.slurm,
     "health": host_steps.health,
     "stage": rollout.stage,
+    "plan_updates": rollout.plan_updates,
     "queue": rollout.queue,
     "take_request": requesting.take_request,
     "enter": attending.enter,

@@ -87,7 +87,12 @@ class Planner:
             most,
             taken,
             [
-                NodePlan(each.host, changes[each.host], blockers[each.host] + ([] if out[each.host] else no_slot))
+                NodePlan(
+                    each.host,
+                    changes[each.host],
+                    blockers[each.host] + ([] if out[each.host] else no_slot),
+                    members[each.host].update if members[each.host].update.has_work else None,
+                )
                 for each in slots.in_order(queue)
             ],
             {name: found for name, state in members.items() if not changes[name] and (found := _at_once(state))},

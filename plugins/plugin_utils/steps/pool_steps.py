@@ -17,6 +17,7 @@ from ..basics.settings import Settings
 from ..cluster.nodes import Nodes
 from ..pools import declaration, inventory, manifests, revisions
 from ..pools.store import Pools
+from ..updates import tasks as updates
 from . import operator_step, options, peers, preflight, whole_request
 from .context import Context
 from .membership import by_pool, match, nodes_of, shared_cluster
@@ -28,15 +29,18 @@ def settle(context: Context) -> dict[str, Any]:
     shared_cluster(context, fleet)
     inventory.refuse_two_pools(context.inventory, context.loader, context.templar, fleet)
     pools, settled, refusals = peers.pools(context, fleet), {}, {}
+    failed_kernels = {}
     for name, members in by_pool(fleet).items():
         if not any(state.host and not state.stopped for state in members.values()):
             continue
         pool = PoolRun(context, name, members)
         try:
+            if next(iter(members.values())).intent in ("plan", "rollout"):
+                failed_kernels[name] = updates.failed_kernels(name, members)
             settled[name] = pool.decide(pools.get(name))
         except Refusal as refusal:
             refusals[name] = refusal.finding
-    return {"pools": serial.dump(settled), "refusals": serial.dump(refusals)}
+    return {"pools": serial.dump(settled), "refusals": serial.dump(refusals), "failed_kernels": failed_kernels}
 
 
 def try_configuration(context: Context, state: HostState) -> dict[str, Any]:
@@ -89,7 +93,8 @@ def commit(context: Context) -> dict[str, Any]:
         findings += [note for name in stored for note in declaration.notes(declared.get(name))]
     changed = (intent == "site" and operator_step.protect_mig(context, fleet)) or pools.changed
     nodes = {name: node.name for name, node in nodes_of(context.nodes(), fleet).items()} if intent != "plan" else {}
-    return {"changed": changed, "pools": serial.dump(stored), "findings": serial.dump(findings), "nodes": nodes}
+    result = {"changed": changed, "pools": serial.dump(stored), "findings": serial.dump(findings), "nodes": nodes}
+    return result | {"failed_kernels": earlier["failed_kernels"]}
 
 
 def status_of(context: Context, state: HostState) -> PoolStatus | None:

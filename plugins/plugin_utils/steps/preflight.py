@@ -23,6 +23,7 @@ from ..containerd import runtime
 from ..maintenance import slurm_archive
 from ..maintenance.policy import Policy
 from ..pools import declaration, manifests
+from ..updates import policy as updates
 from . import options
 from .context import Context
 from .state import HostState
@@ -119,6 +120,7 @@ def _read_settings(context: Context, state: HostState) -> None:
     settings.check()
     state.waivers, state.policy = options.waivers(context), Policy.of(settings)
     state.mig_config, state.pool = settings["gpu_operator_mig_config"], settings["gpu_node_pool_name"]
+    state.update_policy = updates.of(settings.of("gpu_node_pool"))
     shared = [settings.of("baremetal_gpu"), settings.of("gpu_operator") | {"mig_config": None}]  # That one is per host.
     state.cluster_settings = hashlib.sha256(json.dumps(shared, sort_keys=True).encode()).hexdigest()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import uuid
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,11 +13,13 @@ from ...module_utils.basics import serial
 from ...module_utils.basics.findings import finding
 from ...module_utils.maintenance.agenda import Request
 from ...module_utils.maintenance.operation import RECONFIGURE
+from ...module_utils.pools.status import PoolStatus
 from ..cluster.nodes import Node, Nodes
 from ..maintenance import intake
 from ..maintenance.policy import PATCH
 from ..operator.node_marks import MIG_CONFIG
 from ..pools import rollouts
+from ..updates import tasks as updates
 from . import host_steps, options, peers, pool_steps
 from .context import Context
 from .membership import by_pool, nodes_of, only_finishes
@@ -40,6 +43,13 @@ def stage(context: Context, state: HostState) -> dict[str, Any]:
     }
 
 
+def plan_updates(context: Context, state: HostState) -> dict[str, Any]:
+    status, failed = pool_steps.status_of(context, state), context.registered(POOLS)["failed_kernels"]
+    if not status or state.pool not in failed or (state.intent != "plan" and state.fault):
+        return {"skipped": True}
+    return updates.plan(context, state, status, failed[state.pool])
+
+
 def start(context: Context) -> dict[str, Any]:
     fleet, now = context.fleet(), int(time.time())
     nodes = nodes_of(Nodes.of(context.cluster), fleet) if context.cluster else {}
@@ -52,13 +62,18 @@ def start(context: Context) -> dict[str, Any]:
         wanted = {host: ticket_for(context, state, nodes.get(host), batch) for host, state in members.items()}
         if not any(wanted.values()) or only_finishes(fleet):
             continue
-        status = pools.update(name, partial(rollouts.start, holder=context.run_name, now=now))
+        status = pools.update(name, partial(_start, members=members, holder=context.run_name, now=now))
         if status and status.rollout:
             statuses[name], rollout = serial.dump(status), status.rollout
             for host, ticket in wanted.items():
                 if ticket and host not in rollout.failures:
                     tickets[host] = serial.dump(ticket) | {"rollout": rollout.id}
-    return {"changed": pools.changed, "pools": statuses, "tickets": tickets, "findings": earlier["findings"]}
+    kept = {name: earlier[name] for name in ("findings", "failed_kernels")}
+    return {"changed": pools.changed, "pools": statuses, "tickets": tickets, **kept}
+
+
+def _start(status: PoolStatus, members: Mapping[str, HostState], holder: str, now: int) -> PoolStatus:
+    return updates.fix_versions(rollouts.start(status, holder, now), members, now)
 
 
 def ticket_for(context: Context, state: HostState, node: Node | None, batch: str) -> Request | None:
@@ -68,17 +83,21 @@ def ticket_for(context: Context, state: HostState, node: Node | None, batch: str
     layout = state.mig_config if node and node.labels.get(MIG_CONFIG) != state.mig_config else ""
     patches = PATCH in state.policy.hooks and batch not in state.standing.agenda.served
     mode, reason = (context.settings[f"gpu_maintenance_{name}"] for name in ("mode", "reason"))
-    ticket = Request(f"{batch}@{uuid.uuid4().hex[:8]}", mode, reason, "", layout, patches)
+    ticket = Request(f"{batch}@{uuid.uuid4().hex[:8]}", mode, reason, "", layout, patches, state.update.has_work)
     return ticket if intake.has_work(ticket, state.standing) else None
 
 
 def queue(context: Context, state: HostState) -> dict[str, Any]:
     held = [each for each in state.standing.agenda.requests if each.rollout]
     ticket = _new_ticket(context, state, held[0] if held else None)
+    status, result = pool_steps.status_of(context, state), {}
+    if ticket and ticket.updates and status:  # Only now are the rollout's versions known.
+        result = updates.download(context, state, status, context.registered(POOLS)["failed_kernels"][state.pool])
+        ticket = ticket if intake.has_work(ticket, state.standing) else None
     if ticket and context.apply:  # Its advice is to run this very playbook.
         state.findings = [each for each in state.findings if each.code != "change_staged"]
     if not ticket or held == [ticket]:
-        return pool_steps.join(context, state)
+        return result | pool_steps.join(context, state)
     if context.apply:
         pool = pool_steps.status_of(context, state)
         options.remote_host(context, state).tell("enqueue", pool=pool, ticket=ticket, drop=[each.id for each in held])

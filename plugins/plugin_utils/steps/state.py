@@ -16,6 +16,7 @@ from ...module_utils.maintenance.operation import Operation
 from ...module_utils.maintenance.standing import Standing
 from ...module_utils.pools.offers import Offers
 from ...module_utils.pools.status import Configuration, Spec
+from ...module_utils.updates.model import Update, UpdatePolicy
 from ..maintenance.machine import HookResult
 from ..maintenance.policy import Policy
 from ..maintenance.rounds import Attendance
@@ -59,6 +60,9 @@ class HostState:
     no_offers: Finding | None = None
     configuration: Configuration | None = None
     """The pool's, which the plans of the driver and the toolkit follow."""
+    update_policy: UpdatePolicy = field(default_factory=UpdatePolicy)
+    update: Update = field(default_factory=Update)
+    """What that comes to on this host, until it is downloaded."""
 
     policy: Policy = field(default_factory=Policy)
     attendance: Attendance = field(default_factory=Attendance)

@@ -22,6 +22,7 @@ STATES = {
     "node_parked": "parked",
     "parked_by_user": "parked",
     "driver_restored": "restored",
+    "kernel_restored": "restored",
     "in_maintenance": "in maintenance",
     "host_busy": "busy",
     "rollout_stopped": "waiting",

@@ -32,6 +32,27 @@ argument_specs:
         type: raw
         default: "0"
         description: How many nodes, or what percentage, may fail before a rollout stops.
+      gpu_node_pool_os_updates:
+        type: raw
+        default: none
+        description: >-
+          Which of the operating system's updates C(rollout.yml) installs, the kernel's included: V(none), V(security)
+          or V(all).
+      gpu_node_pool_kernel:
+        type: raw
+        default: ""
+        description: >-
+          The kernel that C(rollout.yml) brings the hosts to, as C(uname -r) prints it. With it, updates bring no other.
+      gpu_node_pool_update_also:
+        type: raw
+        default: []
+        description: Which of V(kubelet), V(containerd) and V(slurm) the updates may move too.
+      gpu_node_pool_require_trial_boot:
+        type: raw
+        default: true
+        description: >-
+          Whether a host whose boot loader cannot boot a kernel once keeps its kernel. If not, a kernel that does not
+          come up needs the console.
       baremetal_gpu_kubeconfig:
         type: raw
         default: ""
