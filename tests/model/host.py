@@ -9,6 +9,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model impor
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Sets
 from builders import H100, gpus, observation
 
+from model.kernels import Kernels
 from model.node import Node
 from model.validator import Validator
 from model.work import DAEMON, JOB, Work
@@ -60,6 +61,7 @@ class Host:
         """`hangs` says how many of its next boots never finish."""
         self.out_by_itself, self.calls = False, []
         self.node = self.validator = None
+        self.kernels = Kernels(self)
         self.lacks_toolkit, self.other_jobs = False, []
         self.cuda_fails, self.evictions, self.boot_time = set(), 0, int(world.now)
         """`cuda_fails` has the drivers on which nothing else does."""
@@ -130,7 +132,8 @@ class Host:
             work = {"loose_gpu_pids": [each.pid for each in running.values()]}
         module = self.loaded and Module(self.loaded, "open")
         seen = observation(gpus(H100), module, self.boot, gpu_jobs=list(running), other_jobs=self.other_jobs, **work)
-        return replace(seen, system=replace(seen.system, uuid=self.name, booted=self.boot_time))
+        system = replace(seen.system, uuid=self.name, booted=self.boot_time, kernel=self.kernels.running)
+        return replace(seen, system=system)
 
     def findings(self):
         driver = [] if self.driver_works else ["version_mismatch" if self.loaded else "driver_not_loaded"]
@@ -170,6 +173,8 @@ class Host:
                 result = replace(started, refusal=finding("rollback_unavailable", "Seen in the model."))
             elif target:
                 self.record.put("driver", Sets(target, None, sets.active, restored=restoring))
+            if started.updates and not restoring and not result.refusal and (cause := self.kernels.install()):
+                result = replace(started, refusal=cause)
             agenda.store(self.record, result)
         except PowerCut:
             return
@@ -198,6 +203,8 @@ class Host:
         self.booted.append(self.world.now)
         self.boot_time = int(self.world.now)
         self.loaded = self.installed if self.has_module_on_disk and self.installed not in self.bad_drivers else None
+        self.kernels.boot()
+        self.loaded = None if self.kernels.running in self.kernels.without_gpus else self.loaded
         self.faults = self.faults + self.faults_after_boot
         self.later(self.world.random.uniform(1, 10), lambda: setattr(self, "booting", False))
         if self.node:

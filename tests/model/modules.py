@@ -12,10 +12,13 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import agenda, reboot, serve
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.standing import Standing, Versions
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.offers import Offers
+from ansible_collections.baremetal.gpu.plugins.module_utils.updates import model as updates
+from ansible_collections.baremetal.gpu.plugins.module_utils.updates import trial
 from ansible_collections.baremetal.gpu.plugins.modules.host_operation import ARGUMENTS
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps import dispatching
 
 from model.host import NEW, OLD, PowerCut, packages
+from model.kernels import os_updates
 
 TOOLKIT = "1.18.0"
 DEFAULTS = {name: each.get("default") for name, each in ARGUMENTS.items()}
@@ -38,7 +41,12 @@ def system_of(world):
 
             return SimpleNamespace(start=start, check=lambda *_: None, check_way_back=lambda *_: None)
 
+    def of_the_loader(*names):
+        return {name: lambda *given, name=name: getattr(world.called.kernels, name)(*given) for name in names}
+
     stand_ins = {
+        (trial, "trial_boot"): of_the_loader("obstacle", "hold", "arm", "disarm", "accept"),
+        (trial, "boot"): of_the_loader("next_kernel"),
         (serve, "records"): {"require_root": lambda: None, "opened": lambda **_: nullcontext(world.called.record)},
         (serve, "observation"): {"observe": lambda: world.called.observe()},
         (serve, "standing"): {"read": lambda *_: standing(world.called)},
@@ -97,7 +105,7 @@ def prove(host):
 
 
 def standing(host):
-    sets = host.record.get("driver")
+    sets, updating = host.record.get("driver"), updates.recorded(host.record)
     return Standing(
         host.operation,
         agenda.current(host.record),
@@ -107,6 +115,9 @@ def standing(host):
         host.booting,
         host.locked,
         half_changed=bool(sets.installing),
+        updates=(updating.staged or updates.Update()).summary,
+        half_updated=updating.partial,
+        failed_kernels=updating.failed,
     )
 
 
@@ -157,4 +168,5 @@ MODULES = {
     "gpu_health_info": health,
     "nvidia_driver": driver,
     "nvidia_toolkit": toolkit,
+    "os_updates": os_updates,
 }

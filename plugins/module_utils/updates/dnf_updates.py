@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from ..basics import commands, versions
@@ -69,8 +70,7 @@ class DnfUpdater:
         return {name: version for name in names if (name, version) not in builds}
 
     def release_of(self, name: str, version: str) -> str:
-        found = re.fullmatch(r"kernel(?:-(64k|rt))?(?:-uek)?-core", name)
-        return f"{version}.{self._machine}" + (f"+{found[1]}" if found[1] else "") if found else ""
+        return self._images.get((name, version), "")
 
     def is_part_of_kernel(self, name: str, version: str, release: str = "") -> bool:
         is_member = OF_ONE_KERNEL.fullmatch(name)
@@ -124,7 +124,17 @@ class DnfUpdater:
         ]
 
     def _version_of(self, release: str) -> str:
-        return release.partition("+")[0].removesuffix(f".{self._machine}")
+        known = (version for (_name, version), each in self._images.items() if each == release)
+        return next(known, release.partition("+")[0].removesuffix(f".{self._machine}"))
+
+    @cached_property
+    def _images(self) -> dict[tuple[str, str], str]:
+        """The release that each kernel's image, installed or on offer, gives as its own."""
+        query = ["--cacheonly", "repoquery", "--quiet", "--whatprovides=kernel-uname-r"]
+        query.append("--queryformat=@ %{name} %{version}-%{release}\n%{provides}\n")
+        listing = "".join(self._dnf(*query, *where).stdout for where in ([], ["--installed"]))
+        found = re.findall(r"^@ (\S+) (\S+)\n(?:[^@].*\n)*?kernel-uname-r = (\S+)", listing, re.MULTILINE)
+        return {(name, version): release for name, version, release in found}
 
     def _every_build(self) -> list[tuple[str, str]]:
         return listed(commands.must(dnf_formats.LIST_INSTALLED), self._machine)

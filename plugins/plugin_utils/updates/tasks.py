@@ -27,13 +27,14 @@ def failed_kernels(pool: str, members: Mapping[str, HostState]) -> list[str]:
 
 
 def plan(context: Context, state: HostState, status: PoolStatus, failed: list[str]) -> dict[str, Any]:
-    if not state.update_policy.is_on:
-        if state.standing.updates.has_work:  # They were asked for on an earlier occasion.
-            return _ask(context, state, status, failed, download=state.intent != "plan")
-        return {}
-    result = _ask(context, state, status, failed, download=False)
-    if state.host and freeze.frozen(status, state.update_policy, freeze.system_of(state.host.system)) is not None:
-        state.findings.append(_frozen_note(status))
+    has_staged = state.standing.updates.has_work
+    result: dict[str, Any] = {}
+    if state.update_policy.is_on:
+        result = _ask(context, state, status, failed, download=False)
+        if _frozen(state, status) is not None:
+            state.findings.append(_frozen_note(status))
+    if has_staged and not state.update.has_work:  # What an earlier run staged is dropped.
+        result = _ask(context, state, status, failed, download=state.intent != "plan")
     return result
 
 
@@ -50,8 +51,7 @@ def download(context: Context, state: HostState, status: PoolStatus, failed: lis
 
 
 def _ask(context: Context, state: HostState, status: PoolStatus, failed: list[str], download: bool) -> dict[str, Any]:
-    system = freeze.system_of(state.host.system) if state.host else ""
-    versions = freeze.frozen(status, state.update_policy, system)
+    versions = _frozen(state, status)
     options = {"policy": serial.dump(state.update_policy), "versions": versions, "failed": failed, "download": download}
     answer = context.remote.call("os_updates", options)
     state.update = serial.load(Update, answer["update"])
@@ -59,6 +59,10 @@ def _ask(context: Context, state: HostState, status: PoolStatus, failed: list[st
     said = {each.code for each in state.findings if each.code in UPDATES}
     state.findings += [serial.load(Finding, each) for each in answer["findings"] if each["code"] not in said]
     return {"changed": answer["changed"]}
+
+
+def _frozen(state: HostState, status: PoolStatus) -> dict[str, str] | None:
+    return freeze.frozen(status, state.update_policy, freeze.system_of(state.host.system)) if state.host else None
 
 
 def _frozen_note(status: PoolStatus) -> Finding:
