@@ -17,6 +17,7 @@ from .packages import cache, managers, transaction_log
 from .packages.pinned import Pinned
 from .slurm import install as slurm
 from .toolkit import cdi, refresh
+from .updates import model as updates
 
 MODULES = ("nvidia_peermem", "nvidia_uvm", "nvidia_drm", "nvidia_modeset", "nvidia")
 
@@ -41,6 +42,10 @@ def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
         service.remove(outcome, apply)
     slurm.remove(outcome, apply)
     KernelSide(host, stored).configure(None, outcome, apply)
+    if held := updates.recorded(stored).held:
+        evidence = f"Kernel {held} stays the boot loader's default, since no newer one has passed its trial."
+        remedy = "Once a newer kernel is known to boot, remove the files that docs/boot.md names."
+        outcome.findings.append(finding("kernel_held", evidence, remedy=remedy))
     outcome.changes.append("remove the host's record")
     if apply:
         refresh.bring_back_others()

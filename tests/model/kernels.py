@@ -38,7 +38,7 @@ class Kernels:
         self.once = ""
 
     def accept(self, kernel):
-        assert self.running == kernel and self.host.is_fit, f"{kernel} becomes the default untried"
+        assert (self.running, self.host.is_fit) == (kernel, True), f"{kernel} becomes the default untried"
         self.pinned = self.once = ""
 
     def boot(self):

@@ -52,6 +52,7 @@ def system_of(world):
         (serve, "standing"): {"read": lambda *_: standing(world.called)},
         (serve, "reboot_request"): {"withdraw": lambda: None},
         (reboot, "boot_proof"): {"prove": lambda *_: prove(world.called)},
+        (reboot, "boot_order"): {"mend": lambda: None},
         (reboot, "commands"): {"must": lambda _argv: world.called.reboot()},
         (dispatching, "background"): {
             "start": world.in_background,
@@ -102,6 +103,7 @@ class Remote:
 def prove(host):
     if not host.has_module_on_disk:
         raise Refusal("module_missing", "Seen in the model.")
+    return []
 
 
 def standing(host):

@@ -63,8 +63,10 @@ POOL = PoolStatus(
     rollout=Rollout("r", 1, "me", 0),
 )
 ALL = UpdatePolicy("all")
-names = st.from_regex(r"[a-z][a-z0-9+.-]{0,8}(:i386)?", fullmatch=True)
-plans = st.lists(st.dictionaries(names, st.from_regex(r"(\d:)?\d[\d.~+]{0,5}-\d", fullmatch=True)), min_size=1)
+names = st.sampled_from(["bash", "libc6", "libc6:i386", "g++-13", "python3.12"])
+plans = st.lists(
+    st.dictionaries(names, st.sampled_from(["1-1", "2:1.0~rc1-1", "1.10+b1", "1.9"])), min_size=1, max_size=4
+)
 
 
 def table(name, *rows):

@@ -18,6 +18,7 @@ from ..driver.request import Request
 from ..host.observation import Observation
 from ..packages import managers, space
 from ..packages.pinned import Pinned
+from ..toolkit import refresh
 from ..updates import applying, staging
 from ..updates import model as updates
 from . import agenda, supplies
@@ -64,8 +65,8 @@ def _make(operation: Operation, driver: Driver, record: Record) -> None:
         undo.append(lambda: _switch_driver(driver, restoring=True))
     try:
         if operation.changes_toolkit:
-            _switch_toolkit(toolkit, restoring)
-            undo.append(lambda: _switch_toolkit(toolkit, restoring=True))
+            _switch_toolkit(toolkit, driver.host, restoring)
+            undo.append(lambda: _switch_toolkit(toolkit, driver.host, restoring=True))
         if operation.updates and not restoring:  # Last, so that a new kernel meets only the new driver.
             applying.apply(driver.host, record)
     except (Refusal, OSError):
@@ -81,11 +82,12 @@ def _switch_driver(driver: Driver, restoring: bool) -> None:
         window.switch_to(driver, target, restoring)
 
 
-def _switch_toolkit(toolkit: Pinned, restoring: bool) -> None:
+def _switch_toolkit(toolkit: Pinned, host: Observation, restoring: bool) -> None:
     toolkit.installed = toolkit.manager.installed()
     if target := toolkit.next_set(restoring):
         disks.check(space.going_back(space.transaction()))
         toolkit.switch(target, toolkit.pending_files(target, None), Outcome(), restoring)
+    refresh.service().configure(host.workload, Outcome(), apply=True)  # Its drop-in follows the packaged unit.
 
 
 def _detach(work: Callable[[], None]) -> None:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from signal import SIGTERM
 
 from ..basics import commands
-from ..basics.findings import Refusal, some
+from ..basics.findings import Finding, Refusal, some
 from ..basics.record import Record
 from ..driver import boot_proof
-from ..host import inhibitors
+from ..host import boot_order, inhibitors
 from ..host.observation import Observation
 from ..packages import moves
 
@@ -26,6 +26,8 @@ class Reboot:
     reason: str
     started: int
     confirmed: bool = False
+    doubts: list[Finding] = field(default_factory=list)
+    """What the boot check could not know."""
 
 
 @dataclass(frozen=True)
@@ -99,9 +101,10 @@ def refuse_unless_idle(host: Observation, permission: Permission) -> None:
         raise Refusal("reboot_refused", f"The host was not rebooted: {'; '.join(reasons)}.")
 
 
-def prove_next_boot(record: Record, host: Observation) -> None:
+def prove_next_boot(record: Record, host: Observation) -> list[Finding]:
     if driver := moves.recorded(record, "driver").active:
-        boot_proof.prove(driver, host.system.kernel)
+        return boot_proof.prove(driver, host.system.kernel)
+    return boot_proof.prove_boot(host.system.kernel)
 
 
 def start(
@@ -118,10 +121,10 @@ def start(
     if is_controller(host, permission):
         raise Refusal("reboot_refused", "The host was not rebooted: it is the machine that runs Ansible.")
     refuse_unless_idle(host, permission)
-    if not permission.force:
-        prove_next_boot(record, host)
-    reboot = Reboot(request_id, host.system.boot_id, reason, int(time.time()))
+    doubts = [] if permission.force else prove_next_boot(record, host)
+    reboot = Reboot(request_id, host.system.boot_id, reason, int(time.time()), doubts=doubts)
     if apply:
+        boot_order.mend()
         record.put("reboot", reboot)
         # The delay lets this module's answer reach the controller.
         timer = ["systemd-run", "--on-active=1", "--timer-property=AccuracySec=100ms"]

@@ -22,6 +22,7 @@ def check_driver(driver: Driver) -> None:
     if target := pinned.next_set(restoring=False):
         needs = driver.kernel.space(target)
         disks.check(space.going_back(needs) if pinned.sets.installing else needs)
+        driver.kernel.admit(target)
         helpers = [name for name in target.helpers if name not in pinned.installed]
         running = driver.host.system.kernel
         if pinned.manager.kernel_headers(boot.next_kernel(running)) not in helpers:  # A kernel may have come since.

@@ -13,9 +13,10 @@ from typing import Any
 from ..basics import disks, files, serial
 from ..basics.findings import Finding, Refusal
 from ..basics.record import Record
+from ..driver import dkms, signing
 from ..host.observation import Observation
 from ..maintenance import operation
-from ..packages import cache, managers, space
+from ..packages import cache, managers, moves, space
 from . import model
 from .apt_updates import AptUpdater
 from .dnf_updates import DnfUpdater
@@ -56,6 +57,7 @@ def serve(options: dict[str, Any], host: Observation, record: Record, apply: boo
     real = planner(FOLDER)
     try:
         if (update := real.plan()).has_work:
+            _admit_module(update, host, record)
             _download(real.updater, update, record, request)
     finally:
         if not model.recorded(record).staged:
@@ -71,6 +73,7 @@ def check(host: Observation, record: Record) -> None:
     if not _is_whole(stored, host):
         raise Refusal("package_damaged", f"The files in {FOLDER} are not as they were downloaded.", remedy=RESTAGE)
     updater = updater_for(host)
+    _admit_module(stored.staged, host, record)
     disks.check(_room(stored.staged, updater))
     try:
         updater.check(stored.staged)
@@ -82,6 +85,13 @@ def check(host: Observation, record: Record) -> None:
 def drop(record: Record) -> None:
     model.save(record, replace(model.recorded(record), staged=None, request="", files="", partial=False))
     shutil.rmtree(FOLDER, ignore_errors=True)
+
+
+def _admit_module(update: Update, host: Observation, record: Record) -> None:
+    """DKMS will sign the new kernel's module with the key that it has now."""
+    sets = moves.recorded(record, "driver")
+    if update.kernel and (driver := sets.staged or sets.active) and dkms.is_used_by(driver):
+        signing.require_accepted(driver, host.system, host.system.kernel, builds=True)
 
 
 def _download(updater: Updater, update: Update, record: Record, request: str) -> None:

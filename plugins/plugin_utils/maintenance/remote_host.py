@@ -10,7 +10,7 @@ from ...module_utils.basics.findings import Finding
 from ...module_utils.health.assess import Health
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import Operation
-from ...module_utils.maintenance.reboot import Permission
+from ...module_utils.maintenance.reboot import Permission, Reboot
 from ...module_utils.maintenance.standing import Standing
 from ..basics.remote import Remote
 
@@ -32,6 +32,8 @@ class RemoteHost:
         if known:  # Otherwise the first call must be a look.
             self.seen, self.standing = known
         self.changed = False
+        self.warnings: list[Finding] = []
+        """What the boot check of the latest call could not know."""
         self._assessed: dict[str, Any] | None = None
 
     def look(self, with_health: bool) -> None:
@@ -92,4 +94,5 @@ class RemoteHost:
         answer = self._remote.call("host_operation", serial.dump(options))
         self.seen, self.standing = serial.load(Observation, answer["host"]), serial.load(Standing, answer["standing"])
         self._assessed = answer.get("health")
+        self.warnings = serial.load(Reboot, answer["reboot"]).doubts if answer.get("reboot") else []
         self._on_answer(self)

@@ -24,12 +24,14 @@ def reboot(
     permission = Permission(system.boot_id(), force=force, excused=list(excused))
     request = {"request_id": request_id, "reason": reason, "permission": serial.dump(permission)}
     answer = remote.call("host_operation", {"task": "reboot", "arguments": request})
-    old = serial.load(Reboot, answer["reboot"]).old_boot_id
+    started = serial.load(Reboot, answer["reboot"])
+    old = started.old_boot_id
     boot_id = answer["host"]["system"]["boot_id"]
     due = boot_id == old
     if apply:
         boot_id = _await_new_boot(remote, old, timeout, permission)
-    return {"changed": due, "rebooted": due and apply, "old_boot_id": old, "boot_id": boot_id}
+    doubts = {"findings": serial.dump(started.doubts)} if started.doubts else {}
+    return {"changed": due, "rebooted": due and apply, "old_boot_id": old, "boot_id": boot_id, **doubts}
 
 
 def _await_new_boot(remote: Remote, old: str, timeout: int, permission: Permission) -> str:

@@ -9,9 +9,9 @@ from typing import Any
 from ...module_utils.basics.codes.entry import WARNING
 from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.basics.outcome import Outcome
-from ...module_utils.basics.versions import Wish
+from ...module_utils.basics.versions import Wish, numbers, upstream
 from ...module_utils.health import waivers
-from ...module_utils.pools.status import PoolStatus
+from ...module_utils.pools.status import PoolStatus, Revision
 from ..cluster import nodes, pods
 from ..cluster.api import Cluster
 from ..cluster.nodes import Node, Nodes
@@ -158,9 +158,17 @@ def _revision(state: HostState, pool: PoolStatus | None) -> int:
         if Wish(each.configuration.driver).admits(state.loaded_package or "")
         and loaded
         and each.configuration.flavour == loaded.flavour
-        and Wish(each.configuration.toolkit).admits(state.standing.toolkit.active)
+        and pool
+        and _has_toolkit_of(each, state, pool)
     ]
     return pool.active if pool and pool.active in fitting else next(iter(fitting), 0)
+
+
+def _has_toolkit_of(revision: Revision, state: HostState, pool: PoolStatus) -> bool:
+    """A host keeps a toolkit that is newer than the one which the pool chose for itself."""
+    own, wanted = state.standing.toolkit, revision.configuration.toolkit
+    may_be_newer = not pool.spec.toolkit and revision.number == pool.active and not own.staged
+    return Wish(wanted).admits(own.active) or (may_be_newer and numbers(upstream(own.active)) > numbers(wanted))
 
 
 def _lines(labels: Mapping[str, str | None]) -> str:

@@ -26,6 +26,7 @@ def packages(context: Context, state: HostState, subject: str, agents: Sequence[
     options["excused"] = [*context.settings["gpu_maintenance_excused"], *agents]
     if subject == "toolkit":
         options["stage"] = state.intent in ROLLING  # So that a new toolkit meets the canary too.
+        options["keep_newer"] = bool(state.spec and not state.spec.toolkit)
     if state.configuration:
         return options | options_for(state.configuration)[subject]
     if spec := state.spec:
@@ -64,6 +65,7 @@ def remote_host(context: Context, state: HostState) -> RemoteHost:
 
     def remember(host: RemoteHost) -> None:
         state.host, state.standing = host.seen, host.standing
+        state.findings += [each for each in host.warnings if each not in state.findings]
 
     driver_options = without_secrets(packages(context, state, "driver"))
     known = (state.host, state.standing) if state.host else None
