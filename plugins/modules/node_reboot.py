@@ -66,8 +66,10 @@ boot_id:
   returned: success
   type: str
 findings:
-  description: The cause of a failure, in the form that M(baremetal.gpu.gpu_health_info) describes.
-  returned: failure
+  description:
+    - The cause of a failure, or what the boot check could not know.
+    - M(baremetal.gpu.gpu_health_info) describes their form.
+  returned: if there are any
   type: list
   elements: dict
 """

@@ -117,7 +117,7 @@ def test_the_kubelet_moves_only_when_asked_and_the_driver_never(pool):
 def test_a_named_kernel_needs_a_trial_boot_and_must_exist(pool):
     with rebooting(pool.hosts):
         run = pool.ansible.playbook("rollout.yml", "--limit=b", gpu_node_pool_kernel=kernels.NEWER_KERNEL)
-        assert (run.status, "trial_boot_unavailable" in run.codes) == (2, True)
+        assert (run.status, "trial_boot_impossible" in run.codes) == (2, True)
         run = pool.ansible.playbook("rollout.yml", "--limit=b", gpu_node_pool_kernel="1.2.3-4-none", **UNTRIED)
         assert (run.status, "kernel_unavailable" in run.codes) == (2, True)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from signal import SIGTERM
@@ -26,8 +27,6 @@ class Reboot:
     reason: str
     started: int
     confirmed: bool = False
-    doubts: list[Finding] = field(default_factory=list)
-    """What the boot check could not know."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,13 @@ def prove_next_boot(record: Record, host: Observation) -> list[Finding]:
 
 
 def start(
-    record: Record, host: Observation, request_id: str, reason: str, permission: Permission, apply: bool = True
+    record: Record,
+    host: Observation,
+    request_id: str,
+    reason: str,
+    permission: Permission,
+    apply: bool = True,
+    warn: Callable[[list[Finding]], None] = lambda _doubts: None,
 ) -> Reboot:
     """Return the reboot that serves this request, starting it unless it has happened."""
     last = latest(record)
@@ -121,8 +126,9 @@ def start(
     if is_controller(host, permission):
         raise Refusal("reboot_refused", "The host was not rebooted: it is the machine that runs Ansible.")
     refuse_unless_idle(host, permission)
-    doubts = [] if permission.force else prove_next_boot(record, host)
-    reboot = Reboot(request_id, host.system.boot_id, reason, int(time.time()), doubts=doubts)
+    if not permission.force:
+        warn(prove_next_boot(record, host))
+    reboot = Reboot(request_id, host.system.boot_id, reason, int(time.time()))
     if apply:
         boot_order.mend()
         record.put("reboot", reboot)

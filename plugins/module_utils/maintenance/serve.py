@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
 from ..basics import record as records
 from ..basics import serial
-from ..basics.findings import Refusal
+from ..basics.findings import Finding, Refusal
 from ..basics.record import Record
 from ..host import observation
 from ..host.observation import Observation
@@ -33,6 +33,7 @@ class Tasks:
     apply: bool
     driver_options: dict[str, Any]
     started: Reboot | None = None
+    warnings: list[Finding] = field(default_factory=list)
 
     def store(self, new: dict[str, Any] | None) -> None:
         agenda.store(self.record, serial.load(Operation, new) if new else None)
@@ -56,12 +57,14 @@ class Tasks:
         asked = serial.load(Operation, new) if new else None
         on_trial = asked and asked.is_on_trial and self.apply
         with self._trial().booting_once(asked.kernel, self.record) if asked and on_trial else nullcontext():
-            self.started = reboot.start(self.record, self.host, request_id, reason, allowed, self.apply)
+            self.started = reboot.start(
+                self.record, self.host, request_id, reason, allowed, self.apply, self.warnings.extend
+            )
         if new:
             self.store(new)
 
     def accept_kernel(self, kernel: str) -> None:
-        self._trial().accept(kernel, self.record)
+        self.warnings += self._trial().accept(kernel, self.record)
 
     def reject_kernel(self, kernel: str, fallback: str) -> None:
         self._trial().reject(kernel, fallback, self.record)
@@ -146,7 +149,8 @@ def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
         if apply or options["task"] == "reboot":
             getattr(tasks, options["task"])(**options["arguments"])
         now = replace(standing.read(tasks.host, record), locked=options["task"] == "change")
-        return dict(serial.dump({"host": tasks.host, "standing": now, "reboot": tasks.started}))
+        answer = {"host": tasks.host, "standing": now, "reboot": tasks.started, "findings": tasks.warnings}
+        return dict(serial.dump(answer))
 
 
 def _hand_to_maintenance(node: slurm.SlurmNode, reason: str) -> None:

@@ -22,6 +22,10 @@ GROUPS = {
     CONTAINERD: (r"(moby-)?containerd|cri-o", ("containerd", "crio")),
     SLURM: (r".*slurm", ("slurmd", "slurmctld")),
 }
+WITHOUT_TRIAL = (
+    "Mend that, as docs/boot.md describes; or, if a kernel that does not come up may need the console, "
+    "set gpu_node_pool_require_trial_boot to false."
+)
 
 
 @dataclass
@@ -150,7 +154,7 @@ class Planner:
     def _has_trial_boot(self) -> bool:
         obstacle = trial_boot.obstacle(self.running)
         if obstacle and self.policy.require_trial_boot:
-            raise Refusal("trial_boot_unavailable", obstacle)
+            raise Refusal("trial_boot_impossible", obstacle, remedy=WITHOUT_TRIAL)
         return not obstacle
 
     def _account_for(self, wanted: Mapping[str, str], update: Update) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from ..basics.findings import Finding, Refusal
 from ..basics.record import Record
 from ..host import boot, trial_boot
 from . import model
@@ -33,11 +34,18 @@ def booting_once(kernel: str, record: Record) -> Iterator[None]:
         raise
 
 
-def accept(kernel: str, record: Record) -> None:
-    stored = model.recorded(record)
-    if stored.held or boot.next_kernel(kernel) != kernel:
-        trial_boot.accept(kernel)
-    model.save(record, replace(stored, held="", failed=[each for each in stored.failed if each != kernel]))
+def accept(kernel: str, record: Record) -> list[Finding]:
+    stored, warnings = model.recorded(record), []
+    try:
+        if stored.held or boot.next_kernel(kernel) != kernel:
+            trial_boot.accept(kernel)
+    except Refusal as refusal:
+        if refusal.finding.code != "boot_default_stuck":
+            raise
+        warnings.append(refusal.finding)  # It is the default all the same, but only by our hold.
+    failed = [each for each in stored.failed if each != kernel]
+    model.save(record, replace(stored, held=kernel if warnings else "", failed=failed))
+    return warnings
 
 
 def reject(kernel: str, fallback: str, record: Record) -> None:

@@ -10,7 +10,7 @@ from ...module_utils.basics.findings import Finding
 from ...module_utils.health.assess import Health
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import Operation
-from ...module_utils.maintenance.reboot import Permission, Reboot
+from ...module_utils.maintenance.reboot import Permission
 from ...module_utils.maintenance.standing import Standing
 from ..basics.remote import Remote
 
@@ -33,7 +33,7 @@ class RemoteHost:
             self.seen, self.standing = known
         self.changed = False
         self.warnings: list[Finding] = []
-        """What the boot check of the latest call could not know."""
+        """Those of the latest call, such as what the boot check could not know."""
         self._assessed: dict[str, Any] | None = None
 
     def look(self, with_health: bool) -> None:
@@ -94,5 +94,5 @@ class RemoteHost:
         answer = self._remote.call("host_operation", serial.dump(options))
         self.seen, self.standing = serial.load(Observation, answer["host"]), serial.load(Standing, answer["standing"])
         self._assessed = answer.get("health")
-        self.warnings = serial.load(Reboot, answer["reboot"]).doubts if answer.get("reboot") else []
+        self.warnings = [serial.load(Finding, each) for each in answer.get("findings", [])]
         self._on_answer(self)

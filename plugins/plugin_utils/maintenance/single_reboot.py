@@ -24,13 +24,12 @@ def reboot(
     permission = Permission(system.boot_id(), force=force, excused=list(excused))
     request = {"request_id": request_id, "reason": reason, "permission": serial.dump(permission)}
     answer = remote.call("host_operation", {"task": "reboot", "arguments": request})
-    started = serial.load(Reboot, answer["reboot"])
-    old = started.old_boot_id
+    old = serial.load(Reboot, answer["reboot"]).old_boot_id
     boot_id = answer["host"]["system"]["boot_id"]
     due = boot_id == old
     if apply:
         boot_id = _await_new_boot(remote, old, timeout, permission)
-    doubts = {"findings": serial.dump(started.doubts)} if started.doubts else {}
+    doubts = {"findings": answer["findings"]} if answer.get("findings") else {}
     return {"changed": due, "rebooted": due and apply, "old_boot_id": old, "boot_id": boot_id, **doubts}
 
 

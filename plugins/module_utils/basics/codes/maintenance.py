@@ -15,7 +15,7 @@ MAINTENANCE = {
         "The boot loader cannot be made to start a kernel once, and the old one after that.",
         "Mend what is named, then run again; docs/boot.md says what a trial boot needs.",
     ),
-    "boot_default_stuck": fatal(
+    "boot_default_stuck": warning(
         "The new kernel works, but the host's own GRUB script goes on choosing another.",
         "Find the `set default` in /etc/grub.d or custom.cfg, and remove it or name the new kernel; then run again.",
     ),

@@ -9,10 +9,6 @@ UPDATES = {
         "The host cannot have this kernel with the headers and modules that its running kernel has.",
         "Name a kernel that its repositories offer, as `uname -r` would print it.",
     ),
-    "trial_boot_unavailable": fatal(
-        "The boot loader cannot boot a kernel once, so a kernel that does not come up would need the console.",
-        "If you accept that, set gpu_node_pool_require_trial_boot to false.",
-    ),
     "kernel_held": warning(
         "The host keeps its kernel, and takes the other updates.", "Deal with the cause, then run rollout.yml again."
     ),
