@@ -16,8 +16,7 @@ from .model import Update
 
 # Each kernel's builds of these are installed beside the others'.
 OF_ONE_KERNEL = re.compile(r"kernel(-64k|-rt|-uek)?(-core|-modules.*|-devel|-uki-virt)?")
-KERNEL_PATTERNS = ("kernel", "kernel-core", "kernel-modules*", "kernel-devel*", "kernel-uki*", "kernel-64k*")
-KERNEL_PATTERNS += ("kernel-rt*", "kernel-uek*")
+KERNEL_PATTERNS = ["kernel", *(f"kernel-{each}*" for each in ("core", "modules", "devel", "uki", "64k", "rt", "uek"))]
 INSTALL = ["install", "--setopt=install_weak_deps=0", "--setopt=clean_requirements_on_remove=0"]
 
 
