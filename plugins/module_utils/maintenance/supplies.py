@@ -27,11 +27,9 @@ def check_driver(driver: Driver) -> None:
         running = driver.host.system.kernel
         if pinned.manager.kernel_headers(boot.next_kernel(running)) not in helpers:  # A kernel may have come since.
             dkms.require_headers(target, running)
-        if pinned.cache.verify(target) or helpers:
-            with driver.catalogue(target.source) as catalogue:
-                pinned.cache.fill(target, catalogue)
-                if not all(map(catalogue.offers, helpers)):  # These are not kept on the host.
-                    catalogue.refuse_if_incomplete()
+        with driver.catalogue(target.source) as catalogue:
+            pinned.cache.mend(target, catalogue)
+            pinned.check_plan(target, catalogue)
     check_way_back(driver)
 
 

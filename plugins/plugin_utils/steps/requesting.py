@@ -100,6 +100,7 @@ def _called_for(state: HostState, boot: str, on_reboot_required: bool) -> Reques
     # What has outlived one reboot would outlive the next.
     findings = state.health.findings if state.health else []
     codes = {each.code for each in findings if each.kind == REBOOT and not each.waived} - {*standing.agenda.lingering}
+    codes.discard("driver_kernel_fault")  # The node may well be serving, so that reboot is the user's to ask for.
     return Request(f"findings-{boot}", SAFE, f"Found {some(sorted(codes))}") if codes else None
 
 
