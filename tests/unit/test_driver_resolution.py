@@ -262,3 +262,10 @@ def test_a_fabric_whose_subnet_manager_no_repository_has_is_refused_by_name(root
     root.withdraw("nvlsm")
     cause = refusal_of(root.resolver(fabric="nvlink5").new_set)
     assert (cause.code, "needs nvlsm" in cause.evidence) == ("version_unknown", True)
+
+
+def test_debians_libraries_are_found_although_one_is_not_named_after_nvidia(root):
+    root.host = replace(root.host, system=replace(root.host.system, distribution="debian"))
+    root.offer(stanzas_of(distributions.debian()))
+    found = root.resolver(libraries=["video", "graphics", "opencl"]).new_set()
+    assert {"libnvcuvid1", "libnvidia-encode1", "libglx-nvidia0", "nvidia-opencl-icd"} < found.packages.keys()

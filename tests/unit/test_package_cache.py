@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics import disks
@@ -11,7 +12,12 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.basics.outcome impor
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.record import Record
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import supplies
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages import cache, moves
-from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model import Installed, PackageSet, Transaction
+from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model import (
+    Installed,
+    PackageSet,
+    Plan,
+    Transaction,
+)
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Sets
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.pinned import Guard, Pinned
 
@@ -25,6 +31,7 @@ class Manager:
 
     def __init__(self):
         self.state, self.brought, self.failing = {"p": Installed("1", held=True)}, set(), {}
+        self.trial = Transaction({}, [])
         self.fetched, self.gone, self.transactions = [], False, 0
 
     def installed(self):
@@ -46,7 +53,7 @@ class Manager:
             raise Refusal(self.failing[version], "The script failed.")
 
     def dry_run(self, *_arguments):
-        return Transaction({}, [])
+        return self.trial
 
     def pin_files(self, *_arguments):
         return {}
@@ -106,6 +113,20 @@ def test_damage_that_cannot_be_mended_is_named_and_remembered(run, manager):
     manager.gone = True
     assert refusal_of(supplies.check_toolkit, run()).code == "package_damaged"
     assert not cache.has_files_of("toolkit", NEW)
+
+
+@pytest.mark.parametrize(
+    ("surprise", "code"),
+    [("gcc", "plan_outdated"), ("linux-image-99.1", "kernel_unasked"), ("kernel-core", "kernel_unasked")],
+)
+def test_a_transaction_that_leaves_its_plan_is_refused_untried_and_planned_again(run, manager, surprise, code):
+    pinned = run()
+    pinned.sets.staged = planned = replace(NEW, plan=Plan(removals=[]))
+    assert not pinned.needs_new_plan(planned)
+    manager.trial = Transaction({"p": "2", surprise: "1"}, [])
+    assert refusal_of(pinned.switch, planned, {}, Outcome()).code == code
+    later = run()
+    assert (manager.transactions, later.sets.active, later.needs_new_plan(later.sets.staged)) == (0, OLD, True)
 
 
 def test_a_run_that_changes_nothing_reads_no_package(run, monkeypatch):

@@ -108,7 +108,7 @@ class Apt:
         # apt purges last, and the old driver's postrm would then delete the user that the new one has just added.
         result = _apt_get([*favouring, *INSTALL, *([] if archives or names else ["--purge"]), *wanted])
         unpacked = re.findall(r"^Unpacking ([^\s:]+):?(\S*)", result.output, re.MULTILINE)
-        self.brought.update(apt_formats.qualified(*each, self.architecture) for each in unpacked)
+        self.brought.update(apt_formats.qualified(name, built_for, self.architecture) for name, built_for in unpacked)
         if not result.ok and NOT_LISTED.search(result.output):  # Staging found it, so an index is missing now.
             said = f"{result.output}\n{self._refreshed}"
             raise trouble.refusal(said, "apt", "repository_unreachable", apt_formats.errors(said))

@@ -40,7 +40,9 @@ def qualified(name: str, built_for: str, architecture: str) -> str:
 
 def nvidia_stanzas(index: str) -> str:
     """Cut a distribution's index, which has tens of thousands of packages, down to NVIDIA's."""
-    return "\n".join(re.findall(r"^Package: \S*(?:nvidia|cuda|nvlsm).*\n(?:.+\n?)*", index, re.MULTILINE))
+    return "\n".join(
+        re.findall(r"^Package: \S*(?:nvidia|cuda|nvcuvid|nvlsm|libnvoptix).*\n(?:.+\n?)*", index, re.MULTILINE)
+    )
 
 
 def installed(listing: str, architecture: str) -> dict[str, Installed]:

@@ -1,10 +1,10 @@
 """Servers that are years old: a driver from ubuntu-drivers, leftovers, and a kernel behind the repository's."""
 
 import pytest
-from lab.guest.packages.kernels import NEWER_KERNEL, RPM_VERSIONS, RUNNING
+from lab.guest.packages.kernels import DEB_VERSIONS, NEWER_KERNEL, RPM_VERSIONS, RUNNING
 from lab.guest.packages.parts import KERNEL
 
-APT = "apt-get --yes --no-install-recommends install"
+SPEC_WRITTEN = "stat -c %y /run/cdi/nvidia.yaml"
 PERSISTENCED_RUNS = "id nvidia-persistenced; systemctl is-active nvidia-persistenced"
 
 
@@ -54,6 +54,15 @@ def test_a_workstation_with_transitional_packages_is_adopted_changes_branch_and_
     del before["nvidia-driver-570-server-open"]
     assert (host.loaded_driver(), host.packages("nvidia(?!-container)")) == ("580.173.02", before)
     assert host.succeeds(f"{PERSISTENCED_RUNS}; dpkg -s libnvidia-compute-580-server:i386")
+
+
+def test_an_undone_change_of_branch_leaves_the_transitional_packages_and_persistenceds_user(new_host, driver):
+    host = new_host(nouveau=False, with_containerd=False)
+    host.sh(f"{RUNNING['ubuntu']} linux-headers-generic={DEB_VERSIONS[KERNEL]} nvidia-driver-570-server-open")
+    host.set_faults(module_build_fails="595")
+    before = host.packages("")
+    assert driver(host, version=595)["codes"] == ["module_build_failed"]
+    assert (host.packages(""), host.succeeds("id nvidia-persistenced")) == (before, True)
 
 
 def test_a_gpgpu_install_is_adopted_under_a_job_and_gets_nvidia_smi(new_host, driver):
@@ -108,14 +117,20 @@ def test_el_is_refused_where_dkms_would_bring_half_a_kernel(new_host, driver, dr
     assert (result["codes"], "kernel-core" in result["msg"], host.packages("")) == (["kernel_unasked"], True, before)
 
 
-def test_a_staged_change_brings_only_what_it_showed_when_the_mirror_moves(lab, new_host, controller, driver, drop):
+def test_a_staged_change_carries_libraries_and_keeps_its_plan_when_the_mirror_moves(
+    lab, new_host, controller, driver, drop
+):
     host = new_host(nouveau=False, with_containerd=False)
     host.sh(RUNNING["ubuntu"])
     ansible = controller(host, nvidia_driver_version="580", nvidia_driver_source="distribution-prebuilt")
     assert ansible.playbook("site.yml").status == 0
-    # The headers' metapackage comes with the change to DKMS, and moves on while a job keeps the node waiting.
-    drop("ubuntu", "linux-*6.8.0-64*")
     host.start_job()
+    spec_written = host.sh(SPEC_WRITTEN)
+    run = ansible.playbook("site.yml", nvidia_driver_libraries="video")
+    assert (run.status, run.codes, host.sh(SPEC_WRITTEN) > spec_written) == (0, set(), True)
+
+    # The headers' metapackage comes with the change to DKMS, and moves on while the job keeps the node waiting.
+    drop("ubuntu", "linux-*6.8.0-64*")
     ansible.variables = {**ansible.variables, "nvidia_driver_source": "distribution"}
     assert ansible.playbook("rollout.yml", gpu_maintenance_wait=0).row(host)[5] == "busy"
     lab.change_mirror("restore", "ubuntu")
@@ -124,7 +139,10 @@ def test_a_staged_change_brings_only_what_it_showed_when_the_mirror_moves(lab, n
     assert host.packages("linux-headers") == dict.fromkeys(
         (f"linux-headers-{KERNEL}", "linux-headers-generic"), "6.8.0-60.63"
     )
-    assert (kernels(host), host.succeeds("dkms status | grep installed")) == ({KERNEL}, True)
+    assert (kernels(host), host.succeeds("dkms status | grep installed; dpkg -s libnvidia-encode-580-server")) == (
+        {KERNEL},
+        True,
+    )
 
 
 @pytest.mark.parametrize(

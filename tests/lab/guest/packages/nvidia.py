@@ -96,7 +96,7 @@ def fabric(version: str) -> list[Package]:
     """The suffix goes at 580, one branch before the driver's does. At 620 the services get versions of their own."""
     upstream, branch = version.partition("-")[0], int(version[:3])
     revised, suffix = f"{upstream}-1", f"-{branch}" if branch < 580 else ""
-    imex = {f"{UNITS}/nvidia-imex.service": units.IMEX}
+    imex: dict[str, str | bytes] = {f"{UNITS}/nvidia-imex.service": units.IMEX}
     packages = [
         Package(f"libnvidia-nscq{suffix}", revised),
         Package("nvlsm", "2025.06.5-1", files={"/usr/share/nvlsm": ""}),
