@@ -56,6 +56,7 @@ def test_each_image_of_the_entry_counts_and_the_last_wins(host):
         ("root=UUID=1", "", "next_boot_broken"),
         ("root=/dev/mapper/vg-root", "", "next_boot_broken"),
         ("root=PARTUUID=1", "", None),
+        ("root=UUID=1 panic=-1", "", None),
         ("root=UUID=1", 'CONFIG_INITRAMFS_SOURCE=""', "next_boot_broken"),
         ("root=UUID=1", 'CONFIG_INITRAMFS_SOURCE="/build/root"', None),
     ],
@@ -202,7 +203,8 @@ def test_the_initramfs_inside_a_unified_kernel_image(host):
         "<8sI8xI16x", b".initrd", len(inner), 1024
     )
     image = host.write("efi/EFI/Linux/debian.efi", header.ljust(1024, b"\0") + inner + b"the next section")
-    host.boot = replace(host.boot, image=str(image), initrds=[])
+    host.boot = replace(host.boot, image=str(image), initrds=None)
+    build(host, {NVIDIA: nvidia()})
     assert (code(host.check()), "debian.efi" in host.check().remedy) == ("initramfs_stale", True)
 
 

@@ -38,7 +38,9 @@ def require_kernel(boot: NextBoot) -> None:
 
 
 def images(boot: NextBoot) -> list[str]:
-    if boot.initrds is not None:
+    if boot.initrds is None and boot.image.lower().endswith(".efi"):
+        return []
+    if boot.initrds is not None and not (_tries_without(boot) and _needs_initramfs(boot)):
         return boot.initrds
     return list(filter(os.path.exists, (each.format(boot.kernel) for each in USUAL_IMAGES)))[:1]
 
@@ -109,10 +111,15 @@ def _require_whole(boot: NextBoot, contents: Contents) -> None:
     if own := [path for path in images(boot) if boot.kernel in path]:
         raise _broken(boot, f"its {own[0]} has no /init, so it is empty or cut short")
     # A boot loader's menu that was written while the image was missing has no initrd line.
-    if boot.initrds is not None and (reason := _needs_initramfs(boot)):
+    if boot.initrds is not None and not _tries_without(boot) and (reason := _needs_initramfs(boot)):
         evidence = f"Kernel {boot.kernel} boots next with no initramfs, and needs one {reason}."
         remedy = f"Run `{shlex.join(rebuild_command(boot.kernel))}`, and have the boot loader's menu written anew."
         raise Refusal("next_boot_broken", evidence, remedy=remedy)
+
+
+def _tries_without(boot: NextBoot) -> bool:
+    """Ubuntu's cloud images boot with no initramfs first, and after a panic with the usual one."""
+    return not boot.initrds and kernel_options.values(boot.options, "panic")[-1:] == ["-1"]
 
 
 def _needs_initramfs(boot: NextBoot) -> str:
