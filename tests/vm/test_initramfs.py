@@ -11,11 +11,13 @@ OURS, OPTION = "/etc/modprobe.d/baremetal-gpu.conf", "NVreg_EnableGpuFirmware=0"
 WITH_NVIDIA = "echo nvidia >>/etc/initramfs-tools/modules"
 # Generic, as on Debian by default. Plymouth would bring nouveau in.
 DRACUT = """
+mkdir /etc/dracut.conf.d
 echo 'hostonly=no; compress="zstd -1"; add_drivers+=" nvidia nouveau virtio_pci virtio_blk ext4 crc32c_generic "' \
     >/etc/dracut.conf.d/lab.conf
 mv /etc/modprobe.d/by-hand.conf /usr/lib/modprobe.d/nvidia.conf
 apt-get install --yes dracut
 """
+NO_UPDATES = "echo update_initramfs=no >>/etc/initramfs-tools/update-initramfs.conf"
 CUT = f"truncate --size=$(($(stat -c %s {IMAGE}) / 2)) {IMAGE}"
 
 
@@ -47,8 +49,9 @@ def test_a_host_that_would_panic_is_refused(tree, tmp_path, spoil):
     assert verdicts.of(tree, f"{verdicts.commands_in(refusal)[0]}; update-grub")["code"] is None
 
 
-def test_a_rebuild_brings_back_a_missing_image(tree):
-    assert verdicts.of(tree, f"rm {IMAGE}", "configure")["code"] is None
+@pytest.mark.parametrize("spoil", [f"rm {IMAGE}", f"{CUT}; {NO_UPDATES}"], ids=["missing", "updates switched off"])
+def test_a_rebuild_reaches_an_image_that_update_initramfs_would_skip(tree, spoil):
+    assert verdicts.of(tree, spoil, "configure")["code"] is None
     assert verdicts.of(tree)["code"] is None
 
 

@@ -69,7 +69,8 @@ def check_driver(boot: NextBoot, contents: Contents, module: Module) -> None:
     remedy = f"Run `{shlex.join(rebuild_command(boot.kernel))}`, then try again."
     remedy = remedy if images(boot) else f"Build {boot.image} anew, then try again."
     for name in _modules(contents, boot.kernel, NVIDIA):
-        copy = _describe(name, contents.files.get(name, b""))
+        data = contents.files.get(name, b"")
+        copy = module if data == Path(module.path).read_bytes() else _describe(name, data)
         if copy and (copy.version, copy.flavour) != (module.version, module.flavour):
             both = [f"the {each.flavour} module {each.version}" for each in (copy, module)]
             evidence = f"{_title(boot)} has {both[0]}, but {module.path} is {both[1]}."
@@ -160,7 +161,7 @@ def _modules(contents: Contents, kernel: str, wanted: set[str]) -> list[str]:
 
 
 def _describe(name: str, data: bytes) -> Module | None:
-    """The image's copy may be stripped, or compressed differently, so its bytes cannot be compared."""
+    """The image's copy of the same module may be stripped, or compressed differently."""
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, os.path.basename(name))
         copy.write_bytes(data)

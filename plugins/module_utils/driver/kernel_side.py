@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..basics import commands, files
-from ..basics.entry import cause_of_failure
 from ..basics.findings import Refusal, finding, quote
 from ..basics.outcome import Outcome
 from ..basics.record import Record
@@ -23,6 +23,7 @@ from .early_boot import MODPROBE_FILE, RIVALS
 
 AUTOLOAD_FILE = "/etc/modules-load.d/baremetal-gpu.conf"
 DRACUT_FILE = "/etc/dracut.conf.d/baremetal-gpu.conf"
+UPDATE_SETTINGS = "/etc/initramfs-tools/update-initramfs.conf"
 PEERMEM = "nvidia_peermem"
 
 
@@ -72,9 +73,14 @@ class KernelSide(Guard):
         sets, cause = moves.recorded(self.record, "driver"), refusal.finding
         if not (active := sets.active) or sets.installing:
             return refusal
-        second = cause_of_failure(lambda: boot_proof.prove(active, self.host.system.kernel))
-        if not second:
+        try:
+            boot_proof.prove(active, self.host.system.kernel)
             return refusal
+        except OSError as error:
+            evidence = f"{cause.evidence} The boot check of driver {active.version} could not run: {error.strerror}."
+            return Refusal(cause.code, evidence, remedy=cause.remedy)
+        except Refusal as found:
+            second = found.finding
         evidence = f"{cause.evidence} But driver {active.version} will not work after a reboot either"
         evidence += "." if second.evidence in cause.evidence else f": {second.evidence}"
         remedy = second.remedy if second.code == cause.code else f"{second.remedy} Then: {cause.remedy}"
@@ -158,7 +164,9 @@ def _rebuild_all(running: str) -> None:
     if commands.which("update-initramfs"):
         commands.must(["update-initramfs", "-u", "-k", "all"], timeout=None)
         next_boot = boot.next_boot(running)
-        if not all(map(os.path.exists, early_boot.images(next_boot))):  # "all" means those that have an image.
+        # That leaves out kernels with no image, and all of them where updates are switched off.
+        is_off = re.search(r"^update_initramfs=\W?no", files.read_value(UPDATE_SETTINGS), re.MULTILINE)
+        if is_off or not all(map(os.path.exists, early_boot.images(next_boot))):
             rebuild_initramfs(next_boot.kernel)
     elif commands.which("dracut"):
         commands.must(["dracut", "--force", "--regenerate-all"], timeout=None)

@@ -63,7 +63,7 @@ class Certificate:
             return True
         modulus, exponent = self.rsa
         block = pow(int.from_bytes(signature.value, "big"), exponent, modulus)
-        return block % 256 ** len(signature.digest) == int.from_bytes(signature.digest, "big")
+        return block % (1 << 8 * len(signature.digest)) == int.from_bytes(signature.digest, "big")
 
 
 def certificate(data: bytes) -> Certificate:
