@@ -18,6 +18,8 @@ FOLDER = "/opt/verdicts"
 def install(tree: Tree) -> None:
     sources = "/mnt/plugins/module_utils /mnt/tests/vm/verdicts_inside.py"
     tree.sh(f"mkdir -p {FOLDER}; cp -r {sources} {FOLDER}; python3 -m compileall -qf {FOLDER}")
+    # In a chroot the root's device is called "overlay", and GRUB's menu would seem to be another system's.
+    tree.sh("ln -s /dev/vda2 /overlay")
 
 
 def of_cases(
