@@ -5,12 +5,12 @@ A container has no boot loader, and comes back from every reboot on the machine'
 
 import json
 
-import lab as labs
 import pytest
 from lab.controller import Controller
 from lab.engine import docker
 from lab.guest.packages import kernels
 from lab.host import GUEST
+from lab.lab import running
 from lab.watching import rebooting
 
 INSTALLED = "openssl-lab editor-lab node-plugin-lab site-scheduler"
@@ -46,7 +46,7 @@ class Pool:
 
 @pytest.fixture(scope="module", params=["ubuntu-24.04", "rocky-9"])
 def pool(request):
-    with labs.running() as lab:
+    with running() as lab:
         yield Pool(lab, request.param)
 
 
