@@ -115,13 +115,13 @@ class AptUpdater:
         self, wanted: Mapping[str, str], versions: Mapping[str, str], still: Collection[str], kernels: bool
     ) -> Update:
         installed, upgrades = self.installed(), self.upgrades(security=False, phased=False)
-        adding = [name for name in wanted if name not in installed]
+        adding = self._on_offer([name for name in wanted if name not in installed])
         exact = {name: version for name, version in {**versions, **wanted}.items() if version}
         exact = {name: version for name, version in exact.items() if name in wanted or name not in installed}
         exact = {name: version for name, version in exact.items() if kernels or not re.match(OF_ONE_KERNEL, name)}
         self._pin(exact, [*upgrades, *still, *([] if kernels else [f"/{OF_ONE_KERNEL}/"])])
         # Unlike `install`, this keeps back what cannot go, and removes nothing.
-        moving = self._simulate(UNPHASED, "upgrade", "--with-new-pkgs").before if len(wanted) > len(adding) else {}
+        moving = self._simulate(UNPHASED, "upgrade", "--with-new-pkgs").before if wanted.keys() & installed else {}
         self._pin({**exact, **{name: version for name, version in versions.items() if name not in installed}}, ())
         names = [f"{name}={exact[name]}" if name in exact else name for name in (*moving, *adding)]
         return self._simulate("install", "--no-remove", *names) if names else Update()
@@ -148,6 +148,11 @@ class AptUpdater:
         argv = [self._config, "--yes", "purge", *packages]
         apt_formats.transaction(self._run("--simulate", *argv[1:])).refuse_removals_beyond(packages)
         apt.transact(argv)
+
+    def _on_offer(self, names: list[str]) -> list[str]:
+        """apt takes a name that it does not know for a pattern, which could match other kernels."""
+        listing = commands.must(["apt-cache", self._config, "policy", *names], 300) if names else ""
+        return [name for name in re.findall(r"^(\S+):\n.*\n +Candidate: \d", listing, re.MULTILINE) if name in names]
 
     def _install(self, update: Update, packages: Mapping[str, str]) -> list[str]:
         """Name no package that someone else has moved meanwhile, since that could take it back."""

@@ -44,7 +44,8 @@ class Planner:
     def plan(self) -> Update:
         if said := self.updater.refresh():
             self._note("updates_incomplete", f"A repository could not be read: {quote(said)}.")
-        self._installed, self._still = self.updater.installed(), self._protected()
+        self._installed = self.updater.installed()
+        self._still = self._protected()
         wanted = self._wanted()
         if self.policy.kernel:
             update = self._with_named_kernel(self.policy.kernel, wanted)
