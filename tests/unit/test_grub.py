@@ -140,6 +140,13 @@ def test_paths_are_those_of_the_running_host(host, mount, where):
     assert (sure(host).image, sure(host).initrds) == (f"/boot/vmlinuz-{NEW}", [f"/boot/initrd.img-{NEW}"])
 
 
+def test_a_link_to_a_twin_of_the_mounted_device_is_not_another_system(host):
+    debian(host, [NEW])
+    host.attach("sdb2", ROOT_UUID)
+    host.write(f"/run/udev/data/b{host.mount('/', 'dm-1', 'ext4')}", f"E:ID_FS_UUID={ROOT_UUID}\n")
+    assert sure(host).image == f"/boot/vmlinuz-{NEW}"
+
+
 @pytest.mark.parametrize(
     ("saved", "kernel"),
     [

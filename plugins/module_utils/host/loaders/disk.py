@@ -11,6 +11,9 @@ from ...basics import files
 
 ROOT = Path("/")
 ESP_PLACES = ("/efi", "/boot/efi", "/boot")
+MOUNT = re.compile(
+    r"^\d+ \d+ (\S+) (\S+) (/|/(?:boot|efi|sys/firmware)(?:/\S*)?) (r[ow]).*? - (\S+) (\S*)", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,11 @@ def esp() -> str:
 
 
 def mounts() -> list[Mount]:
-    found = []
-    for line in value("/proc/self/mountinfo").splitlines():
-        own, _dash, rest = line.partition(" - ")
-        _id, _parent, number, inner, point, options = own.split(" ")[:6]
-        kind, source = rest.split(" ")[:2]
-        found.append(Mount(number, inner, point, "ro" in options.split(","), kind, source))
-    return found
+    """Return those that bear on a boot. A node of a cluster has thousands of others."""
+    found = MOUNT.findall(value("/proc/self/mountinfo"))
+    return [
+        Mount(number, inner, point, mode == "ro", kind, source) for number, inner, point, mode, kind, source in found
+    ]
 
 
 def mount_of(path: str) -> Mount | None:
@@ -64,15 +65,21 @@ def mount_of(path: str) -> Mount | None:
 
 
 def mounts_of(link: str) -> list[Mount] | None:
-    """Return the mounts of the device that a link in /dev/disk names, or None if that cannot be told."""
+    """Return the mounts of the file system that a link in /dev/disk names, or None if that cannot be told."""
     device = os.path.realpath(at(link))
     if not os.path.exists(device):
         return None
-    number = value(f"/sys/class/block/{os.path.basename(device)}/dev")
-    every = mounts()
-    own = [each for each in every if each.number == number or os.path.realpath(at(each.source)) == device]
-    # The link may lead to any one member of a btrfs.
-    return own or (None if any(each.type == "btrfs" for each in every) else [])
+    # With multipath or a cloned disk, the link may lead to another device of the same name.
+    name, boot = os.path.basename(link), mount_of("/boot")
+    own = [
+        each
+        for each in mounts()
+        if os.path.realpath(at(each.source)) == device
+        or each.number == value(f"/sys/class/block/{os.path.basename(device)}/dev")
+        or name in (udev_property(each, "ID_FS_UUID"), udev_property(each, "ID_FS_LABEL"))
+    ]
+    # Major 0 is no one device: btrfs, ZFS, an overlay.
+    return own or (None if not boot or boot.number.startswith("0:") else [])
 
 
 def uuid_of(mount: Mount) -> str:
@@ -80,8 +87,8 @@ def uuid_of(mount: Mount) -> str:
     return next((os.path.basename(link) for link in links if mount in (mounts_of(link) or [])), "")
 
 
-def partition_type(mount: Mount) -> str:
-    found = re.search(r"^E:ID_PART_ENTRY_TYPE=(.*)", value(f"/run/udev/data/b{mount.number}"), re.MULTILINE)
+def udev_property(mount: Mount, name: str) -> str:
+    found = re.search(rf"^E:{name}=(.*)", value(f"/run/udev/data/b{mount.number}"), re.MULTILINE)
     return found[1] if found else ""
 
 

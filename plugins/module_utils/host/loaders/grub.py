@@ -26,8 +26,8 @@ def find_config(program: str = "") -> str:
         menus = [path for path in disk.find(f"{esp}/EFI/*/grub.cfg") if "/etc/grub.d/" in disk.value(path)]
         if len(menus) == 1:
             return menus[0]
-    present = [path for path in CONFIGS if disk.at(path).is_file()]
-    return max(present, key=lambda path: disk.at(path).stat().st_mtime, default="")
+    is_red_hat = disk.at("/usr/sbin/grub2-mkconfig").exists()
+    return next((path for path in (CONFIGS[::-1] if is_red_hat else CONFIGS) if disk.at(path).is_file()), "")
 
 
 def predict(config: str, instead: Mapping[str, str] | None = None) -> NextBoot:

@@ -10,7 +10,6 @@ from . import disk
 
 HOST = "(host)"
 """Stands for the device in a path that is the host's own already."""
-OWN_MOUNTS = ("/", *disk.ESP_PLACES)
 SIGNATURE = "# GRUB Environment Block\n"
 BLOCK_SIZE = 1024
 ASSIGNMENT = re.compile(r"^([^#=\n][^=\n]*)=((?:[^\\\n]|\\.)*)\n", re.MULTILINE | re.DOTALL)
@@ -27,11 +26,10 @@ def host_path(path: str, root: str) -> str | None:
     if mounts is None:
         return _guess(inner)
     for mount in sorted(mounts, key=lambda each: -len(each.inner)):
-        is_own = mount.point in OWN_MOUNTS or mount.point.startswith("/boot/")
-        if is_own and f"{inner}/".startswith(f"{mount.inner.rstrip('/')}/"):
+        if f"{inner}/".startswith(f"{mount.inner.rstrip('/')}/"):
             return os.path.normpath(os.path.join(mount.point, os.path.relpath(inner, mount.inner)))
     # Red Hat's and SUSE's GRUB can count from the default subvolume.
-    return _guess(inner) if any(each.type == "btrfs" and each.point in OWN_MOUNTS for each in mounts) else None
+    return _guess(inner) if any(each.type == "btrfs" for each in mounts) else None
 
 
 def parse_environment(block: str) -> dict[str, str]:

@@ -53,7 +53,8 @@ def settings() -> dict[str, str]:
 
 def predict() -> NextBoot:
     entry = choose(entries(), efi.loader_text(DEFAULT), efi.loader_text(ONE_SHOT))
-    boot = entry.boot if entry else NextBoot("", doubt="systemd-boot has no entry whose kernel exists.")
+    lack = "has no entry whose kernel exists" if disk.esp() else "keeps its entries on the ESP, which is not mounted"
+    boot = entry.boot if entry else NextBoot("", doubt=f"systemd-boot {lack}.")
     if (efi.loader_text("LoaderConfigTimeout") or settings().get("timeout")) == "menu-force":
         boot = replace(boot, doubt="systemd-boot waits at its menu until someone chooses an entry.")
     if "preferred" in settings() or efi.loader_text("LoaderEntryPreferred"):
@@ -92,8 +93,8 @@ def entries() -> list[Entry]:
 
 def partitions() -> list[str]:
     esp, boot = disk.esp() or "/boot", disk.mount_of("/boot")
-    is_extended = esp != "/boot" and boot and boot.point == "/boot" and disk.partition_type(boot) == XBOOTLDR
-    return [esp, "/boot"] if is_extended else [esp]
+    is_extended = boot and boot.point == "/boot" and disk.udev_property(boot, "ID_PART_ENTRY_TYPE") == XBOOTLDR
+    return [esp, "/boot"] if is_extended and esp != "/boot" else [esp]
 
 
 def key_values(text: str, separator: str = r"[ \t]") -> list[tuple[str, str]]:
