@@ -207,7 +207,8 @@ class Run:
         if name == "return":
             raise Returned(arguments)
         if name == "set" or "=" in name:
-            variables.update(each.split("=", 1) for each in (arguments if name == "set" else [name]) if "=" in each)
+            pairs = (each.partition("=") for each in (arguments if name == "set" else [name]))
+            variables.update((key, value) for key, equals, value in pairs if equals)
         elif name == "unset":
             variables.update(dict.fromkeys(arguments, ""))
         elif name == "export":
