@@ -61,6 +61,7 @@ def test_dnf_with_nvidias_instructions_afterwards(lab, new_host, controller, rel
     offer(lab, path, [["bystander", "0:3-1"], ["cuda-toolkit", "0:13-1"]])
     driver(lab, ansible, host, version="580")
     host.sh(f"sed -i '/cludepkgs=/d' {entry}")  # As release 0.1.0 wrote it.
+    assert "bystander-0:3-1" in host.sh("dnf -qy repoquery bystander")
     assert driver(lab, ansible, host)["changes"] == [f"write {entry}"]
     host.sh("dnf -y install bystander-1; dnf -y upgrade --nobest bystander")
     assert host.packages("bystander") == {"bystander": "2-1"}
@@ -88,10 +89,18 @@ def test_a_toolkit_and_a_fabric_manager_that_start_late(lab, new_host, controlle
     assert [each["code"] for each in ansible.module(host, "gpu_health_info")["findings"]] == ["toolkit_vulnerable"]
 
 
-def test_a_newer_toolkit_stays_and_gets_a_whole_spec(lab, new_host, controller):
+def test_a_newer_toolkit_stays_and_persistence_and_the_spec_are_mended(lab, new_host, controller):
     host = new_host(nouveau=False, with_containerd=False)
     ansible = controller(host)
     driver(lab, ansible, host, version="580")
+    # persistenced as Ubuntu's own unit starts it.
+    host.sh(
+        "rm -r /etc/systemd/system/nvidia-persistenced.service.d; systemctl daemon-reload; "
+        "systemctl restart nvidia-persistenced; nvidia-smi -q -x | grep persistence_mode.Disabled"
+    )
+    driver(lab, ansible, host)
+    assert host.succeeds("nvidia-smi -q -x | grep persistence_mode.Enabled")
+
     entry = (
         f"deb [signed-by=/etc/apt/keyrings/distribution.asc] {lab.mirror_url}/libnvidia-container/stable/deb/amd64 /"
     )

@@ -250,3 +250,16 @@ def test_the_slots_width_is_that_of_the_port_above(tmp_path, monkeypatch):
     (tmp_path / FIRST).symlink_to(tmp_path / "port" / FIRST)
     monkeypatch.setattr(topology.pci, "DEVICES", tmp_path)
     assert (topology.slot_width(FIRST), topology.slot_width(SECOND)) == (8, None)
+
+
+@pytest.mark.parametrize(
+    ("fabric", "device_id", "services", "expected"),
+    [
+        (topology.MULTI_NODE, 0x31A1, [], True),
+        (topology.NVLINK_5, 0x2909, [topology.FABRIC_MANAGER_PROCESS], True),
+        (topology.NVLINK_5, 0x2909, [], False),
+        (topology.NVLINK_5, 0x2901, [topology.FABRIC_MANAGER_PROCESS], False),
+    ],
+)
+def test_a_newly_recognised_fabric_is_no_reason_to_change_a_host_that_serves(fabric, device_id, services, expected):
+    assert topology.can_wait(fabric, [PciGpu(FIRST, device_id)], services) == expected

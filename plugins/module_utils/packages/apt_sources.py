@@ -67,9 +67,7 @@ class AptSource:
         candidates = [f"{FOLDER}/sources.list", *self.others]
         return [path for path in candidates if url in source_urls(path, files.read(path) or "", self._architecture)]
 
-    def pending(
-        self, fetch_key: Callable[[Repository], str], update: Callable[[], str] = lambda: "--quiet"
-    ) -> dict[str, str | None]:
+    def pending(self, fetch_key: Callable[[Repository], str], update: Callable[[], str]) -> dict[str, str | None]:
         """Return the files that differ from what the host needs.
 
         `update` fetches the indexes into a scratch folder or refuses, and returns the option that selects that folder.

@@ -47,7 +47,7 @@ class DnfSource:
         self.reused = bool(found)
         self.id = found[0] if found else f"baremetal-gpu-{component}"
 
-    def pending(self, fetch_key: Callable[[], str], probe: Callable[[], object] = list) -> dict[str, str | None]:
+    def pending(self, fetch_key: Callable[[], str], probe: Callable[[], object]) -> dict[str, str | None]:
         """Return the files that differ from what the host needs. `probe` refuses unless the repository works."""
         if self.reused:
             return files.differing(dict.fromkeys(own_files(self._component)))
