@@ -10,5 +10,6 @@ c /dev/nvidia0 0666 - - - 195:0
 c /dev/nvidiactl 0666 - - - 195:255
 c /dev/nvidia-uvm 0666 - - - 510:0
 RULES
+systemctl unmask systemd-tmpfiles-setup-dev.service
 PYTHONPATH=/usr/lib/lab python3 /mnt/tests/vm/image/nvidia_repositories.py "$@"
 rm -r /root/.gnupg
