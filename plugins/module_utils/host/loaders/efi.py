@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import fcntl
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
-from ...basics import commands
 from . import disk
 
 FOLDER = "/sys/firmware/efi/efivars"
@@ -13,6 +15,7 @@ GLOBAL = "8be4df61-93ca-11d2-aa0d-00e098032b8c"
 LOADER = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 KEPT_ACROSS_BOOTS = struct.pack("<I", 7)
 FILE_PATH_NODE = (4, 4)
+GET_FLAGS, SET_FLAGS, IMMUTABLE = 0x80086601, 0x40086602, 0x10  # From linux/fs.h.
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def set_loader_text(name: str, text: str) -> None:
     if loader_text(name) == text:
         return
     if path.exists():
-        commands.run(["chattr", "-i", str(path)])  # efivarfs makes them immutable; if this fails, so does the write.
+        _make_mutable(path)
     if text:
         path.write_bytes(KEPT_ACROSS_BOOTS + f"{text}\0".encode("utf-16-le"))
     else:
@@ -68,6 +71,13 @@ def parse_option(data: bytes) -> Option | None:
             file += "/" + _text(nodes[4:size]).rstrip("\0").replace("\\", "/").strip("/")
         nodes = nodes[size:]
     return Option(_text(data[6:end]), file, _text(data[end + 2 + length :]), bool(attributes & 1))
+
+
+def _make_mutable(path: Path) -> None:
+    """efivarfs makes variables immutable, and a small host has no chattr. If this fails, so does the write."""
+    with suppress(OSError), path.open("rb") as file:
+        [flags] = struct.unpack("I", fcntl.ioctl(file, GET_FLAGS, bytes(4)))
+        fcntl.ioctl(file, SET_FLAGS, struct.pack("I", flags & ~IMMUTABLE))
 
 
 def _text(data: bytes) -> str:
