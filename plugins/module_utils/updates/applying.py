@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 from ..basics.entry import cause_of_failure
@@ -12,6 +12,7 @@ from ..driver import boot_proof, dkms, kernel_side
 from ..host import boot, trial_boot
 from ..host.observation import Observation
 from ..packages import moves
+from ..packages.model import PackageSet
 from . import model, staging, trial
 from .model import Update, Updater
 
@@ -45,8 +46,10 @@ def _add_kernel(updater: Updater, update: Update, running: str, record: Record) 
         trial.hold(running, record)
 
     def add() -> None:
-        updater.install(update, own)
-        _prove(update, running, record)
+        driver = moves.recorded(record, "driver").active
+        with dkms.building(driver, running) if driver else nullcontext():  # It finds the compiler's own error.
+            updater.install(update, own)
+        _prove(update, driver, running, record)
 
     if not (cause := cause_of_failure(add)):
         return
@@ -62,8 +65,7 @@ def _add_kernel(updater: Updater, update: Update, running: str, record: Record) 
     raise _refusal(cause.code, f"{evidence} The host stays on kernel {running}.", cause.remedy)
 
 
-def _prove(update: Update, running: str, record: Record) -> None:
-    driver = moves.recorded(record, "driver").active
+def _prove(update: Update, driver: PackageSet | None, running: str, record: Record) -> None:
     if driver and dkms.is_used_by(driver) and dkms.lacking(driver, [update.kernel]):
         dkms.build_for(driver, update.kernel)
         kernel_side.rebuild_initramfs(update.kernel)
