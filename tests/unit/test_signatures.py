@@ -157,10 +157,10 @@ def test_revoked_keys(host, keys):
     assert "is revoked" in host.check().evidence
     body = host.root / "body"
     openssl("asn1parse", "-inform", "DER", "-in", keys["dkms"].public, "-strparse", "4", "-noout", "-out", body)
-    host.set(
-        "MokListXRT", signature_list(hashlib.sha256(body.read_bytes()).digest() + bytes(16), secure_boot.X509_SHA256)
-    )
-    assert "is revoked" in host.check().evidence
+    for time, expected in {b"": "module_rejected", bytes(16): None}.items():
+        entry = hashlib.sha256(body.read_bytes()).digest() + time
+        host.set("MokListXRT", signature_list(entry, secure_boot.X509_SHA256))
+        assert code(host.check()) == expected
 
 
 def test_keys_that_are_built_into_the_kernel(host, keys):

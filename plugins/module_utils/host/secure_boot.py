@@ -43,6 +43,7 @@ class Keys:
     """Whether shim tells an unpatched kernel to accept enrolled keys for modules."""
 
     def has_hash_of(self, certificate: Certificate) -> bool:
+        """The kernel compares whole entries, so one that ends with a time of revocation never matches."""
         return sha256(certificate.body).digest() in self.revoked_hashes
 
 
@@ -87,7 +88,7 @@ def keys() -> Keys:
         _certificates(_variable("db", IMAGE_SECURITY)),
         _certificates(_variable("MokNew")),
         _certificates(forbidden),
-        [entry[:32] for kind, entry in _entries(forbidden) if kind == X509_SHA256],
+        [entry for kind, entry in _entries(forbidden) if kind == X509_SHA256],
         has_shim=bool(mok),
         db_ignored=bool(_variable("MokIgnoreDB")),
         mok_trusted=(EFI / "mok-variables/MokListTrustedRT").exists(),
