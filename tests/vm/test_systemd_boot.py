@@ -65,7 +65,7 @@ SET_UPS = {
     "newest": set_up("b"),
     "pattern": set_up(configured="default debian-{short_a}*"),
     "pattern-that-matches-both": set_up("b", "default debian-*"),
-    "pattern-with-a-class": set_up(configured="default [a-m]?d.conf", a={"name": "old"}),
+    "pattern-with-a-class": set_up(configured="default [m-p]?d.conf", a={"name": "old"}),
     "id-in-capitals-and-quotes": set_up(configured='default "OLD.conf"', a={"name": "Old"}),
     "id-without-its-suffix": set_up("b", "default debian-{a}"),
     "variable-outranks-the-file": set_up(configured="default debian-{b}.conf", Default="debian-{a}.conf"),
