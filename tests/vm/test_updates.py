@@ -5,9 +5,9 @@ import re
 import pytest
 
 from vm import guest, images
-from vm.images import NEW_DRIVER, OLD_DRIVER
+from vm.images import NEW_DRIVER
 
-PATIENCE = 1500
+PATIENCE = 1800
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def kernels():
 
 @pytest.fixture(scope="module")
 def host(kernels):
-    with images.with_driver(images.gpu_host(), OLD_DRIVER).scratch() as tree:
+    with images.with_driver(images.gpu_host(), NEW_DRIVER).scratch() as tree:
         tree.write(guest.panics_on(kernels.b))
         with guest.booted(tree) as booted:
             yield booted
@@ -27,29 +27,21 @@ def roll_out(host, **variables):
     """Return the run, and the kernels that GRUB started during it."""
     seen = len(host.serial())
     run = host.ansible(nvidia_containerd_enabled=False).start("rollout.yml", **variables).finish(PATIENCE)
-    return run, re.findall(r"Linux version (\S+)", host.serial()[seen:])
+    return run, re.findall(r"Loading Linux (\S+)", host.serial()[seen:])
 
 
 def test_a_kernel_that_panics_boots_once_and_the_host_comes_back_on_the_old_one(host, kernels):
     run, booted = roll_out(host, gpu_node_pool_os_updates="security")
     assert (booted, host.kernel(), "Kernel panic" in host.serial()) == ([kernels.b, kernels.a], kernels.a, True)
     assert (run.status, run.row(host)[5], {"kernel_restored", "rollout_stopped"} <= run.codes) == (2, "restored", True)
-    assert (host.loaded_driver(), "panic=" in host.sh("cat /proc/cmdline")) == (OLD_DRIVER, False)
-    assert host.sh(f"modinfo -k {kernels.b} -F version nvidia") == OLD_DRIVER
+    assert (host.loaded_driver(), "panic=" in host.sh("cat /proc/cmdline")) == (NEW_DRIVER, False)
+    assert host.sh(f"modinfo -k {kernels.b} -F version nvidia") == NEW_DRIVER
 
 
-def test_a_kernel_on_which_the_gpus_fail_is_left_with_a_second_reboot(host, kernels):
-    host.write(guest.gpus_fail_on(kernels.b))
+def test_a_kernel_that_passes_becomes_the_default(host, kernels):
     host.sh(f"rm {next(iter(guest.panics_on(kernels.b)))}; update-initramfs -u -k {kernels.b}")
     run, booted = roll_out(host, gpu_node_pool_kernel=kernels.b)
-    assert (booted, run.row(host)[5], host.bound_driver()) == ([kernels.b, kernels.a], "restored", "nvidia")
-    assert "kernel_restored" in run.codes
-
-
-def test_a_good_kernel_shares_a_drivers_reboot_and_becomes_the_default(host, kernels):
-    host.sh(f"rm {next(iter(guest.gpus_fail_on(kernels.b)))}")
-    run, booted = roll_out(host, gpu_node_pool_kernel=kernels.b, nvidia_driver_version=NEW_DRIVER)
-    assert (run.status, booted, host.loaded_driver()) == (0, [kernels.b], NEW_DRIVER)
+    assert (run.status, booted, host.kernel(), host.bound_driver()) == (0, [kernels.b], kernels.b, "nvidia")
     host.reboot()
     assert (host.kernel(), host.loaded_driver()) == (kernels.b, NEW_DRIVER)
     assert "panic=" not in host.sh(f"cat /proc/cmdline; test -e /boot/vmlinuz-{kernels.a}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..basics import commands, files
 from ..basics.findings import Refusal, some
 from ..packages import apt, apt_formats, trouble
-from ..packages.apt_catalogue import fetching
+from ..packages.apt_catalogue import download, fetching
 from .model import Update
 
 CONFIG = """\
@@ -128,9 +128,12 @@ class AptUpdater:
 
     def download(self, update: Update) -> None:
         self._pin(update.packages, ())
-        argv = ["apt-get", self._config, READ_ONLY, "--download-only", *self._install(update, update.packages)]
-        if not (result := fetching(argv, timeout=3600)).ok:
-            raise trouble.refusal(result.output, "apt", "repository_unreachable", apt_formats.errors(result.output))
+        # Of a mirror that is a local folder, apt only links the indexes, and `install --download-only` copies nothing.
+        for link in filter(Path.is_symlink, list((self._folder / "lists").iterdir())):
+            content = link.read_bytes()
+            link.unlink()
+            link.write_bytes(content)
+        download(update.packages, self._folder / "cache/archives", [self._config, READ_ONLY])
 
     def check(self, update: Update) -> None:
         found = self._simulate(*self._install(update, update.packages))
