@@ -9,7 +9,8 @@ from ...basics.findings import Refusal
 from . import disk
 
 # The kernel and initramfs-tools obey panic=, and dracut the rd. options.
-TRIAL_OPTIONS = "panic=10 oops=panic rd.shell=0 rd.emergency=reboot rd.timeout=300"
+# They hold until the next boot, so not oops=panic: that would end the jobs which an oops leaves running.
+TRIAL_OPTIONS = "panic=10 rd.shell=0 rd.emergency=reboot rd.timeout=300"
 COMMAND_LINES = ("/etc/kernel/cmdline", "/usr/lib/kernel/cmdline")
 
 
