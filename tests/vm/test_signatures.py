@@ -84,20 +84,24 @@ def loading(host, names):
     answers = verdicts.of_cases(host, {name: swap(name) for name in [*names, "as-built"]}, "load")
     expected = {name: None if each["loads"] else "module_rejected" for name, each in answers.items()}
     assert {name: each["code"] for name, each in answers.items()} == expected
-    assert all(each["loads"] or "Key was rejected" in each["modprobe"] for each in answers.values())
+    refusals = (each["modprobe"].rpartition(": ")[2].strip() for each in answers.values() if not each["loads"])
+    assert set(refusals) <= {"Key was rejected by service", "Operation not permitted"}  # Lockdown says the latter.
     return {name for name in names if answers[name]["loads"]}
 
 
+@pytest.fixture(scope="class")
+def host(image, keys, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("firmware")
+    revoked, body = signature_list(keys["revoked-whole"].public.read_bytes()), folder / "body"
+    for name, time in {"revoked-by-hash": b"", "revoked-with-time": bytes(16)}.items():
+        openssl("asn1parse", "-inform", "DER", "-in", keys[name].public, "-strparse", "4", "-noout", "-out", body)
+        revoked += signature_list(hashlib.sha256(body.read_bytes()).digest() + time, X509_SHA256)
+    with booted(image, folder, MokListX=revoked) as running:
+        yield running
+
+
 class TestUnderSecureBoot:
-    @pytest.fixture(scope="class")
-    def host(self, image, keys, tmp_path_factory):
-        folder = tmp_path_factory.mktemp("firmware")
-        revoked, body = signature_list(keys["revoked-whole"].public.read_bytes()), folder / "body"
-        for name, time in {"revoked-by-hash": b"", "revoked-with-time": bytes(16)}.items():
-            openssl("asn1parse", "-inform", "DER", "-in", keys[name].public, "-strparse", "4", "-noout", "-out", body)
-            revoked += signature_list(hashlib.sha256(body.read_bytes()).digest() + time, X509_SHA256)
-        with booted(image, folder, MokListX=revoked) as running:
-            yield running
+    """These share one boot."""
 
     def test_each_verdict_is_the_kernels(self, host):
         assert loading(host, CASES) == LOADS
