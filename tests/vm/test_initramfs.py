@@ -40,12 +40,12 @@ def parameter(host):
 @pytest.mark.parametrize(
     "spoil", [f"rm {IMAGE}", CUT, f"rm {IMAGE}; update-grub"], ids=["missing", "cut short", "not in the menu"]
 )
-def test_a_host_that_would_panic_is_refused(tree, tmp_path, spoil):
+def test_a_host_that_would_not_come_back_is_refused(tree, tmp_path, spoil):
     assert verdicts.of(tree)["code"] is None
     refusal = verdicts.of(tree, spoil)
     assert refusal["code"] == "next_boot_broken"
     with qemu.running(disk.make(tree, tmp_path / "disk"), qemu.make_variables(tmp_path / "variables")) as machine:
-        machine.wait_for("Kernel panic", 600)
+        machine.wait_for("Kernel panic|Dropping to a shell", 600)
     assert verdicts.of(tree, f"{verdicts.commands_in(refusal)[0]}; update-grub")["code"] is None
 
 
