@@ -113,6 +113,8 @@ FORMAT_1 = {
 
 def cut_to(old, new):
     """Leave out the keys that later releases have added, at any depth."""
+    if isinstance(old, list):
+        return [cut_to(*pair) for pair in zip(old, new, strict=True)]
     return {key: cut_to(old[key], new[key]) for key in old} if isinstance(old, dict) else new
 
 
