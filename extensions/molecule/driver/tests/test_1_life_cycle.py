@@ -1,6 +1,7 @@
 """One apt host and one dnf host through the life of a driver. The tests run in order."""
 
 import pytest
+from lab.guest.packages.kernels import NEWER_KERNEL, RPM_VERSIONS
 
 MIRROR = {"ubuntu": "ubuntu2404", "rocky": "rhel9"}
 UPGRADES = {
@@ -120,9 +121,11 @@ def test_uninstall_refuses_a_busy_host_and_then_leaves_nothing_of_ours(hosts, an
     ubuntu.sh("sed -i '1a # Edited since.' /etc/containerd/config.toml")
     assert ansible.playbook("uninstall.yml").status == 0
     for host in hosts:
-        assert (host.packages("nvidia|dkms|headers|devel"), host.loaded_driver()) == ({}, "")
+        assert (host.packages("nvidia|dkms|headers"), host.loaded_driver()) == ({}, "")
         assert host.sh("find /etc /var/lib /var/cache /var/log -name '*baremetal-gpu*' -not -path '*/dnf/*'") == ""
         assert not host.succeeds("grep -rE 'nvidia|baremetal' /etc/containerd /etc/dnf /etc/apt/*.d")
         assert host.succeeds("ctr plugins ls | grep 'cri .* ok'; grep preloaded /etc/containerd/config.toml")
+    # The newer headers came with the user's own upgrade.
+    assert hosts[1].sh("rpm -q --qf '%{version}-%{release} ' kernel-devel") == RPM_VERSIONS[NEWER_KERNEL]
     assert ubuntu.succeeds("grep 'Edited since' /etc/containerd/config.toml")
     assert ansible.playbook("uninstall.yml").changes == 0
