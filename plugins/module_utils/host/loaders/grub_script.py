@@ -120,8 +120,7 @@ class _Parser:
         return self.block(*closers)
 
     def _advance(self) -> None:
-        found = TOKEN.match(self._script, self._end)
-        assert found  # Its last two alternatives leave nothing out.
+        found = next(TOKEN.finditer(self._script, self._end))  # Its last two alternatives leave nothing out.
         self._token, (self._start, self._end) = found[1], found.span(1)
         if len(self._token) == 1 and self._token not in "\n;{}" and not PARTS.match(self._token):
             raise self._unexpected()
