@@ -80,10 +80,7 @@ class Request:
 
 
 def gpu_uuids(name: str, value: object) -> list[str]:
-    # A URL that was put here by mistake stays whole, so that its password is seen as one.
-    words = value if isinstance(value, (list, tuple)) else [value] if "@" in str(value) else _words(value)
-    texts = (str(each).strip().lower() for each in words if each is not None)
-    uuids = sorted({"GPU-" + each.removeprefix("gpu-") for each in texts if each})
+    uuids = sorted({"GPU-" + each.removeprefix("gpu-") for each in _words(value)})
     for each in uuids:
         if not re.fullmatch(r"GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", each):
             remedy = "Write whole GPU UUIDs, as `nvidia-smi -L` and doctor.yml's reports give them."
@@ -92,16 +89,18 @@ def gpu_uuids(name: str, value: object) -> list[str]:
 
 
 def libraries(name: str, value: object) -> list[str]:
-    words = value if isinstance(value, (list, tuple)) else [value] if "@" in str(value) else _words(value or "")
-    asked = {str(each).strip().lower() for each in words if each is not None} - {""}
+    asked = _words(value or "")
     if unknown := sorted(asked - set(sources.LIBRARIES)):
         remedy = f"Choose from {', '.join(sources.LIBRARIES)}."
         raise Refusal("invalid_setting", f"{name} has {shown(unknown[0])}.", remedy=remedy)
     return [each for each in sources.LIBRARIES if each in asked]
 
 
-def _words(value: object) -> list[str]:
-    return str(value).replace(",", " ").split()
+def _words(value: object) -> set[str]:
+    if not isinstance(value, (list, tuple)):
+        # A URL that was put here by mistake stays whole, so that its password is seen as one.
+        value = [value] if "@" in str(value) else str(value).replace(",", " ").split()
+    return {str(each).strip().lower() for each in value if each is not None} - {""}
 
 
 def module_options(name: str, value: object) -> dict[str, str]:

@@ -55,8 +55,8 @@ class Tasks:
     def reboot(self, request_id: str, reason: str, permission: dict[str, Any], new: Any = None) -> None:
         allowed = serial.load(Permission, permission)
         asked = serial.load(Operation, new) if new else None
-        on_trial = asked and asked.is_on_trial and self.apply
-        with self._trial().booting_once(asked.kernel, self.record) if asked and on_trial else nullcontext():
+        on_trial = asked.kernel if asked and asked.is_on_trial and self.apply else ""
+        with self._trial().booting_once(on_trial, self.record) if on_trial else nullcontext():
             self.started = reboot.start(
                 self.record, self.host, request_id, reason, allowed, self.apply, self.warnings.extend
             )

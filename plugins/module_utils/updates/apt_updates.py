@@ -66,6 +66,7 @@ class AptUpdater:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._config = folder, f"--config-file={folder}/apt.conf"
+        self._manager = apt.Apt()
 
     def refresh(self) -> str:
         for name in ("lists/partial", "cache/archives/partial"):
@@ -79,11 +80,7 @@ class AptUpdater:
         return apt_formats.errors(result.output) if failed else ""
 
     def installed(self) -> dict[str, str]:
-        native = commands.must(["dpkg", "--print-architecture"]).strip()
-        columns = "${Package}:${Architecture} ${Version} ${db:Status-Status}\n"
-        rows = [line.split() for line in commands.must(["dpkg-query", "--show", f"-f={columns}"]).splitlines()]
-        whole = [row for row in rows if row[-1] == "installed" or row[-1].startswith("triggers")]
-        return {re.sub(f":({native}|all)$", "", name): version for name, version, _status in whole}
+        return {name: each.version for name, each in self._manager.installed().items() if each.complete}
 
     def upgrades(self, security: bool, phased: bool) -> dict[str, str]:
         self._pin({}, ())

@@ -23,7 +23,7 @@ def hold(kernel: str, record: Record) -> None:
 @contextmanager
 def booting_once(kernel: str, record: Record) -> Iterator[None]:
     """Surround the start of a reboot. Without a hold, the kernel is the default already."""
-    if not kernel or not model.recorded(record).held or trial_boot.obstacle(model.recorded(record).held):
+    if not (held := model.recorded(record).held) or trial_boot.obstacle(held):
         yield
         return
     trial_boot.arm(kernel)

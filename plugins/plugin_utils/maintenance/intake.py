@@ -112,7 +112,7 @@ def changes(ticket: Request, standing: Standing) -> str:
 
 
 def _reconfigure(blank: Operation, ticket: Request, standing: Standing) -> Operation:
-    driver, toolkit = standing.driver, standing.toolkit
+    driver, toolkit, updates = standing.driver, standing.toolkit, _updates(ticket, standing)
     other_driver = (versions.upstream(driver.staged), driver.staged_flavour) != (
         versions.upstream(driver.active),
         driver.flavour,
@@ -129,7 +129,7 @@ def _reconfigure(blank: Operation, ticket: Request, standing: Standing) -> Opera
         changes_toolkit=bool(toolkit.staged),
         changes_revision=bool(driver.staged and other_driver) or bool(toolkit.staged),
         patches=ticket.patches,
-        updates=_updates(ticket, standing).has_work,
-        kernel=_updates(ticket, standing).kernel,
+        updates=updates.has_work,
+        kernel=updates.kernel,
         mig_config=ticket.mig_config,
     )

@@ -99,8 +99,8 @@ def queue(context: Context, state: HostState) -> dict[str, Any]:
     if not ticket or held == [ticket]:
         return result | pool_steps.join(context, state)
     if context.apply:
-        pool = pool_steps.status_of(context, state)
-        options.remote_host(context, state).tell("enqueue", pool=pool, ticket=ticket, drop=[each.id for each in held])
+        replaced = [each.id for each in held]
+        options.remote_host(context, state).tell("enqueue", pool=status, ticket=ticket, drop=replaced)
     return {"changed": True}
 
 
