@@ -112,6 +112,10 @@ staged:
   description: The package version of a driver that waits for a maintenance window, or null.
   returned: success
   type: str
+only_staged:
+  description: Whether the one change was to stage packages, so that the host runs what it ran before.
+  returned: success
+  type: bool
 reboot_required:
   description: Whether the module can be loaded only by a boot.
   returned: success

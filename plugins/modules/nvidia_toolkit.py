@@ -66,6 +66,10 @@ staged:
   description: The package version of a toolkit that waits for the GPU jobs to end, or null.
   returned: success
   type: str
+only_staged:
+  description: Whether the one change was to stage packages, so that the host runs what it ran before.
+  returned: success
+  type: bool
 changes:
   description: What was done, in words.
   returned: success

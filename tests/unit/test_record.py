@@ -140,6 +140,22 @@ def test_format_1_opens_whole_and_unknown_sections_survive_a_write(tmp_path):
     assert (stored["from_a_later_release"], stored["driver"], "operation" in stored) == ([1], FORMAT_1["driver"], False)
 
 
+@pytest.mark.parametrize(
+    ("stored", "awaits"),
+    [
+        ({"parked_because": "validator_stuck: The run gave up waiting for its validator."}, True),
+        ({"parked_because": "gpus_not_allocatable: After 900 s the run was still waiting for its GPUs."}, True),
+        ({"failure": "validator_stuck: The run gave up waiting for its validator."}, True),
+        ({"failure": "validator_stuck: The run gave up.", "parked_because": "xid: Xid 79."}, False),
+        ({"parked_because": "Released by the user."}, False),
+        ({"parked_because": "In any words.", "awaits_scheduler": True}, True),
+        ({"parked_because": "validator_stuck: In any words.", "awaits_scheduler": False}, False),
+    ],
+)
+def test_only_a_record_without_the_field_is_read_by_its_reason(stored, awaits):
+    assert serial.load(Operation, FORMAT_1["operation"] | stored).awaits_scheduler is awaits
+
+
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"format": 2}', '{"format": 1, "reboot": {"reason": "r"}}'])
 def test_a_damaged_or_newer_record_is_refused(tmp_path, text):
     (tmp_path / "record.json").write_text(text)

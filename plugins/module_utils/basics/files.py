@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+# Files on hosts are known as ours by this line, and compared with it. It must not change.
 MANAGED = "# Managed by baremetal.gpu. Changes made here are undone by its next run.\n"
 
 

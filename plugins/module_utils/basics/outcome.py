@@ -15,6 +15,12 @@ class Outcome:
     changes: list[str] = field(default_factory=list)
     diff: list[dict[str, str]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    stagings: int = 0
+    """How many of the changes only set packages aside for later."""
+
+    @property
+    def only_staged(self) -> bool:
+        return 0 < self.stagings == len(self.changes)
 
     def show(self, name: str, before: str | None, after: str | None) -> None:
         self.diff.append({"before_header": name, "after_header": name, "before": before or "", "after": after or ""})
@@ -26,4 +32,5 @@ class Outcome:
                 self.show(path, files.read(path), text)
 
     def result(self, **facts: Any) -> dict[str, Any]:
-        return {"changed": bool(self.changes), **serial.dump(self), **serial.dump(facts)}
+        shown = {"changes": self.changes, "diff": self.diff, "findings": self.findings}
+        return {"changed": bool(self.changes), **serial.dump(shown), **serial.dump(facts)}

@@ -61,6 +61,7 @@ class Driver:
             module_flavour=active and active.flavour,
             packages=active.packages if active else {},
             staged=target.version if move is Move.STAGE else None,
+            only_staged=self.outcome.only_staged,
             reboot_required=reboot_required,
         )
 

@@ -39,8 +39,8 @@ def _xid(number: int, rest: str, evidence: str, gpu: str | None) -> Finding | No
     if number in table.APPLICATION:
         return finding("xid_application", evidence, gpu=gpu)
     if number in table.HARDWARE:
-        meaning, _separator, remedy = table.HARDWARE[number].partition("; ")
-        return finding("xid", f"{evidence} That is: {meaning}.", gpu=gpu, remedy=f"{remedy[0].upper()}{remedy[1:]}.")
+        meaning, remedy = table.HARDWARE[number]
+        return finding("xid", f"{evidence} That is: {meaning}.", gpu=gpu, remedy=remedy)
     if number == table.RECOVERY_ACTION:
         return None if "to 0x0" in rest else finding("xid", evidence, gpu=gpu, kind=REBOOT)
     if number in table.NEEDS_RESET:

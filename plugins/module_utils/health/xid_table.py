@@ -18,11 +18,11 @@ RESET_ACTIONS = ("1", "4")
 SAYS_IF_FATAL = _codes("144-150")
 NEEDS_RESET = _codes("46 62 110 119 120 136 140 143 151 155 156 158")
 HARDWARE = {
-    48: "double-bit ECC error; drain the host and reboot it, and replace the GPU if that repeats",
-    54: "no auxiliary power; check the GPU's power cables",
-    64: "a memory remap failed; drain the host, reboot it and run NVIDIA's field diagnostics",
-    74: "NVLink error; drain the host and reboot it, and have the link inspected if that repeats",
-    79: "the GPU fell off the bus; drain the host and power-cycle it",
-    95: "uncontained ECC error; drain the host and reboot it, and replace the GPU if that repeats",
+    48: ("double-bit ECC error", "Drain the host and reboot it, and replace the GPU if that repeats."),
+    54: ("no auxiliary power", "Check the GPU's power cables."),
+    64: ("a memory remap failed", "Drain the host, reboot it and run NVIDIA's field diagnostics."),
+    74: ("NVLink error", "Drain the host and reboot it, and have the link inspected if that repeats."),
+    79: ("the GPU fell off the bus", "Drain the host and power-cycle it."),
+    95: ("uncontained ECC error", "Drain the host and reboot it, and replace the GPU if that repeats."),
 }
 ALWAYS_FATAL_SXIDS = _codes("10003 12020 22003 22011 23001-23017")

@@ -21,14 +21,15 @@ class Service:
     patience: float = 180
     """How many seconds a start may take."""
 
-    def configure(self, workload: Workload, outcome: Outcome, apply: bool) -> None:
+    def configure(self, workload: Workload, outcome: Outcome, apply: bool) -> bool:
+        """Return whether this unit's own configuration changes."""
         orders, path = boot_order.plan(), systemd.drop_in(self.unit)
         wanted = boot_order.ordered(files.MANAGED + self.drop_in, orders[self.unit])
         # A change of this unit's package can make a cycle of another's drop-in.
         pending = files.differing({**boot_order.repairs(orders), path: wanted})
         enable = not systemd.starts_at_boot(self.unit)
         if not pending and not enable:
-            return
+            return False
         # A reload can strip GPUs from containers that got them through the legacy hook.
         if workload.gpu_jobs and (enable or not os.path.exists(path)):
             outcome.findings.append(self.deferred(workload))
@@ -42,6 +43,7 @@ class Service:
                 systemd.start_at_boot(self.unit)
             if not workload.gpu_jobs:  # Otherwise the next boot reads the new file.
                 systemd.reload()
+        return enable or path in pending
 
     def deferred(self, workload: Workload) -> Finding:
         return finding("change_deferred", f"{self.unit} needs systemd reloaded; GPU jobs: {some(workload.gpu_jobs)}.")

@@ -93,6 +93,7 @@ def store(record: Record, operation: Operation | None) -> None:
 
 def _result(operation: Operation) -> Result:
     refusal = operation.refusal
+    # A pool stores this text, and takes a different one for a new failure. Its form must not change.
     refused = f"{refusal.code}: {refusal.evidence}" if refusal else ""
     failure = operation.failure or operation.kernel_failure or refused or operation.parked_because
     blames = bool(operation.failure or (refusal and refusal.code in PACKAGE_TROUBLE))

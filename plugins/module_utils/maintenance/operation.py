@@ -13,6 +13,8 @@ RETURNING, PARKED = "returning", "parked"
 BEFORE_THE_CHANGE = (WAITING, SLOT_TAKEN, CORDONED, EMPTIED)
 FIRST_INSTALL, REBOOT, RECONFIGURE = "first_install", "reboot", "reconfigure"
 SAFE, DRAIN, IMMEDIATE = MODES = ("safe", "drain", "immediate")
+# Frozen: a record without `awaits_scheduler` says so by starting its stored reason with one of these.
+LEGACY_AWAITS_SCHEDULER = ("gpus_not_allocatable", "validator_stuck")
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,13 @@ class Operation:
     parked_because: str = ""
     returns_once_fit: bool = False
     """Whether, parked, it needs neither a reboot nor the user's word to be checked again."""
+    awaits_scheduler: bool | None = None
+    """Whether it failed, or is parked, because a scheduler did not take it back. None only until it is loaded."""
+
+    def __post_init__(self) -> None:
+        if self.awaits_scheduler is None:
+            stored = self.parked_because or self.failure
+            object.__setattr__(self, "awaits_scheduler", stored.startswith(LEGACY_AWAITS_SCHEDULER))
 
     @property
     def has_window(self) -> bool:

@@ -83,6 +83,7 @@ def locked_names(text: str) -> set[str]:
 
 def with_locks(text: str, component: str, pins: Mapping[str, str]) -> str:
     """Return the versionlock list with our block replaced, and everyone else's lines as they were."""
+    # Hosts have these marks in their files, so they must not change.
     start, end = f"# Begin baremetal.gpu {component}\n", f"# End baremetal.gpu {component}\n"
     # One line for each name: dnf silently drops a glob that has an epoch.
     locks = "".join(f"{name}-{'' if ':' in version else '0:'}{version}.*\n" for name, version in sorted(pins.items()))

@@ -72,6 +72,7 @@ class Pinned:
                 f"stage {self.component} {target.version}" if staged else f"drop the staged {self.component}"
             )
             if staged:
+                outcome.stagings += 1
                 plans.show(self.component, staged, self.removing(staged), self.installed, outcome)
         if apply:
             if staged:

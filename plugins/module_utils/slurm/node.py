@@ -12,6 +12,7 @@ from ..host.workload import Workload
 from . import client
 
 # A reason says whose a drain is.
+# Slurm stores these, and every release knows its own drains by them. They must not change.
 WINDOW, SICK, PARKED = "baremetal.gpu maintenance: ", "baremetal.gpu health: ", "baremetal.gpu parked: "
 UNFINISHED = "RUNNING,SUSPENDED,COMPLETING,CONFIGURING,STOPPED,SIGNALING,RESIZING,STAGE_OUT"
 

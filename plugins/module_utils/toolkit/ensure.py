@@ -115,11 +115,12 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
         )
     if active:
         runtime_settings.ensure(request.settings, outcome, apply)
-        refresh.ensure(host, outcome, apply)
+        refresh.ensure(host, outcome, apply, new_packages=decision.move is Move.INSTALL)
     return outcome.result(
         version=active and active.version,
         packages=active.packages if active else {},
         staged=target.version if decision.move is Move.STAGE else None,
+        only_staged=outcome.only_staged,
     )
 
 

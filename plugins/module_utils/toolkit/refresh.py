@@ -38,14 +38,13 @@ def service() -> Service:
     return Service(UNIT, DROP_IN + (OLDER_SPEC if versions.numbers(readable) < versions.numbers(SPEC_VERSION) else ""))
 
 
-def ensure(host: Observation, outcome: Outcome, apply: bool) -> None:
+def ensure(host: Observation, outcome: Outcome, apply: bool, new_packages: bool = False) -> None:
     refresh = service()
-    refresh.configure(host.workload, outcome, apply)
+    reconfigured = refresh.configure(host.workload, outcome, apply) or new_packages
     if not host.loaded:
         return
     path = cdi.refreshed_path()
     # A new drop-in alone is no reason to touch a sound spec under jobs.
-    reconfigured = any(UNIT in change or change.startswith("install ") for change in outcome.changes)
     if (reconfigured and not host.workload.gpu_jobs) or _flaw(path) or cdi.missing_links():
         _run(refresh, path, host, outcome, apply)
     if not apply or not _flaw(path):  # Another spec goes only once ours can stand in for it.

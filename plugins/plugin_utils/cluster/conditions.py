@@ -16,6 +16,7 @@ from .nodes import PREFIX, Node
 
 SAFE_REBOOT, IMMEDIATE_REBOOT = TYPES = ("AdminSafeReboot", "AdminImmediateReboot")
 MODE = f"{PREFIX}/reboot-mode"
+# Stored in Node conditions and matched when they are read. It must not change.
 SIGNATURE = "Requested through baremetal.gpu as "
 UNSIGNED = "condition"
 """The batch of every request that someone else has set."""

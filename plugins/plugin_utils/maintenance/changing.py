@@ -99,4 +99,6 @@ def _give_up(step: Situation, operation: Operation, cause: Finding) -> Progress:
         return Progress(step.enter(phases.RETURNING, refused))
     reason = " ".join(filter(None, [operation.kernel_failure, operation.failure, gate.describe(cause), damage]))
     # A kernel that was never booted has not failed.
-    return returning.park(step, replace(refused, rebooted=False, returns_once_fit=bool(damage), kernel=""), reason)
+    refused = replace(refused, rebooted=False, returns_once_fit=bool(damage), kernel="")
+    awaits_scheduler = bool(operation.failure and operation.awaits_scheduler and not operation.kernel_failure)
+    return returning.park(step, refused, reason, awaits_scheduler)

@@ -16,7 +16,8 @@ from ...module_utils.updates.model import Pending
 
 EVERYTHING = (REBOOT, RECONFIGURE)
 KEPT_WHEN_PARKED = (
-    "parked_because node served_gpus served_resources had_validator gpus_before sharing_before served_slurm"
+    "parked_because awaits_scheduler node served_gpus served_resources had_validator gpus_before sharing_before "
+    "served_slurm"
 ).split()
 
 

@@ -13,8 +13,6 @@ from .policy import CHECK
 from .situation import Progress, Situation, unless_interrupted
 from .waits import Wait
 
-# A stored reason starts with its code.
-NOT_BACK = ("gpus_not_allocatable", "validator_stuck")
 HALF_CHANGED = "Its packages are half changed."
 MEND = "Fix the cause; run site.yml, which puts the packages back; then run reconcile.yml."
 FINISH = "Repair those packages with the host's package manager, then run rollout.yml or reboot.yml."
@@ -44,7 +42,8 @@ def _check(step: Situation, operation: Operation) -> Progress:
         if not late and not awaited.hopeless:
             return Progress(operation, Wait(awaited.what, waits.BOOT_TIMEOUT))
         waited = f"After {policy.boot_timeout} s the run was still" if late else "The run gave up"
-        return _fail(step, operation, f"{awaited.code}: {waited} waiting for {awaited.what}.", awaited.inherited)
+        fault = f"{awaited.code}: {waited} waiting for {awaited.what}."
+        return _fail(step, operation, fault, awaited.inherited, awaits_scheduler=True)
     if policy.soak and operation.purpose == RECONFIGURE and not (operation.failure or operation.kernel_failure):
         operation = replace(operation, sound_since=operation.sound_since or step.now)
         if step.now - operation.sound_since < policy.soak:
@@ -57,7 +56,7 @@ def _check(step: Situation, operation: Operation) -> Progress:
         kernel_trial.accept(step, operation)
     except Refusal as refusal:
         return _default_unknown(step, operation, refusal)
-    return Progress(step.enter(phases.RETURNING, operation, parked_because=""))
+    return Progress(step.enter(phases.RETURNING, operation, parked_because="", awaits_scheduler=False))
 
 
 def _default_unknown(step: Situation, operation: Operation, refusal: Refusal) -> Progress:
@@ -67,26 +66,32 @@ def _default_unknown(step: Situation, operation: Operation, refusal: Refusal) ->
     return park(step, replace(operation, rebooted=True), reason)
 
 
-def _fail(step: Situation, operation: Operation, fault: str, blameless: bool = False) -> Progress:
+def _fail(
+    step: Situation, operation: Operation, fault: str, blameless: bool = False, awaits_scheduler: bool = False
+) -> Progress:
     """With `blameless` the change is not the cause, so the previous packages would not mend it."""
     if operation.is_on_trial and not blameless and not operation.parked_because:
         try:
             return Progress(kernel_trial.fall_back(step, operation, fault))
         except Refusal as refusal:
             cause = gate.describe(unless_interrupted(refusal))
-            return park(step, operation, f"{fault} Kernel {operation.old_kernel} cannot be made the default: {cause}")
+            reason = f"{fault} Kernel {operation.old_kernel} cannot be made the default: {cause}"
+            return park(step, operation, reason, awaits_scheduler)
     changed = operation.changes_driver or operation.changes_toolkit
     if not changed or blameless or operation.failure or operation.parked_because:
-        earlier = operation.failure or operation.kernel_failure
-        return park(step, operation, f"{earlier} Then: {fault}" if earlier else fault)
+        if earlier := operation.failure or operation.kernel_failure:  # The first fault says what it is parked for.
+            awaits_scheduler = bool(operation.failure and operation.awaits_scheduler)
+        return park(step, operation, f"{earlier} Then: {fault}" if earlier else fault, awaits_scheduler)
     # One more change and one more reboot, in the same window.
     hooks = {name: at for name, at in operation.hooks.items() if name != CHECK}
-    return Progress(step.enter(phases.EMPTIED, operation, failure=fault, hooks=hooks))
+    return Progress(
+        step.enter(phases.EMPTIED, operation, failure=fault, awaits_scheduler=awaits_scheduler, hooks=hooks)
+    )
 
 
-def park(step: Situation, operation: Operation, reason: str) -> Progress:
+def park(step: Situation, operation: Operation, reason: str, awaits_scheduler: bool = False) -> Progress:
     parked = operation if operation.phase == phases.PARKED else step.enter(phases.PARKED, operation)
-    parked = replace(parked, parked_because=reason)
+    parked = replace(parked, parked_because=reason, awaits_scheduler=awaits_scheduler)
     # Nothing could run anywhere if a cluster's only node stayed closed.
     (step.node.reopen if step.node.alone else step.node.close)(parked)
     for scheduler in step.node.schedulers if parked.rebooted else ():
@@ -111,17 +116,17 @@ def damage(step: Situation) -> str:
 def unpark(step: Situation, operation: Operation) -> Progress:
     host = step.node.host
     if not (operation.rebooted or operation.returns_once_fit) or host.standing.booting:
-        return park(step, operation, operation.parked_because)
+        return park(step, operation, operation.parked_because, bool(operation.awaits_scheduler))
     if (operation.purpose == RECONFIGURE or host.standing.half_changed) and (fault := damage(step)):
         return park(step, operation, f"{gate.describe(operation.refusal)} {fault}" if operation.refusal else fault)
     faults = gate.faults(operation, [] if operation.purpose == FIRST_INSTALL else host.findings())
     if fault := gate.describe(faults[0]) if faults else gate.wrong_module(operation, host.seen):
         return park(step, operation, fault)
-    awaited = step.node.awaited(operation) if operation.parked_because.startswith(NOT_BACK) else None
+    awaited = step.node.awaited(operation) if operation.awaits_scheduler else None
     for scheduler in step.node.schedulers if not awaited or awaited.hopeless else ():
         scheduler.revive()
     if awaited:
-        return park(step, operation, operation.parked_because)
+        return park(step, operation, operation.parked_because, awaits_scheduler=True)
     # Its rollout has had its verdict.
     tried = {"kernel": "", "kernel_failure": ""} if operation.kernel_failure else {}
     return Progress(step.enter(phases.VALIDATING, operation, ticket="", failure="", refusal=None, **tried))

@@ -21,6 +21,12 @@ class Wait:
     """Whether it is for pods that are jobs, which each round lists anew."""
     beside_pods: str = ""
     """The other jobs that it is for then."""
+    code: str = ""
+    """The code of the finding that interrupted the node, if that is what it waits out."""
+
+    def continues(self, earlier: Wait | None) -> bool:
+        """Tell whether the node waited for the same thing at its previous poll."""
+        return earlier is not None and (earlier.code == self.code if self.code else earlier.blocker == self.blocker)
 
 
 FOR_PODS = "match pods that may be evicted in gpu_maintenance_interruptible"

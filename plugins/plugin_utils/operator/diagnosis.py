@@ -36,10 +36,10 @@ def symptoms(
     return short or [finding("validator_pending", f"{why}."), *unchecked]
 
 
-def tie(health: Health, seen_by_cluster: list[Finding]) -> list[Finding]:
+def tie(health: Health, seen_by_cluster: list[Finding], node: Node) -> list[Finding]:
     """Fold the cluster's symptoms under the host finding that stops the validator, or keeps the Operator off."""
     stage = health.stalls_validator
-    kept_off = any(node_marks.OPERANDS in each.evidence for each in seen_by_cluster)
+    kept_off = bool(seen_by_cluster) and node.labels.get(node_marks.OPERANDS) == "false"
     cause = next(
         (each for each in health.findings if (each.code == stage.cause if stage else kept_off and each.fatal)), None
     )

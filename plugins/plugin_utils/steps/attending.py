@@ -83,10 +83,10 @@ def _interrupted(poll: Poll, cause: Finding, before: Attendance) -> Progress:
     if silent:
         return Progress(state.operation, waits.SILENT_HOST)
     # Silence has its own deadline. Any other lasting obstacle is left to the next run.
-    blocker = f"an answer: {cause.evidence}"
-    same = before.waiting_for and before.waiting_for.blocker == blocker
-    lasting = bool(same) and (before.patient or time.time() - before.waiting_since > state.policy.boot_timeout)
-    return Progress(state.operation, Wait(blocker, cause.remedy, patient=lasting or not order.slot))
+    wait = Wait(f"an answer: {cause.evidence}", cause.remedy, code=cause.code)
+    same = wait.continues(before.waiting_for)
+    lasting = same and (before.patient or time.time() - before.waiting_since > state.policy.boot_timeout)
+    return Progress(state.operation, replace(wait, patient=lasting or not order.slot))
 
 
 def _record(
@@ -94,7 +94,8 @@ def _record(
 ) -> dict[str, Any]:
     attendance, now = state.attendance, time.time()
     attendance.waiting_for = progress.waiting_for
-    if changed or not before.waiting_since or _blocker(attendance) != _blocker(before):
+    same = progress.waiting_for.continues(before.waiting_for) if progress.waiting_for else not before.waiting_for
+    if changed or not before.waiting_since or not same:
         attendance.waiting_since = now
     state.rebooted |= bool(progress.operation and progress.operation.rebooted) or progress.served
     if state.rebooted and not state.first_boot:

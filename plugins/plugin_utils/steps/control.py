@@ -65,7 +65,8 @@ def on_host(context: Context, state: HostState) -> dict[str, Any]:
             _on_slurm(host, reason if action == "park" else "")
         # The user vouches for whatever was left half done; the health gate still has its say.
         if action == "release" and state.operation and state.operation.phase == PARKED:
-            host.store(replace(state.operation, returns_once_fit=True, parked_because="Released by the user."))
+            released = replace(state.operation, parked_because="Released by the user.", awaits_scheduler=False)
+            host.store(replace(released, returns_once_fit=True))
     else:
         host.tell(action)
     return {"changed": state.standing != before or action == "accept_hardware"}

@@ -51,7 +51,7 @@ def _add_cluster_view(context: Context, fleet: Mapping[str, HostState]) -> None:
             continue
         if node := matched.get(name):
             seen = diagnosis.symptoms(cluster, node, state.host, found[node.name])
-            state.findings = diagnosis.tie(state.health, waivers.apply(seen, state.waivers))
+            state.findings = diagnosis.tie(state.health, waivers.apply(seen, state.waivers), node)
         else:
             state.findings += waivers.apply([unmatched[name]], state.waivers)
 

@@ -20,6 +20,7 @@ from .context import Context
 from .membership import nodes_of, only_finishes
 from .state import POOLS, HostState
 
+# Stored batch names are digests of it. If it changed, a repeated run would reboot hosts again.
 DEFAULT_REASON = "Requested with reboot.yml"
 
 

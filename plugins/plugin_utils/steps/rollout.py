@@ -53,6 +53,7 @@ def plan_updates(context: Context, state: HostState) -> dict[str, Any]:
 def start(context: Context) -> dict[str, Any]:
     fleet, now = context.fleet(), int(time.time())
     nodes = nodes_of(Nodes.of(context.cluster), fleet) if context.cluster else {}
+    # Stored batch names are digests of this text, so its form must not change.
     subject = f"{RECONFIGURE} {context.settings['gpu_maintenance_reason']}"
     pending = {name: state.standing.agenda.requests for name, state in fleet.items()}
     batch = context.settings["gpu_maintenance_request_id"] or name_batches(fleet, pending, [subject])[subject]

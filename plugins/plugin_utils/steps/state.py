@@ -104,8 +104,8 @@ class HostState:
     @property
     def runs_as_observed(self) -> bool:
         """Whether nothing was changed since it was observed, except that packages were staged."""
-        changes = [change for result in self.results.values() for change in result.get("changes", [])]
-        return not self.touched or (bool(changes) and all(change.startswith("stage ") for change in changes))
+        changing = [result for result in self.results.values() if result.get("changes")]
+        return not self.touched or (bool(changing) and all(result.get("only_staged") for result in changing))
 
     @property
     def loaded_package(self) -> str | None:

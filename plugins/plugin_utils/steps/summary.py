@@ -143,6 +143,7 @@ def _row(name: str, state: HostState, applied: bool, closed_node: str) -> dict[s
         if containerd.get("release")
         else "-",
         "state": _state(state, first, applied),
+        # The table has room for a remedy up to its first semicolon. The notes below it have the rest.
         "next_step": f"{first.code}: {first.remedy.partition(';')[0].rstrip('.')}" if first else otherwise,
     }
 

@@ -19,6 +19,7 @@ HELD, TRIAL, FLAG = "baremetal-gpu-held", "baremetal-gpu-trial", "baremetal_gpu_
 FLAG_FILE = "baremetal-gpu.env"
 WRITABLE = ("ext2", "ext3", "ext4", "xfs", "vfat")
 SETTINGS = "/etc/default/grub"
+# Read back from GRUB's custom.cfg, like the BEGIN and END marks below. None of them may change.
 REMEMBERED = "# saved_entry was: "
 
 
