@@ -46,7 +46,7 @@ sanity: $(READY)
 		--python $$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])') </dev/null
 
 unit: $(READY)
-	pytest tests/unit -m "not slow"
+	pytest tests/unit tests/contract -m "not slow"
 
 marked-slow: $(READY)
 	pytest -m slow

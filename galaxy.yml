@@ -38,6 +38,7 @@ build_ignore:
   - site.yml
   - uninstall.yml
   - tests/bench
+  - tests/contract
   - tests/integration
   - tests/lab
   - tests/model
