@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ class Service:
     """Without its ordering, which depends on the host's other units."""
     patience: float = 180
     """How many seconds a start may take."""
+    asides: re.Pattern[str] | None = None
+    """Matches the lines that the unit may log after the cause of a failure."""
 
     def configure(self, workload: Workload, outcome: Outcome, apply: bool) -> bool:
         """Return whether this unit's own configuration changes."""
@@ -67,4 +70,9 @@ class Service:
         if not apply or systemd.restart(self.unit, self.patience):
             outcome.changes.append(f"start {self.unit}")
         else:
-            outcome.findings.append(finding("service_failed", f"{self.unit}: {quote(systemd.log(self.unit)[-1])}."))
+            outcome.findings.append(finding("service_failed", f"{self.unit}: {quote(self._cause())}."))
+
+    def _cause(self) -> str:
+        log = systemd.log(self.unit)
+        telling = (line for line in reversed(log) if line.strip() and not (self.asides and self.asides.match(line)))
+        return next(telling, log[-1])

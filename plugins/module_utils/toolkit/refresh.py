@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 
 from ..basics import commands, systemd, versions
 from ..basics.findings import finding, quote
@@ -30,12 +31,15 @@ ExecStartPost=-/usr/bin/nvidia-ctk system create-dev-char-symlinks --create-all
 """
 MAKE_LINKS = ["nvidia-ctk", "system", "create-dev-char-symlinks", "--create-all"]
 OLDER_SPEC = "Environment=NVIDIA_CTK_CDI_GENERATE_FEATURE_FLAGS=no-additional-gids-for-device-nodes\n"
+# When nvidia-smi fails, NVIDIA's unit tries it at other paths, where the shell does not find it.
+ASIDES = re.compile(r"\S*sh: .*/nvidia-smi: |NVML library version: ")
 
 
 def service() -> Service:
     release = versions.release_in(commands.run(["containerd", "--version"]).stdout)
     readable = (cdi.newest_readable(release) if release else None) or SPEC_VERSION
-    return Service(UNIT, DROP_IN + (OLDER_SPEC if versions.numbers(readable) < versions.numbers(SPEC_VERSION) else ""))
+    drop_in = DROP_IN + (OLDER_SPEC if versions.numbers(readable) < versions.numbers(SPEC_VERSION) else "")
+    return Service(UNIT, drop_in, asides=ASIDES)
 
 
 def ensure(host: Observation, outcome: Outcome, apply: bool, new_packages: bool = False) -> None:
