@@ -16,6 +16,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.host import (
     secure_boot,
     system,
 )
+from ansible_collections.baremetal.gpu.plugins.module_utils.host.loaders import efi
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model import PackageSet
 from lab import tools
 from lab.guest import module_build
@@ -83,6 +84,7 @@ class Host:
                 new = f"{root}{old}" if isinstance(old, str) else tuple(f"{root}{each}" for each in old)
                 monkeypatch.setattr(module, name, new)
         monkeypatch.setattr(secure_boot, "EFI", root / "efi")
+        monkeypatch.setattr(efi, "FOLDER", str(root / "efi/efivars"))
         monkeypatch.setattr(modprobe, "ROOT", str(root))
         monkeypatch.setattr(boot, "next_boot", lambda _running: self.boot)
         monkeypatch.setattr(system, "observe", lambda: self.system)

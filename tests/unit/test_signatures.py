@@ -11,7 +11,8 @@ import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
 from ansible_collections.baremetal.gpu.plugins.module_utils.driver.kernel_side import KernelSide
 from ansible_collections.baremetal.gpu.plugins.module_utils.host import certificates, secure_boot
-from ansible_collections.baremetal.gpu.plugins.module_utils.host.secure_boot import GLOBAL, IMAGE_SECURITY, SHIM
+from ansible_collections.baremetal.gpu.plugins.module_utils.host.loaders.efi import GLOBAL
+from ansible_collections.baremetal.gpu.plugins.module_utils.host.secure_boot import IMAGE_SECURITY, SHIM
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Sets
 from boot_files import DRIVER, KERNEL, Host, code, nvidia, outcome_of, piped, put
 from hypothesis import given

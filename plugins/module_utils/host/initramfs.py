@@ -6,13 +6,12 @@ import io
 import os
 import posixpath
 import stat
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import IO
 
 from ..basics import commands
-from . import compression
+from . import compression, pe
 from .compression import Corrupt, Unreadable
 
 MAGICS = (b"070701", b"070702")
@@ -48,7 +47,7 @@ class Contents:
     def add_unified_image(self, path: str) -> None:
         """Add the initramfs that is inside a kernel's file, if that is a unified kernel image."""
         with open(path, "rb") as image:
-            if not (section := _section(image, b".initrd")):
+            if not (section := _section(image, ".initrd")):
                 return
             # On its own, so that the sections after it are not taken for part of it.
             with commands.capture() as copy:
@@ -136,16 +135,13 @@ def _has_bootconfig(image: IO[bytes]) -> bool:
     return BOOTCONFIG in os.pread(image.fileno(), 16, max(0, size - 16))
 
 
-def _section(image: IO[bytes], name: bytes) -> bytes:
-    """Return a section of a PE file."""
-    head = image.read(4096)
-    at = int.from_bytes(head[0x3C:0x40], "little")
-    if head[:2] != b"MZ" or head[at : at + 4] != b"PE\0\0" or at + 24 > len(head):
-        return b""
-    count, optional_header = struct.unpack_from("<2xH12xH", head, at + 4)
-    image.seek(at + 24 + optional_header)
-    for title, size, offset in struct.iter_unpack("<8sI8xI16x", _take(image, 40 * count)):
-        if title.rstrip(b"\0") == name:
+def _section(image: IO[bytes], name: str) -> bytes:
+    try:
+        table = pe.sections(image)
+    except EOFError:
+        raise Damaged("is cut short") from None
+    for title, offset, size in table:
+        if title == name:
             image.seek(offset)
             return _take(image, size)
     return b""

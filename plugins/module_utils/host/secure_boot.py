@@ -15,11 +15,12 @@ from pathlib import Path
 from ..basics.files import read_value
 from . import certificates, kernel_options
 from .certificates import Certificate
+from .loaders import efi
 
 EFI = Path("/sys/firmware/efi")
 SIG_ENFORCE, LOCKDOWN = "/sys/module/module/parameters/sig_enforce", "/sys/kernel/security/lockdown"
 COMMAND_LINE, KEYS = "/proc/cmdline", "/proc/keys"
-GLOBAL, IMAGE_SECURITY = "8be4df61-93ca-11d2-aa0d-00e098032b8c", "d719b2cb-3d3a-4596-a3bc-dad00e67656f"
+IMAGE_SECURITY = "d719b2cb-3d3a-4596-a3bc-dad00e67656f"
 SHIM = "605dab50-e046-4300-abb6-3dd810dd8b23"
 X509, X509_SHA256 = "a5c059a1-94e4-4aa7-87b5-ab155c2bf072", "3bd2a492-96c0-4079-b420-fcf98ef103ed"
 LIST_HEADER, OWNER = 28, 16
@@ -49,7 +50,7 @@ class Keys:
 
 def is_on() -> bool:
     """With shim's validation disabled, the kernel takes Secure Boot to be off."""
-    return _variable("SecureBoot", GLOBAL) == b"\1" and _variable("MokSBStateRT") != b"\1"
+    return efi.read("SecureBoot") == b"\1" and efi.read("MokSBStateRT", SHIM) != b"\1"
 
 
 def is_enforced() -> bool:
@@ -82,15 +83,15 @@ def is_patched(config: Mapping[str, str]) -> bool:
 
 
 def keys() -> Keys:
-    mok, forbidden = _shim_list("MokListRT"), _variable("dbx", IMAGE_SECURITY) + _shim_list("MokListXRT")
+    mok, forbidden = _shim_list("MokListRT"), efi.read("dbx", IMAGE_SECURITY) + _shim_list("MokListXRT")
     return Keys(
         _certificates(mok),
-        _certificates(_variable("db", IMAGE_SECURITY)),
-        _certificates(_variable("MokNew")),
+        _certificates(efi.read("db", IMAGE_SECURITY)),
+        _certificates(efi.read("MokNew", SHIM)),
         _certificates(forbidden),
         [entry for kind, entry in _entries(forbidden) if kind == X509_SHA256],
         has_shim=bool(mok),
-        db_ignored=bool(_variable("MokIgnoreDB")),
+        db_ignored=bool(efi.read("MokIgnoreDB", SHIM)),
         mok_trusted=(EFI / "mok-variables/MokListTrustedRT").exists(),
     )
 
@@ -113,13 +114,9 @@ def _demand(command_line: str) -> str:
     return f"lockdown={min(levels)}" if levels else ""
 
 
-def _variable(name: str, owner: str = SHIM) -> bytes:
-    return _read(EFI / f"efivars/{name}-{owner}")[4:]  # The attributes come first.
-
-
 def _shim_list(name: str) -> bytes:
     """Shim 15 also leaves its lists in memory. As variables, long ones are split, or cut short."""
-    parts = (_variable(f"{name}{number or ''}") for number in itertools.count())
+    parts = (efi.read(f"{name}{number or ''}", SHIM) for number in itertools.count())
     return _read(EFI / "mok-variables" / name) or b"".join(itertools.takewhile(bool, parts))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from ...module_utils.basics.findings import Finding, Refusal, finding, some
 from ...module_utils.pools.status import Spec
+from ..basics import agreement
 from ..basics.settings import VARIABLES, Settings
 from .manifests import Manifest
 
@@ -44,10 +45,4 @@ def notes(manifest: Manifest | None) -> list[Finding]:
 
 def agreed(pool: str, specs: Mapping[str, Spec]) -> Spec:
     """Return the spec that all of a pool's hosts declare."""
-    (first, spec), *others = specs.items()
-    for host, other in others:
-        for key, variable in SOURCES.items():
-            if (ours := getattr(spec, key)) != (theirs := getattr(other, key)):
-                evidence = f"In pool {pool}, {variable} is {ours!r} for {first} and {theirs!r} for {host}."
-                raise Refusal("pool_conflict", evidence)
-    return spec
+    return agreement.shared(pool, specs, SOURCES)

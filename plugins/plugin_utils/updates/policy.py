@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.basics.findings import Refusal
 from ...module_utils.updates.model import GROUPS, NONE, SCOPES, UpdatePolicy
-from ..basics import parsers
+from ..basics import agreement, parsers
 
 FIELDS = {"scope": "os_updates", "kernel": "kernel", "also": "update_also", "require_trial_boot": "require_trial_boot"}
 
@@ -31,13 +30,6 @@ def of(pool_settings: Mapping[str, Any]) -> UpdatePolicy:
 
 
 def agreed(pool: str, policies: Mapping[str, UpdatePolicy]) -> UpdatePolicy:
-    (first, policy), *others = policies.items()
-    for host, other in others:
-        # Whether a host can boot a kernel once is its own affair.
-        for field in ("scope", "kernel", "also"):
-            if (ours := getattr(policy, field)) != (theirs := getattr(other, field)):
-                variable = f"gpu_node_pool_{FIELDS[field]}"
-                raise Refusal(
-                    "pool_conflict", f"In pool {pool}, {variable} is {ours!r} for {first} and {theirs!r} for {host}."
-                )
-    return policy
+    # Whether a host can boot a kernel once is its own affair.
+    variables = {field: f"gpu_node_pool_{FIELDS[field]}" for field in ("scope", "kernel", "also")}
+    return agreement.shared(pool, policies, variables)

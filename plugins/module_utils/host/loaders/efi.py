@@ -29,7 +29,7 @@ class Option:
 
 def read(name: str, vendor: str = GLOBAL) -> bytes:
     try:
-        return disk.at(f"{FOLDER}/{name}-{vendor}").read_bytes()[4:]
+        return disk.at(f"{FOLDER}/{name}-{vendor}").read_bytes()[4:]  # The attributes come first.
     except OSError:
         return b""
 

@@ -8,6 +8,7 @@ import struct
 from contextlib import suppress
 from typing import IO
 
+from .. import pe
 from . import disk
 
 LONGEST_SECTION = 1 << 16
@@ -15,7 +16,7 @@ LONGEST_SECTION = 1 << 16
 
 def release(path: str) -> str:
     """Go by the content where it tells, as on x86, and otherwise by the name."""
-    with suppress(OSError, struct.error), disk.at(path).open("rb") as stream:
+    with suppress(OSError, EOFError, struct.error), disk.at(path).open("rb") as stream:
         table = _sections(stream)
         if ".uname" in table:
             return _text(stream, *table[".uname"]).strip()
@@ -30,7 +31,7 @@ def release(path: str) -> str:
 
 def unified(path: str) -> dict[str, str]:
     """Return a UKI's .osrel and .cmdline, of its first profile; nothing for any other file."""
-    with suppress(OSError, struct.error), disk.at(path).open("rb") as stream:
+    with suppress(OSError, EOFError), disk.at(path).open("rb") as stream:
         table = _sections(stream)
         if ".linux" in table:
             return {name: _text(stream, *table.get(name, (0, 0))).strip() for name in (".osrel", ".cmdline")}
@@ -38,16 +39,9 @@ def unified(path: str) -> dict[str, str]:
 
 
 def _sections(stream: IO[bytes]) -> dict[str, tuple[int, int]]:
-    """Return the offset and size of each section of a PE file."""
-    magic, header = struct.unpack("<2s58xI", stream.read(64))
-    if magic != b"MZ":
-        return {}
-    stream.seek(header)
-    magic, count, skip = struct.unpack("<4s2xH12xH2x", stream.read(24))
-    stream.seek(skip, os.SEEK_CUR)
+    """Return the offset and size of each section of the first profile."""
     table: dict[str, tuple[int, int]] = {}
-    for name, size, offset in struct.iter_unpack("<8sI8xI16x", stream.read(40 * count if magic == b"PE\0\0" else 0)):
-        section = name.rstrip(b"\0").decode(errors="replace")
+    for section, offset, size in pe.sections(stream):
         if section == ".profile" and section in table:
             break
         table[section] = offset, size
