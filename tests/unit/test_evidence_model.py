@@ -150,3 +150,18 @@ def test_a_refused_reboot_is_all_that_is_said_of_its_host():
     with fleet(size=1, gpu_maintenance_ownership_label="reserved=us") as world:
         world[0].faults = ["xid"]
         assert world.run("reboot").findings == {"gpu-000": ["reboot_refused"]}
+
+
+def test_a_node_that_is_parked_for_its_validator_stays_parked_until_that_passes():
+    with fleet(size=2) as world:
+        host = world[0]
+        host.cuda_fails = {OLD}
+        assert world.run("reboot").states[0] == "parked"
+        parked_at = host.operation.since
+        assert world.run("reconcile").states[0] == "parked"
+        assert (host.operation.awaits_scheduler, host.operation.since) == (True, parked_at)
+        host.cuda_fails = set()
+        host.cut_power()
+        world.sleep(900)
+        world.run("reconcile")
+        assert host.operation is None
