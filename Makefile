@@ -44,6 +44,8 @@ sanity: $(READY)
 	cd build/sanity/ansible_collections/baremetal/gpu && git init --quiet && \
 		ansible-test sanity $(OFFLINE_SANITY:%=--test %) \
 		--python $$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])') </dev/null
+	@# This needs the git init too: it reads only what git does not ignore, and passes if that is nothing.
+	cd build/sanity/ansible_collections/baremetal/gpu && antsibull-docs lint-collection-docs --plugin-docs . </dev/null
 
 unit: $(READY)
 	pytest tests/unit tests/contract -m "not slow"

@@ -12,7 +12,7 @@ author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Stores the boot ID on the host, reboots, and waits for a well-formed, different one.
   - If a run is killed, running it again finishes the same reboot and starts no second one.
-  - On a host whose driver the collection manages, first proves that the next boot will load it.
+  - On a host whose driver the collection manages, first runs the boot check, to see that the next boot will load it.
   - Refuses a host that runs jobs, containers, a kubelet, slurmd or a control plane, or on which a program blocks
     shutdown. It never reboots the controller.
 extends_documentation_fragment:
@@ -29,7 +29,7 @@ options:
     type: str
     default: ""
   force:
-    description: Reboot whatever runs on the host or blocks shutdown, and without that proof. This kills its jobs.
+    description: Reboot whatever runs on the host or blocks shutdown, and without the boot check. This kills its jobs.
     type: bool
     default: false
   excused:

@@ -13,7 +13,7 @@ description:
   - Installs the driver with kernel headers and persistenced, holds its packages, blocks nouveau and loads the module.
   - On a host that has a driver, another one is only downloaded and recorded. Nothing is installed under a job.
   - A packaged driver that someone else installed is adopted as it is.
-  - An install that cannot be proved to survive the next boot is undone.
+  - An install is undone unless the boot check shows that it will survive the next boot.
   - Never reboots. RV(reboot_required) says when the module cannot load before a reboot.
 extends_documentation_fragment:
   - baremetal.gpu.common.changes
@@ -109,7 +109,7 @@ packages:
   returned: success
   type: dict
 staged:
-  description: The package version of a driver that waits for a maintenance window, or null.
+  description: The package version of a driver that waits for a maintenance, or null.
   returned: success
   type: str
 only_staged:

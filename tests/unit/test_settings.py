@@ -108,10 +108,14 @@ def test_any_value_is_refused_or_read_into_a_form_that_reads_the_same_again(name
     assert parsed in ("", "v") or VARIABLES[name].parse(name, parsed) == parsed
 
 
+def default_of(option):
+    return option.get("default", None if option["type"] == "raw" else "")
+
+
 def test_the_table_the_argument_specs_and_the_defaults_agree():
     documented = {}
     for role, spec in generate_docs.role_specs().items():
-        options = {name: option.get("default") for name, option in spec["options"].items()}
+        options = {name: default_of(option) for name, option in spec["options"].items()}
         defaults = yaml.safe_load((generate_docs.ROOT / "roles" / role / "defaults/main.yml").read_text())
         assert defaults == {
             name: value for name, value in options.items() if name.startswith(role) and value is not None
