@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..plugin_utils.basics.action import Action
-from ..plugin_utils.basics.remote import Remote
-from ..plugin_utils.maintenance import hook_files
+from ..plugin_utils.ansible_api import hook_files
+from ..plugin_utils.ansible_api.action import Action
+from ..plugin_utils.ansible_api.remote import Remote
 
 
 class ActionModule(Action):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..plugin_utils.basics.action import Action
-from ..plugin_utils.basics.remote import Remote
+from ..plugin_utils.ansible_api.action import Action
+from ..plugin_utils.ansible_api.remote import Remote
 from ..plugin_utils.maintenance import single_reboot
 
 

@@ -9,19 +9,19 @@ from ansible import constants
 from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
 
+from ..plugin_utils.ansible_api import hook_files
+from ..plugin_utils.ansible_api.action import Action
+from ..plugin_utils.ansible_api.remote import Remote
 from ..plugin_utils.basics import libraries
-from ..plugin_utils.basics.action import Action
-from ..plugin_utils.basics.remote import Remote
-from ..plugin_utils.maintenance import hook_files
-from ..plugin_utils.steps import dispatch
-from ..plugin_utils.steps.context import Context
+from ..plugin_utils.run import task
+from ..plugin_utils.run.context import Context
 
 libraries.preload("kubernetes")
 
 
 class ActionModule(Action):
     ARGUMENTS: ClassVar[dict[str, Any]] = {
-        "step": {"required": True, "choices": [*dispatch.HOST_STEPS, *dispatch.FLEET_STEPS]},
+        "step": {"required": True, "choices": [*task.HOST_STEPS, *task.FLEET_STEPS]},
         "argument": {"type": "str"},
     }
 
@@ -39,7 +39,7 @@ class ActionModule(Action):
             options["argument"],
             load_hooks=partial(hook_files.check, self._task),
         )
-        result = dispatch.run(options["step"], context)
+        result = task.run(options["step"], context)
         for text in filter(None, map(result.get, ("progress", "report"))):
             # Printed as it is, because callbacks would escape its line breaks. JSON on stdout must stay JSON.
             Display().display(f"\n{text}\n", stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)

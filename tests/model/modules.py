@@ -15,7 +15,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.pools.offers import 
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates import model as updates
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates import trial
 from ansible_collections.baremetal.gpu.plugins.modules.host_operation import ARGUMENTS
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps import dispatching
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.maintenance.tasks import coordinate
 
 from model.host import NEW, OLD, PowerCut, packages
 from model.kernels import os_updates
@@ -54,13 +54,13 @@ def system_of(world):
         (reboot, "boot_proof"): {"prove": lambda *_: prove(world.called)},
         (reboot, "boot_order"): {"mend": lambda: None},
         (reboot, "commands"): {"must": lambda _argv: world.called.reboot()},
-        (dispatching, "background"): {
+        (coordinate, "background"): {
             "start": world.in_background,
             "stop": lambda number: setattr(world.background[number], "killed", True),
         },
     }
     with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(dispatching, "Cluster", return_value=world.api))
+        stack.enter_context(mock.patch.object(coordinate, "Cluster", return_value=world.api))
         stack.enter_context(mock.patch.object(serve, "Tasks", Tasks))
         stack.enter_context(mock.patch.object(serve, "_assess", lambda _host, options: health(world.called, options)))
         for (module, name), functions in stand_ins.items():

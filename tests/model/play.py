@@ -5,10 +5,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import yaml
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import Settings
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps import dispatch
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.context import Context
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.state import ROUND, VARIABLE
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.run import task as dispatch
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.context import Context
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.state import ROUND, VARIABLE
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import Settings
 
 from model.modules import Remote
 

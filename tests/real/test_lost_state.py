@@ -7,9 +7,9 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import Settings
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import credentials, ledger
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.api import Cluster as Api
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import Settings
 from lab.cluster import Cluster, node_name
 from lab.controller import Controller
 from lab.shell import CHECKOUT, wait_for

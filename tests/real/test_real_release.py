@@ -19,10 +19,10 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import api, credentials, helm
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import Node
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import release, values
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps import operator_step
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.context import Context
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.operator_step import OperatorStep
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.state import HostState
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.tasks import install
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.tasks.install import OperatorStep
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.context import Context
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.state import HostState
 from builders import observation
 from lab.cluster import Cluster
 from lab.shell import LabError, wait_for
@@ -246,7 +246,7 @@ def test_mig_is_protected_from_preflight_until_a_layout_is_applied(site):
         OperatorStep(context, site.api, fleet).run()
         return Node(site.api.get("/api/v1/nodes/n1")).labels.get("nvidia.com/gpu.deploy.mig-manager")
 
-    assert [operator_step.protect_mig(context, fleet) for _run in range(2)] == [True, False]
+    assert [install.protect_mig(context, fleet) for _run in range(2)] == [True, False]
     assert manager_after_the_step() == "false"
     state.mig_config = "all-1g.10gb"
     assert manager_after_the_step() is None

@@ -5,9 +5,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import Settings
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import credentials
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.api import Cluster
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import Settings
 
 
 @pytest.mark.parametrize(("readiness", "code"), [(200, "cluster_refused"), (500, "cluster_unreachable")])

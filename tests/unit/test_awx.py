@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 import yaml
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import ACTIONS, VARIABLES
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import ACTIONS, VARIABLES
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 

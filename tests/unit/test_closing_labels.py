@@ -9,8 +9,8 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.health.waivers impor
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import operation as phases
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.standing import Standing
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.node_marks import OPERANDS
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps import labels
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps.state import HostState
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.tasks import labels
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.state import HostState
 from builders import boot_id
 from operator_builders import GPU, OneNode, cuda_fails, host
 

@@ -9,7 +9,7 @@ from ansible.parsing.dataloader import DataLoader
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics import versions
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal, quote
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages import options
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import VARIABLES, Settings
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import VARIABLES, Settings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics import inventory_files
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import Settings
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import Settings
 from hypothesis import given
 from hypothesis import strategies as st
 from lab.shell import CHECKOUT

@@ -5,10 +5,10 @@ import json
 import pytest
 import yaml
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import VARIABLES
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import Node
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import readiness, support, values
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.chart import Contents
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import VARIABLES
 from builders import T4, boot_id, gpus, observation
 from lab import tools
 from lab.guest.operator import controller

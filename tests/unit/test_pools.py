@@ -7,7 +7,6 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings impo
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.agenda import Result
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.offers import Offers
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.status import STRATEGIES, Configuration, Spec
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import Settings
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.pools import (
     declaration,
     nodepool,
@@ -17,6 +16,7 @@ from ansible_collections.baremetal.gpu.plugins.plugin_utils.pools import (
     workloads,
 )
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.pools.manifests import Manifest
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import Settings
 from hypothesis import given
 from hypothesis import strategies as st
 

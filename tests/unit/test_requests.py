@@ -10,16 +10,12 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.host import workload
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.options import Mirror
 from ansible_collections.baremetal.gpu.plugins.module_utils.slurm import install
 from ansible_collections.baremetal.gpu.plugins.module_utils.slurm import node as slurm
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import Settings
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import (
-    conditions,
-    cordon,
-    credentials,
-    selectors,
-)
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import conditions, cordon, credentials
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import Node
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.maintenance import batches, calendar, slurm_archive
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.steps import summary
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.maintenance import batches, slurm_archive
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.reports.tasks import summary
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings import schedules, selectors
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import Settings
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,7 +34,7 @@ from hypothesis import strategies as st
 )
 def test_windows_are_in_local_time(window, moment, is_open):
     assert (
-        calendar.is_open(calendar.windows("w", window), "Europe/Oslo", datetime.fromisoformat(moment).timestamp())
+        schedules.is_open(schedules.windows("w", window), "Europe/Oslo", datetime.fromisoformat(moment).timestamp())
         == is_open
     )
 
@@ -48,9 +44,9 @@ def test_a_window_and_its_reverse_share_out_the_day(start, end, now):
     first, second = (f"{minute // 60}:{minute % 60:02}" for minute in (start, end))
     if start == end:
         with pytest.raises(Refusal):
-            calendar.windows("w", f"{first}-{second}")
+            schedules.windows("w", f"{first}-{second}")
     else:
-        assert calendar.is_open([f"{first}-{second}"], "UTC", now) != calendar.is_open(
+        assert schedules.is_open([f"{first}-{second}"], "UTC", now) != schedules.is_open(
             [f"{second}-{first}"], "UTC", now
         )
 

@@ -3,7 +3,7 @@ import yaml
 from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import VARIABLES, Settings
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import VARIABLES, Settings
 from ansible_collections.baremetal.gpu.tools import generate_docs
 from hypothesis import given
 from hypothesis import strategies as st

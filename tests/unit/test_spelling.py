@@ -1,8 +1,8 @@
 import re
 
 import pytest
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import VARIABLES
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.spelling import EQUIVALENTS, PREFIXES, check
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.spelling import EQUIVALENTS, PREFIXES, check
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import VARIABLES
 from hypothesis import assume, given
 from hypothesis import strategies as st
 

@@ -13,9 +13,10 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.pools.status import 
 )
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates import apt_updates, dnf_updates
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates.model import UpdatePolicy
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import Settings
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.pools import nodepool, rollouts
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.updates import freeze, policy
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings import update_policy
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import Settings
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.updates import freeze
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -131,7 +132,7 @@ def test_the_versions_end_with_their_rollout_or_their_policy():
 
 
 def policy_of(**variables):
-    return policy.of(
+    return update_policy.of(
         Settings({f"gpu_node_pool_{name}": each for name, each in variables.items()}, None).of("gpu_node_pool")
     )
 
@@ -152,6 +153,6 @@ def test_a_setting_that_is_not_clear_is_refused(variables):
 
 
 def test_the_hosts_of_a_pool_must_agree_except_on_the_trial():
-    assert policy.agreed("train", {"a": ALL, "b": replace(ALL, require_trial_boot=False)}) == ALL
+    assert update_policy.agreed("train", {"a": ALL, "b": replace(ALL, require_trial_boot=False)}) == ALL
     with pytest.raises(Refusal, match="gpu_node_pool_os_updates is 'all' for a and 'none' for b"):
-        policy.agreed("train", {"a": ALL, "b": UpdatePolicy()})
+        update_policy.agreed("train", {"a": ALL, "b": UpdatePolicy()})

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..basics import parsers
-from ..basics.settings import Settings
+from ..settings.variables import Settings
 
 
 @dataclass(frozen=True)

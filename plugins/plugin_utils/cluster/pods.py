@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import nodes, selectors
+from ..settings import selectors
+from . import nodes
 
 Pod = dict[str, Any]
 

@@ -16,7 +16,7 @@ from ...module_utils.containerd.config_tree import ConfigFile, Dump
 from ...module_utils.containerd.handlers import Runtimes
 from ...module_utils.containerd.inspection import Inspection, fingerprint
 from ...module_utils.containerd.transaction import Change
-from ..basics.remote import Remote
+from ..ansible_api.remote import Remote
 from . import plan, revert
 from .plan import Wishes
 

@@ -12,7 +12,8 @@ from itertools import pairwise
 from ...module_utils.host.system import is_boot_id
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, SAFE, Operation
-from . import changing, emptying, intake, returning, waits
+from . import intake, waits
+from .phases import drain, upgrade, validate
 from .policy import PATCH
 from .situation import HookResult, Progress, Situation
 
@@ -41,25 +42,25 @@ class Step(Situation):
             revised = intake.revise(operation, self.wishes, host.standing, host.seen.system.boot_id, self.now)
             if not revised or (revised.phase == phases.WAITING and revised.purpose not in self.wishes.purposes):
                 return Progress(revised, waits.OTHER_PLAYBOOK if revised else None)
-            return returning.unpark(self, revised) if revised.phase == phases.PARKED else emptying.wait(self, revised)
+            return validate.unpark(self, revised) if revised.phase == phases.PARKED else drain.wait(self, revised)
         if operation.phase == phases.RETURNING:
-            return returning.hand_back(self, operation)
+            return validate.hand_back(self, operation)
         if not self.slot or (self.slot.operation, self.slot.turn) != (operation.id, operation.turn):
             return Progress(operation, waits.OWN_SLOT)
         if not operation.has_begun:
             followed = intake.follow(operation, self.wishes, host.standing)
             if followed and followed.mode == SAFE and operation.mode != SAFE:
-                followed = emptying.note_faults(self, followed)
+                followed = drain.note_faults(self, followed)
             if followed != operation:
                 return Progress(followed or self.enter(phases.RETURNING, operation))
         handlers: dict[str, Callable[[Situation, Operation], Progress]] = {
-            phases.SLOT_TAKEN: emptying.cordon,
-            phases.CORDONED: emptying.end_jobs if operation.mode == IMMEDIATE else emptying.empty,
-            phases.EMPTIED: changing.change,
-            phases.CHANGING: changing.change,
-            phases.CHANGED: changing.reboot,
-            phases.REBOOTING: changing.reboot,
-            phases.VALIDATING: returning.validate,
+            phases.SLOT_TAKEN: drain.cordon,
+            phases.CORDONED: drain.end_jobs if operation.mode == IMMEDIATE else drain.empty,
+            phases.EMPTIED: upgrade.change,
+            phases.CHANGING: upgrade.change,
+            phases.CHANGED: upgrade.reboot,
+            phases.REBOOTING: upgrade.reboot,
+            phases.VALIDATING: validate.validate,
         }
         return handlers[operation.phase](self, operation)
 

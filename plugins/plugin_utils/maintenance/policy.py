@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils.maintenance.operation import SAFE
-from ..basics.settings import Settings
+from ..settings.variables import Settings
 
 NOTICE, PATCH, CHECK, POWER_CYCLE = HOOKS = ("notice", "patch", "check", "power_cycle")
 

@@ -12,7 +12,7 @@ from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import Operation
 from ...module_utils.maintenance.reboot import Permission
 from ...module_utils.maintenance.standing import Standing
-from ..basics.remote import Remote
+from ..ansible_api.remote import Remote
 
 # A round waits for its slowest host, so a held lock is left for the next round.
 LOCK_PATIENCE = 5

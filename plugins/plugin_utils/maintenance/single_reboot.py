@@ -11,7 +11,7 @@ from ...module_utils.basics.findings import Refusal, some
 from ...module_utils.host import system
 from ...module_utils.host.workload import Workload
 from ...module_utils.maintenance.reboot import Permission, Reboot
-from ..basics.remote import Remote
+from ..ansible_api.remote import Remote
 
 POLL_SECONDS = 2
 # An inhibitor that was taken just too late is still seen for a while, as the host shuts down.

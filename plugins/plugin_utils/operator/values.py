@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...module_utils.basics.findings import Refusal, some
+from ..basics.mappings import merged as merged
 from .chart import Shape
 
 Values = dict[str, Any]
@@ -45,11 +46,6 @@ def check(values: Values, shape: Shape, version: str) -> None:
     if mistakes := list(_mistakes(values, shape, ())):
         remedy = "Correct gpu_operator_values; Helm would silently ignore or misread these."
         raise Refusal("invalid_setting", f"For chart {version}: {some(mistakes)}.", remedy=remedy)
-
-
-def merged(base: Values, change: Values) -> Values:
-    both = {name for name in change if isinstance(change[name], dict) and isinstance(base.get(name), dict)}
-    return base | {name: merged(base[name], value) if name in both else value for name, value in change.items()}
 
 
 def differences(first: Values, second: Values) -> list[Path]:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ...module_utils.basics.findings import Finding, Refusal, finding, some
 from ...module_utils.pools.status import Spec
 from ..basics import agreement
-from ..basics.settings import VARIABLES, Settings
+from ..settings.variables import VARIABLES, Settings
 from .manifests import Manifest
 
 SOURCES = {

@@ -12,17 +12,18 @@ from ...module_utils.basics.codes.updates import UPDATES
 from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.pools.status import PoolStatus
 from ...module_utils.updates.model import Update
-from . import freeze, policy
+from ..settings import update_policy
+from . import freeze
 
 if TYPE_CHECKING:
-    from ..steps.context import Context
-    from ..steps.state import HostState
+    from ..run.context import Context
+    from ..run.state import HostState
 
 
 def failed_kernels(pool: str, members: Mapping[str, HostState]) -> list[str]:
     """Refuse a pool whose hosts disagree, and return the kernels that none of them is to try again."""
     if policies := {name: state.update_policy for name, state in members.items() if state.host}:
-        policy.agreed(pool, policies)
+        update_policy.agreed(pool, policies)
     return sorted({each for state in members.values() for each in state.standing.failed_kernels})
 
 

@@ -1,0 +1,118 @@
+"""The steps of uninstall.yml."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from ....module_utils.basics.findings import Finding, Refusal, finding, some
+from ....module_utils.basics.outcome import Outcome
+from ....module_utils.containerd.cri import HANDLER
+from ....module_utils.maintenance.reboot import Permission, objections
+from ...cluster import cordon, nodes
+from ...cluster import helm as helm_module
+from ...cluster.api import Cluster
+from ...cluster.nodes import Node, Nodes
+from ...containerd import runtime
+from ...operator import node_marks, operands
+from ...operator.readiness import POLL_SECONDS
+from ...operator.release import GPU_CLUSTERS, POLICIES
+from ...pools.store import Pools
+from ...run import options
+from ...run.context import Context
+from ...run.membership import by_pool, match, shared_cluster
+from ...run.state import HostState
+from ...run.whole_request import refusal_for
+
+
+def leave_cluster(context: Context) -> dict[str, Any]:
+    """Refuse if any host is at work; else take the Operator off these nodes, and away with the last of them."""
+    fleet, outcome = context.fleet(), Outcome()
+    cluster = shared_cluster(context, fleet)
+    matched = match(cluster, fleet)[0] if cluster else {}
+    refusals = {
+        name: [cause] for name, state in fleet.items() if (cause := _objection(cluster, state, matched.get(name)))
+    }
+    if refusals or not cluster:
+        return refusal_for(refusals)
+    prefix, leaving = context.settings["baremetal_gpu_label_prefix"], {node.name for node in matched.values()}
+    staying = [node for node in Nodes.of(cluster) if f"{prefix}/managed" in node.labels and node.name not in leaving]
+    operator_stays = bool(staying) or not _remove_operator(context, cluster, outcome)
+    for node in matched.values():
+        if patch := node_marks.removal(node, prefix, keep_operator_off=operator_stays):
+            outcome.changes.append(f"unlabel node {node.name}")
+            if context.apply:
+                cordon.forget(cluster, Node(cluster.patch(node.path, patch)))
+    pools = Pools(cluster, [], context.apply)
+    for name in by_pool(fleet).keys() - {node.labels.get(f"{prefix}/pool") for node in staying}:
+        pools.delete(name)
+    if context.apply:
+        _await_handler_unused(cluster, list(matched.values()), context.settings["gpu_operator_timeout"])
+    return outcome.result()
+
+
+def _objection(cluster: Cluster | None, state: HostState, node: Node | None) -> Finding | None:
+    if state.fault or not state.host:
+        return state.fault
+    slurm = state.standing.slurm
+    asked = [*(["kubernetes"] if node else []), *(["slurm"] if slurm and slurm.closed and not slurm.jobs else [])]
+    reasons = objections(state.host, Permission("", asked, control_plane=True, excused=state.policy.excused))
+    if (
+        cluster
+        and node
+        and (pods := [nodes.pod_name(pod) for pod in nodes.pods_on(cluster, node) if _is_gpu_work(pod)])
+    ):
+        reasons.append(f"it runs GPU pod {some(pods)}")
+    if state.operation and state.operation.has_window:
+        reasons.append("its maintenance window is open")
+    return finding("uninstall_refused", f"The host is not idle: {'; '.join(reasons)}.") if reasons else None
+
+
+def _remove_operator(context: Context, cluster: Cluster, outcome: Outcome) -> bool:
+    """Uninstall the release if it is ours, and tell whether the cluster is then without an Operator."""
+    gone = not any(next(cluster.items(path), None) for path in (POLICIES, GPU_CLUSTERS))
+    if context.settings["gpu_operator_enabled"]:
+        with helm_module.for_cluster(cluster) as helm:
+            for release in [each for each in helm.releases() if each.ours]:
+                gone = True
+                outcome.changes.append(f"uninstall Helm release {release.name}")
+                if context.apply:
+                    helm.uninstall(release, context.settings["gpu_operator_timeout"])
+    return gone
+
+
+def _uses_handler(pod: dict[str, Any]) -> bool:
+    return str(pod["spec"].get("runtimeClassName", "")).startswith(HANDLER)
+
+
+def _is_gpu_work(pod: dict[str, Any]) -> bool:
+    return nodes.uses_gpu(pod) or (
+        _uses_handler(pod) and not (nodes.belongs_to_node(pod) or operands.is_cuda_test(pod))
+    )
+
+
+def _await_handler_unused(cluster: Cluster, leaving: list[nodes.Node], timeout: int) -> None:
+    """A pod can be stopped only while its runtime is still installed."""
+    deadline = time.monotonic() + timeout
+    for node in leaving:
+        while pods := [pod for pod in nodes.pods_on(cluster, node) if _uses_handler(pod)]:
+            if time.monotonic() > deadline:
+                names = some(map(nodes.pod_name, pods))
+                raise Refusal("uninstall_refused", f"Node {node.name} still runs {names} on the nvidia handler.")
+            # While CUDA fails, the validator's test pod never ends, and no label removes it.
+            for pod in filter(operands.is_cuda_test, pods):
+                cluster.delete(nodes.pod_path(pod))
+            time.sleep(POLL_SECONDS)
+
+
+def uninstall(context: Context, state: HostState) -> dict[str, Any]:
+    # containerd comes first: it must not be left with a handler whose program is gone.
+    results = [runtime.remove(context.remote, options.containerd(context.settings), context.apply)]
+    results.append(context.remote.call("host_uninstall", {"excused": state.policy.excused}))
+    state.note(results[-1])
+    changes = [change for result in results for change in result["changes"]]
+    return {
+        "changed": bool(changes),
+        "changes": changes,
+        "diff": [each for result in results for each in result.get("diff", [])],
+    }

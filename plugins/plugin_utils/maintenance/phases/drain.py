@@ -1,0 +1,141 @@
+"""Waiting for a node, and emptying it. Until its jobs are signalled, all of this can be taken back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ....module_utils.basics.findings import Refusal, finding, some
+from ....module_utils.maintenance import operation as phases
+from ....module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, SAFE, Operation
+from ...settings import schedules
+from .. import waits
+from ..policy import NOTICE, PATCH
+from ..ports import Occupancy
+from ..situation import Progress, Situation, unless_interrupted
+from ..waits import Wait
+
+SIGNAL = "signal"
+
+
+def wait(step: Situation, operation: Operation) -> Progress:
+    granted = step.slot is not None and step.slot.operation == operation.id and step.slot.turn > operation.turn
+    if granted and step.slot:  # Used or not, the turn is spent, so no stale worker can use it later.
+        operation = replace(operation, turn=step.slot.turn)
+    vetoes = step.node.vetoes(operation)
+    if operation.purpose == FIRST_INSTALL and (reasons := vetoes or _busy_with(step, operation)):
+        evidence = f"The host cannot be rebooted now: {'; '.join(reasons)}."
+        remedy = "" if vetoes else "Run reboot.yml, which waits for jobs and evicts services; then run again."
+        return Progress(None, finding=finding("reboot_required", evidence, remedy=remedy))
+    if vetoes:
+        return Progress(operation, finding=finding("request_ignored", f"No reboot, because {'; '.join(vetoes)}."))
+    if operation.purpose != FIRST_INSTALL:
+        if hooked := step.hook(NOTICE, operation, lambda cause: Progress(operation, finding=cause)):
+            return hooked
+        if obstacle := _obstacle(step, operation):
+            return Progress(operation, obstacle)
+    if not granted:
+        return Progress(operation, waits.SLOT)
+    if operation.mode == SAFE:  # It is idle now, so the check need not lengthen its window.
+        operation = note_faults(step, operation)
+    try:
+        step.node.host.prepare(operation)
+    except Refusal as refusal:
+        return Progress(operation, finding=unless_interrupted(refusal))
+    return Progress(step.enter(phases.SLOT_TAKEN, step.node.note_service(operation)))
+
+
+def _obstacle(step: Situation, operation: Operation) -> Wait | None:
+    policy = step.node.policy
+    if operation.patches and PATCH not in policy.hooks:
+        return waits.PATCH_TASKS
+    if step.now < operation.hooks.get(NOTICE, operation.requested) + policy.notice_period:
+        return waits.NOTICE_PERIOD
+    if not schedules.is_open(policy.windows, policy.timezone, step.now):
+        return waits.window(policy.windows, policy.timezone)
+    if operation.mode != SAFE:
+        return None
+    if step.now < operation.since:
+        return waits.NEXT_ATTEMPT
+    if (found := step.node.occupancy(operation)).jobs:
+        return for_jobs(found)
+    return waits.evictions(refusals, patient=True) if (refusals := step.node.evict(dry_run=True)) else None
+
+
+def for_jobs(found: Occupancy) -> Wait:
+    return waits.jobs(found.pod_jobs, [each for each in found.jobs if each not in found.pod_jobs], found.has_host_jobs)
+
+
+def evict(step: Situation, operation: Operation, found: Occupancy) -> tuple[Operation, list[str]]:
+    """Return the operation, which now knows these pods from their successors, and the refusals."""
+    return replace(operation, evicted=operation.evicted | found.owners), step.node.evict()
+
+
+def _busy_with(step: Situation, operation: Operation) -> list[str]:
+    jobs = step.node.occupancy(operation).jobs
+    return [f"it runs {some(jobs)}"] if jobs else []
+
+
+def cordon(step: Situation, operation: Operation) -> Progress:
+    step.node.close(operation)
+    return Progress(step.enter(phases.CORDONED, operation))
+
+
+def empty(step: Situation, operation: Operation) -> Progress:
+    step.node.close(operation)
+    found, drains = step.node.occupancy(operation), operation.mode == DRAIN
+    if found.jobs:
+        return Progress(operation, for_jobs(found)) if drains and not step.gives_way else _back_off(step, operation)
+    if waiting := _unless_allowed(step, operation):
+        return waiting
+    if not found.evictable:
+        return _emptied(step, operation)
+    # The time for evictions starts with the first of them, however long the jobs took.
+    operation, refusals = evict(step, operation if operation.evicted else replace(operation, since=step.now), found)
+    late = step.now - operation.since > step.node.policy.eviction_timeout
+    if late and not drains:
+        return _back_off(step, operation, for_seconds=step.node.policy.eviction_timeout)
+    return Progress(operation, waits.evictions(refusals or found.evictable, patient=late))
+
+
+def end_jobs(step: Situation, operation: Operation) -> Progress:
+    # The look comes before the cordon is checked, so a stale worker knows no pod of a later turn.
+    found = step.node.occupancy(operation)
+    step.node.close(operation)
+    if not operation.signalled:
+        return _unless_allowed(step, operation) or Progress(replace(operation, signalled=step.now))
+    if SIGNAL not in operation.hooks:
+        step.node.terminate(operation)
+        return Progress(replace(operation, evicted=found.owners, hooks={**operation.hooks, SIGNAL: step.now}))
+    left = found.jobs + found.evictable
+    if left and step.now - operation.hooks[SIGNAL] <= step.node.policy.termination_timeout:
+        return Progress(
+            operation,
+            Wait(f"{some(left)} to end after SIGTERM", "It gets gpu_maintenance_termination_timeout seconds for that."),
+        )
+    return _emptied(step, operation)
+
+
+def _unless_allowed(step: Situation, operation: Operation) -> Progress | None:
+    """A node that was cordoned only to drain needs its slot widened, and the time to be right."""
+    policy = step.node.policy
+    if step.slot and step.slot.may_disrupt:
+        return None
+    if not schedules.is_open(policy.windows, policy.timezone, step.now):
+        return Progress(operation, waits.window(policy.windows, policy.timezone))
+    return Progress(operation, waits.SLOT)
+
+
+def note_faults(step: Situation, operation: Operation) -> Operation:
+    """What is wrong before the change is not blamed on it."""
+    findings = [] if operation.purpose == FIRST_INSTALL else step.node.host.findings()
+    return replace(operation, known_faults=[each.code for each in findings if each.fatal])
+
+
+def _emptied(step: Situation, operation: Operation) -> Progress:
+    if operation.mode != SAFE:  # Much can have happened during a long drain.
+        operation = step.node.note_service(note_faults(step, operation))
+    return Progress(step.enter(phases.EMPTIED, operation))
+
+
+def _back_off(step: Situation, operation: Operation, for_seconds: int = 0) -> Progress:
+    return Progress(replace(operation, phase=phases.RETURNING, since=step.now + for_seconds))

@@ -1,0 +1,150 @@
+"""Judging a node after its reboot: it returns, is restored, or is parked."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ....module_utils.basics.codes.entry import REBOOT
+from ....module_utils.basics.findings import Finding, Refusal, finding
+from ....module_utils.maintenance import operation as phases
+from ....module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
+from .. import gate, waits
+from ..policy import CHECK
+from ..situation import Progress, Situation, unless_interrupted
+from ..waits import Wait
+from . import kernel_trial
+
+HALF_CHANGED = "Its packages are half changed."
+MEND = "Fix the cause; run site.yml, which puts the packages back; then run reconcile.yml."
+FINISH = "Repair those packages with the host's package manager, then run rollout.yml or reboot.yml."
+
+
+def validate(step: Situation, operation: Operation) -> Progress:
+    try:
+        fallen_back = kernel_trial.unless_running(step, operation)
+    except Refusal as refusal:
+        return _default_unknown(step, operation, refusal)
+    return Progress(fallen_back) if fallen_back else _check(step, operation)
+
+
+def _check(step: Situation, operation: Operation) -> Progress:
+    host, policy = step.node.host, step.node.policy
+    late = step.now - max(operation.since, step.watching_since) > policy.boot_timeout + policy.soak
+    if host.standing.booting and not late:
+        return Progress(operation, waits.BOOT)
+    findings = [] if operation.purpose == FIRST_INSTALL else host.findings()
+    lingering = [each.code for each in findings if each.kind == REBOOT]
+    operation, faults = replace(operation, lingering=lingering), gate.faults(operation, findings)
+    if faults and faults[0].code in gate.SLOW_TO_CLEAR and not late:
+        return Progress(operation, Wait(f"the fabric: {faults[0].evidence}", waits.BOOT_TIMEOUT))
+    if fault := gate.describe(faults[0]) if faults else gate.wrong_module(operation, host.seen):
+        return _fail(step, operation, fault, any(each.code in gate.HOST_TROUBLE for each in faults))
+    if awaited := step.node.awaited(operation):
+        if not late and not awaited.hopeless:
+            return Progress(operation, Wait(awaited.what, waits.BOOT_TIMEOUT))
+        waited = f"After {policy.boot_timeout} s the run was still" if late else "The run gave up"
+        fault = f"{awaited.code}: {waited} waiting for {awaited.what}."
+        return _fail(step, operation, fault, awaited.inherited, awaits_scheduler=True)
+    if policy.soak and operation.purpose == RECONFIGURE and not (operation.failure or operation.kernel_failure):
+        operation = replace(operation, sound_since=operation.sound_since or step.now)
+        if step.now - operation.sound_since < policy.soak:
+            return Progress(operation, waits.SOAK)
+    if operation.purpose != FIRST_INSTALL and (
+        hooked := step.hook(CHECK, operation, lambda cause: _fail(step, operation, gate.describe(cause)))
+    ):
+        return hooked
+    try:
+        kernel_trial.accept(step, operation)
+    except Refusal as refusal:
+        return _default_unknown(step, operation, refusal)
+    return Progress(step.enter(phases.RETURNING, operation, parked_because="", awaits_scheduler=False))
+
+
+def _default_unknown(step: Situation, operation: Operation, refusal: Refusal) -> Progress:
+    cause = gate.describe(unless_interrupted(refusal))
+    running = step.node.host.seen.system.kernel
+    reason = f"It was to boot kernel {operation.kernel}, and runs {running}, which cannot be made the default: {cause}"
+    return park(step, replace(operation, rebooted=True), reason)
+
+
+def _fail(
+    step: Situation, operation: Operation, fault: str, blameless: bool = False, awaits_scheduler: bool = False
+) -> Progress:
+    """With `blameless` the change is not the cause, so the previous packages would not mend it."""
+    if operation.is_on_trial and not blameless and not operation.parked_because:
+        try:
+            return Progress(kernel_trial.fall_back(step, operation, fault))
+        except Refusal as refusal:
+            cause = gate.describe(unless_interrupted(refusal))
+            reason = f"{fault} Kernel {operation.old_kernel} cannot be made the default: {cause}"
+            return park(step, operation, reason, awaits_scheduler)
+    changed = operation.changes_driver or operation.changes_toolkit
+    if not changed or blameless or operation.failure or operation.parked_because:
+        if earlier := operation.failure or operation.kernel_failure:  # The first fault says what it is parked for.
+            awaits_scheduler = bool(operation.failure and operation.awaits_scheduler)
+        return park(step, operation, f"{earlier} Then: {fault}" if earlier else fault, awaits_scheduler)
+    # One more change and one more reboot, in the same window.
+    hooks = {name: at for name, at in operation.hooks.items() if name != CHECK}
+    return Progress(
+        step.enter(phases.EMPTIED, operation, failure=fault, awaits_scheduler=awaits_scheduler, hooks=hooks)
+    )
+
+
+def park(step: Situation, operation: Operation, reason: str, awaits_scheduler: bool = False) -> Progress:
+    parked = operation if operation.phase == phases.PARKED else step.enter(phases.PARKED, operation)
+    parked = replace(parked, parked_because=reason, awaits_scheduler=awaits_scheduler)
+    # Nothing could run anywhere if a cluster's only node stayed closed.
+    (step.node.reopen if step.node.alone else step.node.close)(parked)
+    for scheduler in step.node.schedulers if parked.rebooted else ():
+        scheduler.conclude(parked)
+    state = "It is its cluster's only node, so it is not cordoned." if step.node.alone else "It stays out of service."
+    standing = step.node.host.standing
+    remedy = MEND if standing.half_changed else FINISH if standing.half_updated else ""
+    return Progress(parked, finding=finding("node_parked", f"{reason} {state}", remedy=remedy))
+
+
+def damage(step: Situation) -> str:
+    """Say why a change has left the host worse than it was. Its health would not: the old module is still loaded."""
+    if step.node.host.standing.half_changed:
+        return HALF_CHANGED
+    try:
+        step.node.host.prove_next_boot()
+    except Refusal as refusal:
+        return f"Its next boot is unsafe: {gate.describe(unless_interrupted(refusal))}"
+    return ""
+
+
+def unpark(step: Situation, operation: Operation) -> Progress:
+    host = step.node.host
+    if not (operation.rebooted or operation.returns_once_fit) or host.standing.booting:
+        return park(step, operation, operation.parked_because, bool(operation.awaits_scheduler))
+    if (operation.purpose == RECONFIGURE or host.standing.half_changed) and (fault := damage(step)):
+        return park(step, operation, f"{gate.describe(operation.refusal)} {fault}" if operation.refusal else fault)
+    faults = gate.faults(operation, [] if operation.purpose == FIRST_INSTALL else host.findings())
+    if fault := gate.describe(faults[0]) if faults else gate.wrong_module(operation, host.seen):
+        return park(step, operation, fault)
+    awaited = step.node.awaited(operation) if operation.awaits_scheduler else None
+    for scheduler in step.node.schedulers if not awaited or awaited.hopeless else ():
+        scheduler.revive()
+    if awaited:
+        return park(step, operation, operation.parked_because, awaits_scheduler=True)
+    # Its rollout has had its verdict.
+    tried = {"kernel": "", "kernel_failure": ""} if operation.kernel_failure else {}
+    return Progress(step.enter(phases.VALIDATING, operation, ticket="", failure="", refusal=None, **tried))
+
+
+def hand_back(step: Situation, operation: Operation) -> Progress:
+    if not operation.parked_because:
+        step.node.reopen(operation)
+    if not operation.rebooted and not operation.refusal:
+        return Progress(replace(operation, phase=phases.WAITING))
+    for scheduler in step.node.schedulers if operation.rebooted else ():
+        scheduler.conclude(operation)
+    return Progress(None, finding=_verdict(operation), served=operation.rebooted)
+
+
+def _verdict(operation: Operation) -> Finding | None:
+    if operation.failure:
+        kernel = f" Kernel {operation.kernel} had failed with it before." if operation.kernel_failure else ""
+        return finding("driver_restored", f"With driver {operation.driver}: {operation.failure}{kernel}")
+    return finding("kernel_restored", operation.kernel_failure) if operation.kernel_failure else operation.refusal

@@ -1,0 +1,122 @@
+"""One host's part in the rounds of maintenance."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ....module_utils.basics import serial
+from ....module_utils.basics.findings import Finding, Refusal, finding, quote
+from ....module_utils.maintenance import operation as phases
+from ....module_utils.maintenance.operation import REBOOT, Operation
+from ...run import survey
+from ...run.context import Context
+from ...run.state import ROUND, HostState
+from .. import waits
+from ..machine import HookResult, Progress
+from ..planner import Attendance, Order
+from ..policy import POWER_CYCLE
+from ..ports import INTERRUPTIONS
+from ..waits import Wait
+from .polling import SILENCE, Poll
+
+OUTDATED_BY_A_WINDOW = ("change_staged", "change_deferred")
+
+
+def enter(context: Context, state: HostState) -> dict[str, Any]:
+    if not state.host and not state.stopped:
+        survey.survey(context, state, [])
+    if not state.collecting:
+        state.findings += survey.misspelt_guards(context)
+    # A host that does not answer may be in the middle of a reboot that an earlier run began.
+    silent = not state.host and bool(state.fault) and state.findings[-1].code in SILENCE
+    state.attendance = Attendance(stopped=state.stopped and not silent, silent=silent)
+    state.attending_since = time.time()
+    return {"changed": bool(state.first_boot) and not context.apply}
+
+
+def advance(context: Context, state: HostState) -> dict[str, Any]:
+    this_round = context.registered(ROUND)
+    if context.host_name not in this_round["orders"]:
+        return {"skipped": True}
+    order = serial.load(Order, this_round["orders"][context.host_name])
+    poll, before = Poll(context, state, this_round, order), state.attendance
+    state.attendance = replace(before, looked_at=time.time(), cue=order.cue, silent=False)
+    state.was_out |= bool(order.slot or (state.operation and state.operation.is_out))
+    try:
+        progress = poll.step(fresh=not before.looked_at and not order.slot and not state.first_boot)
+    except Refusal as refusal:
+        state.attendance.silent, state.attendance.watching_since = refusal.finding.code in SILENCE, 0
+        progress = _interrupted(poll, refusal.finding, before)
+    if poll.has_looked:  # A slot must not go on the word of a record that may have been lost.
+        state.attendance.answered = order.slot.name if order.slot and poll.is_accounted_for else ""
+    state.attendance.offered = order.slot.name if order.slot else ""
+    if order.power_cycle and not progress.finding and poll.may_power_cycle():
+        progress = Progress(state.operation, waits.SILENT_HOST, hook=POWER_CYCLE)
+    return _record(context, state, progress, before, poll.host.changed)
+
+
+def note_hook(context: Context, state: HostState) -> dict[str, Any]:
+    """Keep how the user's tasks ended, for the next round."""
+    error = _hook_error(context.variables.get("ansible_failed_result")) if context.argument == "failed" else ""
+    if state.hook == POWER_CYCLE and error:
+        state.findings.append(finding("hook_failed", f"{state.policy.hooks[POWER_CYCLE]} failed: {error}"))
+    state.hook_result, state.attendance.looked_at, state.hook = HookResult(state.hook, error), 0, ""
+    return {}
+
+
+def _hook_error(failure: Mapping[str, Any] | None) -> str:
+    if not failure:  # A failed include leaves no result.
+        return "Ansible could not include a file or role; its error is above."
+    own = failure.get("findings") or [{}]
+    return own[0].get("evidence") or f"{quote(str(failure.get('stderr') or failure.get('msg') or 'no message'))}."
+
+
+def _interrupted(poll: Poll, cause: Finding, before: Attendance) -> Progress:
+    state, order, silent = poll.state, poll.order, cause.code in SILENCE
+    if cause.code not in INTERRUPTIONS or (silent and not order.slot):
+        return Progress(state.operation, finding=cause)
+    if silent and order.overdue:
+        return Progress(state.operation, finding=poll.timed_out(cause.evidence))
+    if silent:
+        return Progress(state.operation, waits.SILENT_HOST)
+    # Silence has its own deadline. Any other lasting obstacle is left to the next run.
+    wait = Wait(f"an answer: {cause.evidence}", cause.remedy, code=cause.code)
+    same = wait.continues(before.waiting_for)
+    lasting = same and (before.patient or time.time() - before.waiting_since > state.policy.boot_timeout)
+    return Progress(state.operation, replace(wait, patient=lasting or not order.slot))
+
+
+def _record(
+    context: Context, state: HostState, progress: Progress, before: Attendance, changed: bool
+) -> dict[str, Any]:
+    attendance, now = state.attendance, time.time()
+    attendance.waiting_for = progress.waiting_for
+    same = progress.waiting_for.continues(before.waiting_for) if progress.waiting_for else not before.waiting_for
+    if changed or not before.waiting_since or not same:
+        attendance.waiting_since = now
+    state.rebooted |= bool(progress.operation and progress.operation.rebooted) or progress.served
+    if state.rebooted and not state.first_boot:
+        state.findings = [each for each in state.findings if each.code not in OUTDATED_BY_A_WINDOW]
+    if progress.served:  # A request that came during the reboot must not pass for old news.
+        attendance.cue = ""
+    state.touched |= changed and bool(state.first_boot)
+    if progress.finding:
+        state.findings = [each for each in state.findings if each.code not in SILENCE] + [progress.finding]
+        attendance.stopped = True
+        state.stopped = bool(progress.operation and progress.operation.is_out) or attendance.silent
+    if attendance.silent or (progress.operation and progress.operation.phase == phases.REBOOTING):
+        context.remote.disconnect()
+    result = {"changed": changed, "msg": f"Waiting for {_blocker(attendance)}" if progress.waiting_for else ""}
+    state.hook = progress.hook
+    if not progress.hook:
+        return result
+    operation = progress.operation or Operation("", REBOOT, "", "")
+    facts = {"host": context.host_name, "reason": operation.reason, "mode": operation.mode, "driver": operation.driver}
+    return {**result, "hook": state.policy.hooks[progress.hook], "hook_facts": facts}
+
+
+def _blocker(attendance: Attendance) -> str:
+    return attendance.waiting_for.blocker if attendance.waiting_for else ""

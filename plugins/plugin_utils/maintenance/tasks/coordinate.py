@@ -1,0 +1,258 @@
+"""The step that runs once in each round of maintenance: it reads the cluster, moves the slots and calls on hosts."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from ....module_utils.basics import serial
+from ....module_utils.basics.findings import Finding, Refusal
+from ....module_utils.maintenance import operation as phases
+from ....module_utils.pools.status import PoolStatus
+from ...basics import background
+from ...cluster import cordon, ledger, pods
+from ...cluster.api import Cluster, retrying, timestamp
+from ...cluster.nodes import Node, Nodes
+from ...cluster.pods import Pod
+from ...run import census, peers
+from ...run.context import Context
+from ...run.membership import nodes_of, only_finishes
+from ...run.state import CHECK, ROUND, HostState
+from .. import lease, recovery, waits
+from ..planner import Charge, Planner, Round, Run
+from ..slots import Member, Slot
+from . import polling, progress, rollout_results
+from .request import pending_reboots
+
+DEFAULT_WAIT = dict.fromkeys(("reboot", "rollout", "rollback"), 3600)
+# The role has 9,010 rounds. New windows stop early enough for the open ones to close.
+LAST_GRANT, LAST_ROUND = 8000, 9009
+LONGEST_NAP = 15
+
+
+@dataclass
+class Memory:
+    """What one round tells the next."""
+
+    run: Run
+    after: float = 0
+    """Hosts that entered the role before this time belong to an earlier use of it."""
+    number: int = 0
+    left: list[str] = field(default_factory=list)
+    slots: dict[str, Slot] = field(default_factory=dict)
+    nodes: dict[str, str] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)
+    """The key of each host that has a slot or a Node."""
+    alone: bool = False
+    lease_keeper: int = 0
+    """The process that renews the run's lease."""
+    outage_since: float = 0
+    progress: str = ""
+
+
+def dispatch(context: Context) -> dict[str, Any]:
+    dispatcher = Dispatcher(context, context.fleet("ansible_play_hosts_all"))
+    if not context.apply:
+        return {"done": True, "ended": time.time(), "leaving": [], "orders": {}}
+    try:
+        return _until_a_host_is_due(dispatcher)
+    except BaseException:
+        dispatcher.keep_lease(needed=False)
+        raise
+
+
+def _until_a_host_is_due(dispatcher: Dispatcher) -> dict[str, Any]:
+    began = time.time()
+    while True:
+        looked = time.time()
+        plan = dispatcher.plan()
+        dispatcher.keep_lease(needed=not plan.done and bool(dispatcher.memory.slots))
+        text = progress.describe(plan, dispatcher.fleet, dispatcher.jobs)
+        if plan.orders or plan.done or plan.finished or text != dispatcher.memory.progress:
+            return dispatcher.result(plan, text)
+        # No host needs a fork meanwhile. A large cluster is asked less often.
+        now, in_a_window = time.time(), any(each.may_disrupt for each in plan.slots.values())
+        nap = max(1, 4 * (now - looked), 0 if in_a_window else min(LONGEST_NAP, (now - began) / 10))
+        time.sleep(min(nap, dispatcher.memory.run.lease / 3))
+
+
+class Dispatcher:
+    def __init__(self, context: Context, fleet: Mapping[str, HostState]) -> None:
+        self.context, self.fleet = context, fleet
+        self.memory = self._recall()
+        batch, left = set(context.variables["ansible_play_batch"]), set(self.memory.left)
+        self.present = {
+            name: state
+            for name, state in fleet.items()
+            if state.attending_since > self.memory.after and name in batch and name not in left
+        }
+        remembered = context.registered(ROUND).get("pools", {})
+        self.pools = {name: serial.load(PoolStatus, each) for name, each in remembered.items()}
+        self.jobs: dict[str, list[Pod]] = {}
+        self.findings: list[Finding] = []
+
+    def plan(self) -> Round:
+        try:
+            return retrying(self._plan_from_fresh_facts)
+        except Refusal as refusal:
+            if refusal.finding.code != "cluster_unreachable":
+                raise
+            return self._plan_blind(refusal.finding)
+
+    def keep_lease(self, needed: bool) -> None:
+        """No round renews it while a task, such as a hook of the user's, takes its time."""
+        memory, cluster = self.memory, self.context.cluster
+        if needed and cluster and not memory.lease_keeper:
+            work = lease.keep(lambda: Cluster(cluster.credentials), memory.run.holder, memory.run.lease)
+            memory.lease_keeper = background.start(work, after=memory.run.lease / lease.RENEWALS_PER_LEASE)
+        elif memory.lease_keeper and not needed:
+            background.stop(memory.lease_keeper)
+            memory.lease_keeper = 0
+
+    def result(self, plan: Round, text: str) -> dict[str, Any]:
+        memory = self.memory
+        news = text != memory.progress and (plan.waiting or memory.progress)
+        memory = replace(memory, number=memory.number + 1, left=memory.left + plan.finished, progress=text)
+        left_waiting = progress.left_waiting(plan, self.fleet, self.jobs) if plan.done else {}
+        return {
+            **serial.dump({"orders": plan.orders, "pools": self.pools, "memory": memory}),
+            **serial.dump({"findings": self.findings, "host_findings": left_waiting}),
+            **({"progress": text} if news else {}),
+            "nodes": {name: memory.nodes[name] for name in plan.orders if name in memory.nodes},
+            "alone": memory.alone,
+            "only_finishes": only_finishes(self.fleet),
+            "leaving": plan.finished,
+            "done": plan.done,
+            "ended": time.time(),
+        }
+
+    def _recall(self) -> Memory:
+        earlier, settings = self.context.registered(ROUND), self.context.settings
+        if earlier and not earlier["done"]:
+            return serial.load(Memory, earlier["memory"])
+        wait = settings["gpu_maintenance_wait"]
+        wait = DEFAULT_WAIT.get(next(iter(self.fleet.values())).intent, 0) if wait is None else wait
+        wait = 0 if only_finishes(self.fleet) else wait
+        # Two controllers can give their runs one name, and each must still tell the other's slots from its own.
+        holder = f"{self.context.run_name}, since {timestamp()} ({uuid.uuid4().hex[:6]})"
+        return Memory(
+            Run(holder, time.time() + wait, settings["gpu_maintenance_takeover_after"]), earlier.get("ended", 0)
+        )
+
+    def _plan_from_fresh_facts(self) -> Round:
+        """The slots are read first: whatever another run did before it let one go then shows in all the rest."""
+        cluster, memory = self.context.cluster, self.memory
+        stored = ledger.read(cluster) if cluster else None
+        slots = {key: serial.load(Slot, each) for key, each in stored.slots.items()} if stored else memory.slots
+        known = Nodes.of(cluster) if cluster else Nodes([])
+        matched = self._identify(known, slots)
+        slots = recovery.tidied(slots, memory.keys, partial(self._has_vanished, known), time.time())
+        machines = self._machines()
+        others = [self._member(name, matched.get(name)) for name in machines if name not in self.present]
+        others += census.outsiders(self.context, known, matched)
+        self.pools |= rollout_results.store(self.context, self.fleet, others)
+        with_business = {name for name, state in self.present.items() if self._has_business(state, matched.get(name))}
+        to_empty = {name: matched[name] for name in with_business & matched.keys() if not _has_begun(self.fleet[name])}
+        self.jobs = census.pod_jobs(self.context, self.fleet, to_empty, len(known), fresh=False)
+        charges = [
+            self._charge(name, matched.get(name), name in with_business) for name in machines if name in self.present
+        ]
+        unproven = [each.rollout.id for each in self.pools.values() if each.rollout and not each.rollout.canary]
+        may_grant = memory.number < LAST_GRANT and not only_finishes(self.fleet)
+        plan = Planner(memory.run, time.time(), may_grant).plan(charges, others, slots, unproven)
+        plan.done |= memory.number >= LAST_ROUND
+        if cluster and stored:
+            ledger.write(cluster, stored, plan.slots)
+        memory.slots = {key: each for key, each in plan.slots.items() if each.holder == memory.run.holder}
+        memory.slots = memory.slots if cluster else plan.slots
+        memory.outage_since = 0
+        return plan
+
+    def _identify(self, known: Nodes, slots: Mapping[str, Slot]) -> dict[str, Node]:
+        """Give each host the key that it counts under: its Node's name, also while that Node is gone."""
+        memory, aliases = self.memory, self.context.registered(CHECK).get("aliases", {})
+        held = {aliases.get(slot.host, slot.host): key for key, slot in slots.items()}
+        matched = nodes_of(known, self.fleet, held)
+        memory.nodes, memory.alone = {name: node.name for name, node in matched.items()}, len(known) == 1
+        noted = {name: node for name, state in self.fleet.items() if state.operation and (node := state.operation.node)}
+        keys = noted | {name: key for name, key in held.items() if name in self.fleet} | memory.nodes
+        memory.keys = keys | {alias: keys.get(name, name) for alias, name in aliases.items()}
+        return matched
+
+    def _machines(self) -> list[str]:
+        """Two names of a host that does not answer are known to be one only by their Node."""
+        by_key: dict[str, str] = {}
+        for name in sorted(self.fleet, key=lambda each: not self.fleet[each].host):
+            by_key.setdefault(self.memory.keys.get(name, name), name)
+        return [name for name in self.fleet if by_key[self.memory.keys.get(name, name)] == name]
+
+    def _has_vanished(self, known: Nodes, key: str, slot: Slot) -> bool:
+        """Another pool's hosts, and another slice's, may be in an inventory that this run does not see."""
+        if key in known or self.context.is_slice or slot.host in self.context.variables["hostvars"]:
+            return False
+        return any(state.pool == slot.pool for state in self.fleet.values())
+
+    def _plan_blind(self, cause: Finding) -> Round:
+        """While the API is away nothing is granted or released. Hosts in a window are still watched."""
+        memory, now = self.memory, time.time()
+        memory.outage_since = memory.outage_since or now
+        held = {each.host for each in memory.slots.values()}
+        charges = [self._charge(name, None, has_business=False) for name in self.present if name in held]
+        plan = Planner(memory.run, now, may_grant=False).plan(charges, [], memory.slots, [])
+        memory.slots |= plan.slots
+        # A cluster's only node takes the API with it, through a reboot and perhaps a power cycle.
+        patience = (2 if memory.alone else 1) * self.context.settings["gpu_maintenance_boot_timeout"] + LONGEST_NAP
+        hopeless = memory.alone and held and all(self.fleet[name].attendance.stopped for name in held)
+        if hopeless or now - memory.outage_since > patience or memory.number >= LAST_ROUND:
+            self.findings.append(cause)
+            return Round(memory.slots, done=True)
+        return Round(memory.slots, plan.orders, waiting=dict.fromkeys(self.present, waits.API))
+
+    def _member(self, name: str, node: Node | None) -> Member:
+        state = self.fleet[name]
+        return Member(
+            self.memory.keys.get(name, name),
+            state.pool,
+            name,
+            peers.is_member_out(state, node),
+            bool(node and node.is_control_plane) or bool(state.host and state.host.workload.control_plane),
+            cordon.last_turn(node) if node else 0,
+            state.operation,
+            not (self.jobs.get(name) or state.has_jobs_of_its_own),
+            state.policy,
+            any(map(pods.is_endless, self.jobs.get(name, ()))),
+            node.why_out if node else "silent" if not state.host or state.attendance.silent else "parked or drained",
+        )
+
+    def _charge(self, name: str, node: Node | None, has_business: bool) -> Charge:
+        state, member = self.fleet[name], self._member(name, node)
+        attendance = state.attendance
+        if not has_business:
+            return Charge(member, replace(attendance, looked_at=attendance.looked_at or 1), attendance.cue)
+        pool, boot_id = self.pools.get(state.pool), node.identity[1] if node else ""
+        serves = not node or (node.ready and node.allocatable_gpus > 0)
+        facts = (pending_reboots(state, node), pool and pool.running, bool(self.jobs.get(name)), boot_id, serves)
+        cue = hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+        return Charge(member, attendance, cue, bool(self.jobs.get(name)), boot_id, serves)
+
+    def _has_business(self, state: HostState, node: Node | None) -> bool:
+        allowed, pool = polling.purposes(state), self.pools.get(state.pool)
+        if not state.host:
+            return False  # If it is in a window, its slot says so.
+        unseen = not state.attendance.looked_at
+        if state.operation or (unseen and (phases.FIRST_INSTALL in allowed or recovery.is_drained(state.standing))):
+            return True
+        if phases.REBOOT in allowed and pending_reboots(state, node):
+            return True
+        tickets = any(each.rollout for each in state.standing.agenda.requests)
+        worth_a_look = unseen or bool(pool and pool.running and not state.standing.agenda.parked)
+        return (tickets and state.intent != "reboot" and worth_a_look) or bool(node and cordon.is_for_a_window(node))
+
+
+def _has_begun(state: HostState) -> bool:
+    return bool(state.operation and state.operation.has_begun)

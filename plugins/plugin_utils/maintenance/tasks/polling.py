@@ -1,0 +1,161 @@
+"""One poll of one host: it is read, joined up with its schedulers, and taken a step further."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ....module_utils.basics.findings import Finding, Refusal, finding
+from ....module_utils.host import system
+from ....module_utils.maintenance import operation as phases
+from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, REBOOT, RECONFIGURE, SAFE, Operation
+from ....module_utils.pools.status import ABORTED, PoolStatus
+from ...cluster import cordon
+from ...pools.tasks import configuration
+from ...run import options
+from ...run.context import Context
+from ...run.state import HostState
+from .. import intake, recovery, waits
+from ..intake import Wishes
+from ..machine import Progress, Step
+from ..planner import Order
+from ..ports import Scheduler
+from ..remote_host import RemoteHost
+from ..schedulers.kubernetes import Kubernetes
+from ..schedulers.slurm import Slurm
+from ..subject import Subject
+
+PURPOSES = {"site": (), "control": (), "reboot": (REBOOT,)}
+SILENCE = ("host_unreachable", "connection_failed")
+
+
+def purposes(state: HostState) -> tuple[str, ...]:
+    if state.first_boot or ("driver" in state.results and state.intent in ("site", "")):
+        return (FIRST_INSTALL,) if state.host and state.host.system.boot_id == state.first_boot else ()
+    return PURPOSES.get(state.intent, intake.EVERYTHING)
+
+
+class Poll:
+    def __init__(self, context: Context, state: HostState, this_round: Mapping[str, Any], order: Order) -> None:
+        self.context, self.state, self.order = context, state, order
+        self.host: RemoteHost = options.remote_host(context, state)
+        self.has_looked = self.is_accounted_for = False
+        """The second says that the host's record explains its slot and its cordon."""
+        self.alone, self.only_finishes = bool(this_round["alone"]), bool(this_round["only_finishes"])
+        self.kubernetes = None
+        if context.cluster and (name := this_round["nodes"].get(context.host_name)):
+            prefix = context.settings["baremetal_gpu_label_prefix"]
+            self.kubernetes = Kubernetes(context.cluster, name, self.host, state.policy, prefix, self.alone)
+
+    def step(self, fresh: bool) -> Progress:
+        """With `fresh`, the run's own survey is recent enough for a first look."""
+        state, host, now, remembered = self.state, self.host, int(time.time()), self.state.operation
+        if not fresh or not state.host or state.hook_result or state.touched:
+            host.look(with_health=self._will_need_health())
+        self.has_looked = True
+        if state.stopped:  # It has come back since the survey.
+            state.stopped, state.findings = False, [each for each in state.findings if each.code not in SILENCE]
+        self._recover(remembered, now)
+        self.is_accounted_for, operation = True, host.standing.operation
+        if operation and (progress := self._unless_overdue(operation) or self._unless_node_exists(operation, now)):
+            return progress
+        # The Node is read after the host, so a request that another run has just served is seen to be gone.
+        wishes = self._wishes()
+        state.attendance.watching_since = state.attendance.watching_since or now
+        subject = Subject(
+            host, self._schedulers(), state.policy, system.boot_id(), self.alone and bool(self.kubernetes)
+        )
+        hook_result, state.hook_result = state.hook_result, None
+        slot, watching_since = self.order.slot, state.attendance.watching_since
+        return Step(subject, wishes, slot, now, watching_since, hook_result, self.order.gives_way).take()
+
+    def timed_out(self, last_seen: str) -> Finding:
+        cycled = " and a power cycle" if self.order.slot and self.order.slot.power_cycled else ""
+        return finding("reboot_timed_out", f"After {self.state.policy.boot_timeout} s{cycled}: {last_seen}")
+
+    def may_power_cycle(self) -> bool:
+        operation = self.state.operation
+        if self.has_looked and not (operation and operation.phase == phases.REBOOTING and not self._is_inhibited()):
+            return False
+        if not self.kubernetes or self.alone or (operation and operation.mode == IMMEDIATE):
+            return True
+        try:  # A host can be out of Ansible's reach and still at work.
+            return self.kubernetes.is_closed_and_idle()
+        except Refusal:
+            return False
+
+    @property
+    def _boot(self) -> str:
+        return self.host.seen.system.boot_id
+
+    def _is_inhibited(self) -> bool:
+        operation = self.state.operation
+        return bool(operation and operation.mode != IMMEDIATE and self.state.has_jobs_of_its_own)
+
+    def _recover(self, remembered: Operation | None, now: int) -> None:
+        if self.host.standing.operation or self.state.first_boot:
+            return
+        node = self.kubernetes.node() if self.kubernetes else None
+        note = node.note(cordon.ANNOTATION) if node and cordon.is_for_a_window(node) else {}
+        traces = recovery.Traces(remembered, self.order.slot, note)
+        if lost := recovery.lost_operation(traces, self.host.standing, self._boot, now):
+            self.host.store(lost)
+
+    def _unless_overdue(self, operation: Operation) -> Progress | None:
+        still_up = (operation.phase, operation.boot_id) == (phases.REBOOTING, self._boot)
+        if self.order.overdue and still_up and not self._is_inhibited():
+            return Progress(operation, finding=self.timed_out("it still runs the boot that it was told to end."))
+        return None
+
+    def _unless_node_exists(self, operation: Operation, now: int) -> Progress | None:
+        if not operation.node or not self.context.has_cluster:
+            return None
+        if self.kubernetes:
+            if operation.phase in (phases.CHANGING, phases.REBOOTING, phases.VALIDATING):
+                self.kubernetes.keep_closed(operation)
+            return None
+        if not operation.has_begun:
+            self.host.store(replace(operation, phase=phases.WAITING, node=""))
+            return None
+        late = now - operation.since > self.state.policy.boot_timeout
+        if late and not self.host.standing.booting and "kubernetes" not in self.host.seen.workload.schedulers:
+            return None  # It has left the cluster.
+        return Progress(operation, waits.deleted_node(operation.node, patient=late or not operation.has_window))
+
+    def _will_need_health(self) -> bool:
+        known = self.state.operation
+        if not known or known.purpose == FIRST_INSTALL:
+            return False
+        if known.phase == phases.WAITING:
+            return known.mode == SAFE and bool(self.order.slot)
+        # Only a run that knows the boot is over can tell a hung check from a hung boot.
+        return known.phase == phases.VALIDATING
+
+    def _schedulers(self) -> list[Scheduler]:
+        operation = self.host.standing.operation
+        under_slurm = self.host.standing.slurm or (operation and operation.served_slurm)
+        return [*filter(None, [self.kubernetes]), *([Slurm(self.host)] if under_slurm else [])]
+
+    def _wishes(self) -> Wishes:
+        status, allowed = self._pool(), () if self.only_finishes else purposes(self.state)
+        if status and self.state.intent != "reboot" and (void := self._void_tickets(status)):
+            self.host.tell("amend", add=[], drop=void)
+        requests = self.host.standing.agenda.requests
+        on_node = self.kubernetes.requests(self.host.standing.agenda.served) if self.kubernetes else []
+        return Wishes([*requests, *on_node], status.running if status else "", allowed)
+
+    def _pool(self) -> PoolStatus | None:
+        """Without a cluster, another run's pause arrives through the host's copy."""
+        status, own = configuration.status_of(self.context, self.state), self.host.standing.pool
+        newer = status and own and not self.context.has_cluster and own.uid == status.uid and own.rank > status.rank
+        return own if newer else status
+
+    def _void_tickets(self, status: PoolStatus) -> list[str]:
+        standing, rollout = self.host.standing, status.rollout
+        if standing.operation and standing.operation.purpose == RECONFIGURE and standing.operation.has_begun:
+            return []
+        alive = rollout.id if rollout and rollout.state != ABORTED else ""
+        tickets = (each for each in standing.agenda.requests if each.rollout)
+        return [each.id for each in tickets if each.rollout != alive or not intake.has_work(each, standing)]

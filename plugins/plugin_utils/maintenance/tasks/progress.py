@@ -1,0 +1,59 @@
+"""Saying what a round's hosts wait for. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ....module_utils.basics.findings import Finding, finding, some
+from ...cluster import pods
+from ...cluster.api import timestamp
+from ...cluster.pods import Pod
+from ...run.state import HostState
+from ..planner import Round
+from ..waits import Wait
+
+MOST_LINES = 10
+
+
+def describe(plan: Round, fleet: Mapping[str, HostState], pod_jobs: Mapping[str, list[Pod]]) -> str:
+    with_slots = {each.host for each in plan.slots.values()}
+    groups: dict[tuple[str, str], list[str]] = {}
+    for name, wait in plan.waiting.items():
+        operation = fleet[name].operation
+        if operation and name in with_slots and fleet[name].attendance.ready and name in plan.orders:
+            groups.setdefault(("about to start", ""), []).append(name)
+        elif wait:
+            where = f"({operation.phase}) " if operation and operation.has_window else ""
+            groups.setdefault((f"{where}waiting for {_blocker(wait, pod_jobs.get(name))}", wait.remedy), []).append(
+                name
+            )
+    lines, said = [], {""}
+    for (text, remedy), names in sorted(groups.items())[:MOST_LINES]:
+        lines += [f"  {some(names)}: {text}", *([] if remedy in said else [f"    {remedy}"])]
+        said.add(remedy)
+    rebooted = sum(1 for name, state in fleet.items() if state.rebooted and name not in plan.waiting)
+    return "\n".join([f"Maintenance: {rebooted} rebooted, {len(plan.waiting)} unfinished.", *lines])
+
+
+def left_waiting(
+    plan: Round, fleet: Mapping[str, HostState], pod_jobs: Mapping[str, list[Pod]]
+) -> dict[str, list[Finding]]:
+    return {
+        name: [_left_waiting(fleet[name], wait or Wait("its turn"), pod_jobs.get(name))]
+        for name, wait in plan.waiting.items()
+    }
+
+
+def _left_waiting(state: HostState, wait: Wait, pod_jobs: list[Pod] | None) -> Finding:
+    since = f" since {timestamp(state.operation.requested)}" if state.operation else ""
+    cordoned = " It is closed to new jobs." if state.operation and state.operation.is_out else ""
+    evidence = f"It has been waiting{since}, now for {_blocker(wait, pod_jobs)}.{cordoned}"
+    is_busy = not state.attendance.ready and (pod_jobs or state.has_jobs_of_its_own)
+    return finding("host_busy" if is_busy else "maintenance_queued", evidence, remedy=wait.remedy)
+
+
+def _blocker(wait: Wait, pod_jobs: list[Pod] | None) -> str:
+    """A host is not polled while it has pods, so the round's own list of them is the newer one."""
+    if not pod_jobs or not wait.on_pods:
+        return wait.blocker
+    return ", ".join(filter(None, [some(map(pods.describe, pod_jobs)), wait.beside_pods]))

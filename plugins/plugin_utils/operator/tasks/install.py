@@ -1,0 +1,149 @@
+"""The step that labels the nodes and brings the GPU Operator to serve them. It runs once for all hosts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from typing import Any
+
+from ....module_utils.basics import serial
+from ....module_utils.basics.findings import Finding
+from ....module_utils.health.assess import Health
+from ...cluster import helm as helm_module
+from ...cluster import lock, nodes
+from ...cluster.helm import Helm
+from ...cluster.nodes import Node, Nodes
+from ...run.context import Context
+from ...run.membership import nodes_of, shared_cluster
+from ...run.state import HostState
+from .. import deferral, hand_made_mig, node_marks, operands, readiness, release, support, upgrade, values
+from .labels import Labeller
+
+NO_CLUSTER = "GPU Operator skipped: no cluster is named; set baremetal_gpu_kubeconfig to use one."
+
+
+def operator(context: Context) -> dict[str, Any]:
+    fleet = context.fleet()
+    cluster = shared_cluster(context, fleet)
+    return OperatorStep(context, cluster, fleet).run() if cluster else {"msg": NO_CLUSTER}
+
+
+def protect_mig(context: Context, fleet: Mapping[str, HostState]) -> bool:
+    """End preflight with this: an Operator starts its operands on a node as soon as containerd has the handler."""
+    surveyed = {
+        name: serial.load(Health, each.plans["health"]) for name, each in fleet.items() if "health" in each.plans
+    }
+    partitioned = {name: fleet[name] for name, health in surveyed.items() if hand_made_mig.has_mig(health)}
+    if not partitioned or not context.apply or not context.cluster:
+        return False
+    changed = False
+    for name, node in nodes_of(Nodes.of(context.cluster), partitioned).items():
+        if patch := hand_made_mig.patch(node, surveyed[name], fleet[name].mig_config, busy=True):
+            context.cluster.patch(node.path, patch)
+            changed = True
+    return changed
+
+
+class OperatorStep(Labeller):
+    def run(self) -> dict[str, Any]:
+        options = self.context.settings.of("gpu_operator")
+        self.label_all(claim=True)  # First, so that a new Operator never starts on a sick node.
+        self._mark_hand_made_mig()
+        if not options["enabled"]:
+            self.report_readiness()
+            return self.result(msg="GPU Operator skipped: gpu_operator_enabled is false.")
+        hosts = {name: host for name in self.matched if (host := self.fleet[name].host)}
+        fit = {name: host for name, host in hosts.items() if _is_fit(self.fleet[name])}
+        serving = {name for name in fit if not _is_switched_off_by_user(self.matched[name])}
+        if self.matched and not serving:  # Its own pods would land on nodes that still need their first reboot.
+            self.report_readiness()
+            return self.result(msg="GPU Operator skipped: no node is fit for it.")
+        plan = self._release(options)
+        self.outcome.findings += support.warnings(
+            plan.version, ((host.system, self.matched[name]) for name, host in hosts.items())
+        )
+        self._restart_validators({self.matched[name].name for name in serving})
+        if self.context.apply:
+            found = readiness.await_gpus(self.cluster, fit, plan.namespace, options["timeout"])
+            self.findings = found | self.findings | {name: each for name, each in found.items() if each.fatal}
+            self.judged = {name: [] for name in fit}
+        elif not self.outcome.changes:
+            self.report_readiness()
+        return self.result(
+            msg=f"GPU Operator {plan.version}".strip() + (f", left to {plan.left_to}." if plan.left_to else ".")
+        )
+
+    def _mark_hand_made_mig(self) -> None:
+        marked = any(node_marks.MIG_MANAGER_KEPT_OFF in node.annotations for node in self.matched.values())
+        if not marked and not any(hand_made_mig.has_mig(self.fleet[name].health) for name in self.matched):
+            return
+        labelled = nodes_of(Nodes.of(self.cluster), self.fleet)
+        for name, node in labelled.items():
+            state = self.fleet[name]
+            if patch := hand_made_mig.patch(node, state.health, state.mig_config, node.name in self.busy):
+                self.outcome.changes.append(f"set whether the MIG manager runs on {node.name}")
+                if self.context.apply:
+                    self.cluster.patch(node.path, patch)
+
+    def _release(self, options: dict[str, Any]) -> release.Plan:
+        with helm_module.for_cluster(self.cluster) as helm:
+            plan = release.plan(self.cluster, helm, options, self.matched.values())
+        if plan.left_to and release.has_wishes(options):
+            remedy = "Make the change there, and unset the gpu_operator_* variables that ask for it."
+            self.outcome.findings.append(deferral.deferred(f"it is left to {plan.left_to}", remedy))
+        if not plan.chart:
+            self.outcome.findings += plan.findings
+            return plan
+        guard = (
+            lock.held(self.cluster, self.context.run_name, options["timeout"]) if self.context.apply else nullcontext()
+        )
+        with guard, helm_module.for_cluster(self.cluster) as helm:
+            # The run that had the lock may have made this very change.
+            return self._change_release(helm, release.plan(self.cluster, helm, options, self.matched.values()))
+
+    def _change_release(self, helm: Helm, plan: release.Plan) -> release.Plan:
+        old = plan.existing
+        if not plan.chart:
+            return plan
+        if old and plan.serves and (reason := self._reason_to_wait(plan)):
+            self.outcome.findings.append(reason)
+            return release.Plan(plan.name, plan.namespace, old.version)
+        self.outcome.changes += [f"let namespace {plan.namespace} run privileged pods"] if plan.opens_namespace else []
+        self.outcome.changes.append(f"{'upgrade' if old else 'install'} the GPU Operator {plan.version}")
+        self.outcome.findings += [*plan.findings, *plan.edits.findings()]
+        # Names only: values can be secrets.
+        changed = "".join(f"{'.'.join(path)}\n" for path in values.differences(plan.old_values, plan.values))
+        self.outcome.show("GPU Operator", f"{old.version}\n" if old else "", f"{plan.version}\n{changed}")
+        if self.context.apply:
+            upgrade.apply(self.cluster, helm, plan, plan.chart, self.context.settings["gpu_operator_timeout"])
+        return plan
+
+    def _reason_to_wait(self, plan: release.Plan) -> Finding | None:
+        if self.context.variables.get("ansible_limit"):
+            return deferral.deferred("the run is limited to some hosts", "Run again without --limit.")
+        known = Nodes.of(self.cluster)
+        partitioned = [
+            node.name
+            for name, node in nodes_of(known, self.fleet).items()
+            if hand_made_mig.is_undone_by_restart(node, self.fleet[name].health)
+        ]
+        # Jobs may have started while this run waited for the lock.
+        return deferral.reason(plan, known, self._busy_nodes(), partitioned)
+
+    def _restart_validators(self, node_names: set[str]) -> None:
+        """A validator that has given up on its host never looks at it again."""
+        for name, pod in operands.validators(self.cluster).items():
+            stuck = operands.stuck(self.cluster, pod) if name in node_names else None
+            if stuck and operands.GAVE_UP_ON_HOST in stuck.last_words:
+                self.outcome.changes.append(f"restart the validator on {name}")
+                if self.context.apply:
+                    self.cluster.delete(nodes.pod_path(pod))
+
+
+def _is_fit(state: HostState) -> bool:
+    under_maintenance = state.operation and state.operation.has_window
+    return not under_maintenance and not state.fault and not (state.health and state.health.stalls_validator)
+
+
+def _is_switched_off_by_user(node: Node) -> bool:
+    return node.labels.get(node_marks.OPERANDS) == "false" and node_marks.KEPT_OFF not in node.annotations

@@ -1,0 +1,199 @@
+"""Settling each pool's configuration, trying it on the hosts, and only then storing it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ....module_utils.basics import serial
+from ....module_utils.basics.findings import Finding, Refusal
+from ....module_utils.host.observation import Observation
+from ....module_utils.pools.offers import Offers
+from ....module_utils.pools.status import PoolStatus, Spec
+from ...ansible_api.remote import checked
+from ...cluster.nodes import Nodes
+from ...operator.tasks import install
+from ...run import options, peers, survey, whole_request
+from ...run.context import Context
+from ...run.membership import by_pool, match, nodes_of, shared_cluster
+from ...run.state import POOLS, ROUND, HostState
+from ...settings.variables import Settings
+from ...updates import tasks as updates
+from .. import declaration, inventory, manifests, revisions
+from ..store import Pools
+
+
+def settle(context: Context) -> dict[str, Any]:
+    fleet = context.fleet()
+    shared_cluster(context, fleet)
+    inventory.refuse_two_pools(context.inventory, context.loader, context.templar, fleet)
+    pools, settled, refusals = peers.pools(context, fleet), {}, {}
+    failed_kernels = {}
+    for name, members in by_pool(fleet).items():
+        if not any(state.host and not state.stopped for state in members.values()):
+            continue
+        pool = PoolRun(context, name, members)
+        try:
+            if next(iter(members.values())).intent in ("plan", "rollout"):
+                failed_kernels[name] = updates.failed_kernels(name, members)
+            settled[name] = pool.decide(pools.get(name))
+        except Refusal as refusal:
+            refusals[name] = refusal.finding
+    return {"pools": serial.dump(settled), "refusals": serial.dump(refusals), "failed_kernels": failed_kernels}
+
+
+def try_configuration(context: Context, state: HostState) -> dict[str, Any]:
+    status = status_of(context, state)
+    if not status:
+        return {}
+    try:
+        if status.configuration != state.configuration:
+            state.configuration = status.configuration
+            survey.survey(context, state, survey.PACKAGES)
+        for subject in survey.PACKAGES:
+            checked(state.plans[subject])
+    except Refusal as refusal:
+        cause = refusal.finding
+        if cause.code not in ("driver_unsupported", "version_unknown"):
+            raise
+        evidence = f"{cause.evidence} Its pool, {status.name}, is on {status.configuration}."
+        remedy = "Give the host a gpu_node_pool_name of its own, or declare a version and flavour that all can have."
+        raise Refusal(cause.code, evidence, remedy=remedy) from refusal
+    return {}
+
+
+def commit(context: Context) -> dict[str, Any]:
+    """Fail for all hosts if the request is refused on any. A host that does not answer is only left out."""
+    fleet, earlier = context.fleet(), context.registered(POOLS)
+    intent, members = next(iter(fleet.values())).intent, by_pool(fleet)
+    pools = peers.pools(context, fleet)
+    if intent == "plan":
+        pools = Pools(context.cluster, [], apply=False)
+    refused = {name: serial.load(Finding, each) for name, each in earlier["refusals"].items()}
+    # A rollback must not be stopped by a host that joined too late to have the old packages.
+    on_hosts = whole_request.refusals(context, fleet, with_operator=intent == "site", lenient=intent == "rollback")
+    if refused or on_hosts:
+        # A kubeconfig that names the wrong cluster must leave nothing in it.
+        if context.cluster and not any(each.fatal for each in match(context.cluster, fleet)[1].values()):
+            _show_refusals(pools, members, refused, on_hosts)
+        of_pools = {
+            host: [cause]
+            for name, cause in refused.items()
+            for host in [host for host, state in members[name].items() if state.no_offers == cause] or members[name]
+        }
+        return whole_request.refusal_for(of_pools | on_hosts)
+    stored = {name: serial.load(PoolStatus, each) for name, each in earlier["pools"].items()}
+    for name, tried in stored.items():
+        run = PoolRun(context, name, members[name])
+        stored[name] = tried if intent == "plan" else pools.put(name, run.confirming(tried), declared=True)
+    findings = [*pools.findings, *(note for status in stored.values() for note in revisions.notes(status))]
+    if intent != "rollback":
+        declared = manifests.load(context.settings["gpu_node_pool_manifests"])
+        findings += [note for name in stored for note in declaration.notes(declared.get(name))]
+    changed = (intent == "site" and install.protect_mig(context, fleet)) or pools.changed
+    nodes = {name: node.name for name, node in nodes_of(context.nodes(), fleet).items()} if intent != "plan" else {}
+    result = {"changed": changed, "pools": serial.dump(stored), "findings": serial.dump(findings), "nodes": nodes}
+    return result | {"failed_kernels": earlier["failed_kernels"]}
+
+
+def status_of(context: Context, state: HostState) -> PoolStatus | None:
+    found = (context.registered(each).get("pools", {}).get(state.pool) for each in (POOLS, ROUND))
+    return max((serial.load(PoolStatus, each) for each in found if each), key=lambda each: each.rank, default=None)
+
+
+def join(context: Context, state: HostState) -> dict[str, Any]:
+    """Give the host its copy of the pool."""
+    status, own = status_of(context, state), state.standing.pool
+    if not status or status == own or (own and own.uid == status.uid and own.rank > status.rank):
+        return {}
+    if context.apply:
+        options.remote_host(context, state).tell("join", pool=status)
+    return {"changed": True}
+
+
+@dataclass
+class PoolRun:
+    """One pool, as the hosts of this run see it."""
+
+    context: Context
+    name: str
+    members: Mapping[str, HostState]
+
+    def decide(self, old: PoolStatus | None) -> PoolStatus:
+        settings, now = self.context.settings, int(time.time())
+        states = self.members.values()
+        if next(iter(states)).intent == "rollback":
+            if not old:
+                raise Refusal("pool_unknown", f"Nothing is stored of pool {self.name}.")
+            return revisions.roll_back(old, settings["gpu_node_pool_revision"])
+        spec = self.spec()
+        offers = {host: state.offers for host, state in self.members.items() if state.offers}
+        cause = next((state.no_offers for state in states if state.no_offers), None)
+        if cause and revisions.needs_offers(old, spec):
+            raise Refusal.of(cause)
+        # A host whose own copy has this spec was not asked for offers. What it planned for, it can have.
+        choices = {host: kept for host, state in self.members.items() if (kept := self._kept(state, spec))} | offers
+        status = revisions.edit(old, spec, choices, now) if old else revisions.create(self.name, spec, choices, now)
+        status = replace(status, scouts=self._scouts(status))
+        if offers and not cause:
+            kinds = {_kind(state.host) for state in states if state.host and state.offers}
+            status = revisions.hear_of_releases(status, offers, kinds >= status.scouts.keys(), now)
+        return revisions.promote(status) if settings["gpu_node_pool_promote"] else status
+
+    def confirming(self, tried: PoolStatus) -> Callable[[PoolStatus | None], PoolStatus]:
+        def make(old: PoolStatus | None) -> PoolStatus:
+            status = self.decide(old)
+            if status.configuration != tried.configuration:
+                raise Refusal("host_locked", f"Another run has just moved pool {self.name} to {status.configuration}.")
+            return status
+
+        return make
+
+    def spec(self) -> Spec:
+        specs = {host: state.spec for host, state in self.members.items() if state.spec}
+        spec, hostvars = declaration.agreed(self.name, specs), self.context.variables["hostvars"]
+        absent = [peer.name for peer in peers.known(self.context) if peer.pool == self.name]
+        if not absent:
+            return spec
+        declared = manifests.load(self.context.settings["gpu_node_pool_manifests"])
+        # A play's own variables do not show in hostvars, so the inventory is compared with itself.
+        in_inventory = {host: Settings(hostvars[host], None) for host in (next(iter(specs)), *absent)}
+        declaration.agreed(
+            self.name, {host: declaration.spec_of(each, declared) for host, each in in_inventory.items()}
+        )
+        return spec
+
+    def _kept(self, state: HostState, spec: Spec) -> Offers | None:
+        own = state.standing.pool
+        if not own or (own.name, own.spec) != (self.name, spec):
+            return None
+        return Offers({own.configuration.flavour: [own.configuration.driver]})
+
+    def _scouts(self, status: PoolStatus) -> dict[str, str]:
+        unknown = set(status.scouts.values()) - {*self.members, *(peer.name for peer in peers.known(self.context))}
+        if unknown and self.context.cluster:  # They may be in another slice of the inventory.
+            unknown -= {node.host_name for node in Nodes.of(self.context.cluster)}
+        gone = unknown | {host for host, state in self.members.items() if not state.host}
+        here = {_kind(state.host): host for host, state in reversed(list(self.members.items())) if state.host}
+        return here | {kind: host for kind, host in status.scouts.items() if host not in gone}
+
+
+def _kind(host: Observation) -> str:
+    system, devices = host.system, sorted({f"{gpu.device_id:04x}" for gpu in host.gpus})
+    return "-".join([system.distribution, system.release, system.machine, *devices])
+
+
+def _show_refusals(
+    pools: Pools,
+    members: Mapping[str, Mapping[str, HostState]],
+    refused: Mapping[str, Finding],
+    on_hosts: Mapping[str, list[Finding]],
+) -> None:
+    for name, states in members.items():
+        spec = next((state.spec for state in states.values() if state.spec), None)
+        causes = [(host, on_hosts[host][0]) for host in states if host in on_hosts]
+        named = [replace(cause, evidence=f"{host}: {cause.evidence}") for host, cause in causes]
+        if spec and (cause := refused.get(name) or next(iter(named), None)):
+            pools.refuse(name, spec, cause)

@@ -1,0 +1,66 @@
+"""The end of doctor.yml: the cluster's view, the reports and the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ....module_utils.basics.findings import Finding, Refusal
+from ....module_utils.health import waivers
+from ...basics.parsers import share_of
+from ...operator import diagnosis, operands
+from ...run.context import Context
+from ...run.membership import match, shared_cluster
+from ...run.state import HostState
+from .. import fleet_health, html, prometheus, terminal
+from ..fleet_health import HostReport
+from . import summary
+
+FORMATS = {
+    "gpu-health.json": fleet_health.to_json,
+    "gpu-health.prom": prometheus.render,
+    "gpu-health.html": html.render,
+}
+
+
+def report(context: Context) -> dict[str, Any]:
+    fleet = context.states()
+    settings, of_cluster = context.settings, []
+    try:
+        _add_cluster_view(context, fleet)
+    except Refusal as refusal:  # The hosts' own findings are worth a report all the same.
+        of_cluster.append(refusal.finding)
+    hosts = [fleet_health.host_report(name, state.host, state.health, state.findings) for name, state in fleet.items()]
+    result = fleet_health.Report(hosts, of_cluster)
+    text = terminal.render(result)
+    if folder := settings["gpu_health_report_dir"]:
+        text += f"\n\n{summary.write_reports(folder, {name: render(result) for name, render in FORMATS.items()})}"
+    failures = _failures(hosts, of_cluster, settings["gpu_health_fail_on"], settings["gpu_health_tolerated_hosts"])
+    artifact = summary.artifact("doctor", {host.name: (host.state, next(iter(host.findings), None)) for host in hosts})
+    return {"report": text, "counts": result.counts, "failures": failures, "artifact": artifact}
+
+
+def _add_cluster_view(context: Context, fleet: Mapping[str, HostState]) -> None:
+    cluster = shared_cluster(context, fleet)
+    if not cluster:
+        return
+    matched, unmatched = match(cluster, fleet)
+    found = operands.by_node(cluster)
+    for name, state in fleet.items():
+        if not state.host or not state.health:
+            continue
+        if node := matched.get(name):
+            seen = diagnosis.symptoms(cluster, node, state.host, found[node.name])
+            state.findings = diagnosis.tie(state.health, waivers.apply(seen, state.waivers), node)
+        else:
+            state.findings += waivers.apply([unmatched[name]], state.waivers)
+
+
+def _failures(hosts: list[HostReport], of_cluster: list[Finding], level: str, tolerated: str) -> dict[str, str]:
+    def codes(findings: list[Finding]) -> str:
+        counted = (each for each in findings if each.fatal or (level == "warning" and not each.waived))
+        return ", ".join(dict.fromkeys(each.code for each in counted if level != "never"))
+
+    failing = {host.name: listed for host in hosts if (listed := codes(host.findings))}
+    within_bounds = len(failing) <= share_of(tolerated, len(hosts))
+    return {host.name: codes(of_cluster) for host in hosts if codes(of_cluster)} | ({} if within_bounds else failing)

@@ -1,0 +1,182 @@
+"""The end of a run: one table, the notes, and the verdict."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ....module_utils.basics import files, serial, versions
+from ....module_utils.basics.findings import Finding, finding
+from ....module_utils.maintenance.standing import Versions
+from ...run.context import Context
+from ...run.state import FLEET, POOLS, ROUND, HostState, aliases
+from .. import notes, table, terminal
+
+COLUMNS = ("host", "gpus", "driver", "toolkit", "containerd", "state", "next_step")
+STATES = {
+    "host_unreachable": "unreachable",
+    "reboot_required": "needs reboot",
+    "node_parked": "parked",
+    "parked_by_user": "parked",
+    "driver_restored": "restored",
+    "kernel_restored": "restored",
+    "in_maintenance": "in maintenance",
+    "host_busy": "busy",
+    "rollout_stopped": "waiting",
+    "maintenance_queued": "waiting",
+    "request_ignored": "ignored",
+    "validator_stuck": "sick",
+    "gpus_not_allocatable": "sick",
+    "change_staged": "staged",
+    "node_not_joined": "waiting for join",
+    "validator_pending": "not validated",
+    "host_duplicate": "duplicate",
+}
+# A host in one of these states serves, so a fault says more about it.
+MILDER_THAN_SICK = ("change_staged", "node_not_joined", "validator_pending")
+LONGEST_ARTIFACT_LIST = 50
+
+
+def summarise(context: Context) -> dict[str, Any]:
+    fleet = context.states("ansible_play_hosts_all")
+    of_cluster = _gather(context, fleet)
+    closed = context.registered(FLEET).get("cordoned_by_others", {})
+    rows = [_row(name, state, context.apply, closed.get(name, "")) for name, state in fleet.items()]
+    result = verdict(context, fleet, of_cluster)
+    text = [table.render(COLUMNS, rows), context.registered(FLEET).get("msg"), result.get("report")]
+    return {
+        **result,
+        "report": "\n\n".join(filter(None, text)),
+        "hosts": [{**row, "findings": serial.dump(fleet[row["host"]].findings)} for row in rows],
+    }
+
+
+def verdict(
+    context: Context, fleet: Mapping[str, HostState] | None = None, of_cluster: Sequence[Finding] = ()
+) -> dict[str, Any]:
+    """The same without a table, for a playbook that leaves nothing to list."""
+    fleet = context.fleet() if fleet is None else fleet
+    names = {
+        (name, gpu.pci_address): gpu.name for name, state in fleet.items() if state.health for gpu in state.health.gpus
+    }
+    by_host = {name: state.findings for name, state in fleet.items()}
+    text = "\n\n".join(notes.grouped({**by_host, "fleet": of_cluster}, names))
+    firsts = {name: _first(state) for name, state in fleet.items()}
+    states = {name: (_state(fleet[name], first, context.apply), first) for name, first in firsts.items()}
+    return {
+        "failures": {name: cause for name, found in by_host.items() if (cause := _failure([*found, *of_cluster]))},
+        "artifact": artifact(next(iter(fleet.values())).intent, states),
+        **({"report": text} if text else {}),
+    }
+
+
+def artifact(playbook: str, hosts: Mapping[str, tuple[str, Finding | None]]) -> dict[str, Any]:
+    """AWX stores it and passes it on to later jobs, so its size does not grow with the fleet."""
+    noted = [(name, state, first) for name, (state, first) in hosts.items() if first]
+    worst = sorted(noted, key=lambda each: not each[2].fatal)[:LONGEST_ARTIFACT_LIST]
+    return {
+        "playbook": playbook,
+        "counts": dict(Counter(state for state, _first in hosts.values())),
+        "attention": [{"host": name, "state": state, "code": first.code} for name, state, first in worst],
+    }
+
+
+def write_reports(folder: str, pages: Mapping[str, str]) -> str:
+    for name, text in pages.items():
+        files.replace(Path(folder, name), text)
+    return f"Written to {folder}: {', '.join(pages)}."
+
+
+def _gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
+    """Hand each host what the steps that run once found about it, and return the rest."""
+    still_there = set(context.variables["ansible_play_batch"])
+    for name, first in aliases(fleet).items():
+        fleet[name].findings = [finding("host_duplicate", f"It is the same machine as {first}.")]
+    for name, state in fleet.items():
+        state.findings += state.misspelt_guards
+        if name not in still_there and (hook := state.hook or (state.hook_result and state.hook_result.name)):
+            evidence = f"Ansible dropped the host from the play in {state.policy.hooks[hook]}; its error is above."
+            state.findings.append(finding("hook_failed", evidence))
+    judged = set(context.registered(FLEET).get("judged", ()))
+    for name, state in fleet.items():
+        is_node = state.host and "kubernetes" in state.host.workload.schedulers
+        state.node_unchecked = bool(is_node and name not in judged and context.has_cluster)
+    results = [context.registered(each) for each in (POOLS, ROUND, FLEET)]
+    for result in results:
+        for name, found in result.get("host_findings", {}).items():
+            if name in fleet:
+                fleet[name].findings += [serial.load(Finding, each) for each in found]
+    return [serial.load(Finding, each) for result in results for each in result.get("findings", [])]
+
+
+def _first(state: HostState) -> Finding | None:
+    candidates = [each for each in state.findings if each.fatal] or state.findings
+    telling = next((each for code in STATES for each in candidates if each.code == code), None)
+    sickness = next((each for each in candidates if _is_sickness(state, each)), None)
+    if telling and not (sickness and telling.code in MILDER_THAN_SICK):
+        return telling
+    return sickness or next(iter(candidates), None)
+
+
+def _is_sickness(state: HostState, found: Finding) -> bool:
+    """A health check that only reports has lowered its findings to warnings."""
+    fatal = (each for each in (state.health.findings if state.health else ()) if each.fatal)
+    return any(replace(each, severity=found.severity) == found for each in fatal)
+
+
+def _failure(findings: list[Finding]) -> str:
+    return ", ".join(dict.fromkeys(each.code for each in findings if each.fatal))
+
+
+def _row(name: str, state: HostState, applied: bool, closed_node: str) -> dict[str, str]:
+    otherwise = f"Someone else cordoned it: kubectl uncordon {closed_node}" if closed_node else "-"
+    containerd, first = state.results.get("containerd", {}), _first(state)
+    return {
+        "host": name,
+        "gpus": _gpus(state),
+        "driver": _driver(state),
+        "toolkit": _version(state.standing.toolkit),
+        "containerd": f"{containerd['release']}, config v{containerd['config_version']}"
+        if containerd.get("release")
+        else "-",
+        "state": _state(state, first, applied),
+        # The table has room for a remedy up to its first semicolon. The notes below it have the rest.
+        "next_step": f"{first.code}: {first.remedy.partition(';')[0].rstrip('.')}" if first else otherwise,
+    }
+
+
+def _gpus(state: HostState) -> str:
+    if state.health and state.health.gpus:
+        return terminal.gpu_summary([gpu.name for gpu in state.health.gpus])
+    return str(len(state.host.gpus)) if state.host else "-"
+
+
+def _driver(state: HostState) -> str:
+    loaded, pinned = state.host.loaded if state.host else None, versions.upstream(state.standing.driver.active)
+    if loaded and pinned and loaded.version != pinned and not state.touched:
+        return f"{loaded.version} (pinned to {pinned})"
+    return _version(state.standing.driver)
+
+
+def _version(found: Versions) -> str:
+    active = versions.upstream(found.active) or "-"
+    return f"{active} ({versions.upstream(found.staged)} staged)" if found.staged else active
+
+
+def _state(state: HostState, first: Finding | None, applied: bool) -> str:
+    if first and first.code in STATES:
+        return STATES[first.code]
+    if state.fault:
+        return "sick" if _is_sickness(state, state.fault) else "failed"
+    if state.health and any(each.fatal for each in state.health.findings) and (applied or not state.touched):
+        return "sick"
+    if state.touched and not applied:
+        return "would change"
+    if state.intent == "uninstall":
+        return "uninstalled"
+    if not state.health or state.node_unchecked:
+        return "not validated" if state.health else "not checked"
+    return "rebooted" if state.rebooted and state.intent in ("reboot", "reconcile") else "ready"

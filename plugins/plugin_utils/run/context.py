@@ -1,0 +1,86 @@
+"""What a step works with."""
+
+from __future__ import annotations
+
+import os
+import socket
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..ansible_api.remote import Remote
+from ..cluster import credentials
+from ..cluster.api import Cluster
+from ..cluster.nodes import Nodes
+from ..settings.variables import Settings
+from .state import HostState, aliases
+
+
+@dataclass
+class Context:
+    remote: Remote
+    variables: Mapping[str, Any]
+    extra_variables: Mapping[str, Any]
+    templar: Any
+    playbook: str
+    apply: bool
+    loader: Any
+    inventory: Any
+    argument: Any = None
+    load_hooks: Callable[[Mapping[str, str]], None] = field(kw_only=True)
+    """It refuses a hook file that Ansible cannot load. Each path comes with a host that uses it."""
+    _nodes: Nodes | None = field(default=None, init=False)
+
+    @property
+    def host_name(self) -> str:
+        return str(self.variables["inventory_hostname"])
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(self.variables, self.templar)
+
+    @property
+    def has_cluster(self) -> bool:
+        return credentials.named_by(self.settings) is not None
+
+    @cached_property
+    def cluster(self) -> Cluster | None:
+        named = credentials.named_by(self.settings)
+        return Cluster(named) if named else None
+
+    def nodes(self) -> Nodes:
+        """Return the Nodes as this step first read them."""
+        if self._nodes is None:
+            self._nodes = Nodes.of(self.cluster) if self.cluster else Nodes([])
+        return self._nodes
+
+    @property
+    def is_slice(self) -> bool:
+        # AWX tells a slice nothing of the others, but runs them all in a workflow that has their template's name.
+        workflow = self.variables.get("awx_workflow_job_name")
+        return bool(workflow) and workflow == self.variables.get("awx_job_template_name")
+
+    @property
+    def run_name(self) -> str:
+        """Name this run for whoever finds its lock."""
+        if job := self.variables.get("awx_job_id"):
+            return f"AWX job {job}"
+        user = os.environ.get("USER") or f"uid {os.getuid()}"
+        return f"{user}@{socket.gethostname()} (pid {os.getppid()})"
+
+    def registered(self, variable: str) -> Mapping[str, Any]:
+        """Return what an earlier step of this playbook found for the whole fleet."""
+        result = self.variables.get(variable) or {}
+        return result if result.get("playbook") == self.playbook else {}
+
+    def fleet(self, among: str = "ansible_play_batch") -> dict[str, HostState]:
+        """Return the state of each machine in the play, under its first name, for a step that runs once."""
+        states = self.states(among)
+        further = aliases(states)
+        return {name: state for name, state in states.items() if name not in further}
+
+    def states(self, among: str = "ansible_play_batch") -> dict[str, HostState]:
+        hostvars = self.variables["hostvars"]
+        states = {name: HostState.registered(hostvars.raw_get(name), self.playbook) for name in self.variables[among]}
+        return {name: state for name, state in states.items() if state}

@@ -1,0 +1,128 @@
+"""What the roles of one playbook know about a host. It travels between tasks as a registered variable."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.basics import serial
+from ...module_utils.basics.findings import Finding
+from ...module_utils.health.assess import Health
+from ...module_utils.health.waivers import Waiver
+from ...module_utils.host.observation import Observation
+from ...module_utils.maintenance.agenda import Request
+from ...module_utils.maintenance.operation import Operation
+from ...module_utils.maintenance.standing import Standing
+from ...module_utils.pools.offers import Offers
+from ...module_utils.pools.status import Configuration, Spec
+from ...module_utils.updates.model import Update, UpdatePolicy
+from ..maintenance.machine import HookResult
+from ..maintenance.planner import Attendance
+from ..maintenance.policy import Policy
+
+VARIABLE = "baremetal_gpu_host"
+# What the steps that run once register.
+CHECK, PEERS, POOLS, ROUND, FLEET = (f"baremetal_gpu_{name}" for name in ("check", "peers", "pools", "round", "fleet"))
+
+
+@dataclass
+class HostState:
+    playbook: str
+    intent: str = ""
+    """Which of the collection's playbooks this is; "" in a play of the user's."""
+    cluster_settings: str = ""
+    """A digest of the variables that all hosts must share."""
+    host: Observation | None = None
+    identity: str = ""
+    """The machine and its boot, as this run first saw them."""
+    standing: Standing = field(default_factory=Standing)
+    plans: dict[str, Any] = field(default_factory=dict)
+    """What the survey found for each subject, until that subject's step uses it."""
+    results: dict[str, Any] = field(default_factory=dict)
+    health: Health | None = None
+    health_only_reports: bool = False
+    """Whether its health was read only for the report, so that it must change nothing and fail nothing."""
+    node_unchecked: bool = False
+    """Whether it has a Node whose readiness this run has not checked."""
+    waivers: list[Waiver] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    misspelt_guards: list[Finding] = field(default_factory=list)
+    """While any host has one, the run takes no further node. They fail it at its end."""
+    stopped: bool = False
+    touched: bool = False
+    """Whether the host was changed, or in check mode would have been, since it was observed."""
+    mig_config: str = ""
+
+    pool: str = ""
+    spec: Spec | None = None
+    offers: Offers | None = None
+    no_offers: Finding | None = None
+    configuration: Configuration | None = None
+    """The pool's, which the plans of the driver and the toolkit follow."""
+    update_policy: UpdatePolicy = field(default_factory=UpdatePolicy)
+    update: Update = field(default_factory=Update)
+    """What that comes to on this host, until it is downloaded."""
+
+    policy: Policy = field(default_factory=Policy)
+    attendance: Attendance = field(default_factory=Attendance)
+    attending_since: float = 0
+    first_boot: str = ""
+    """The boot that a first install must end."""
+    request: Request | None = None
+    """The reboot that this run is to ask for."""
+    hook: str = ""
+    """The hook that is running."""
+    hook_result: HookResult | None = None
+    rebooted: bool = False
+    was_out: bool = False
+
+    @classmethod
+    def registered(cls, variables: Mapping[str, Any], playbook: str) -> HostState | None:
+        data = variables.get(VARIABLE, {}).get("state")
+        return serial.load(cls, data) if data and data["playbook"] == playbook else None
+
+    @property
+    def collecting(self) -> bool:
+        """Whether failures wait for the run's report; if not, the step that meets one fails."""
+        return bool(self.intent)
+
+    @property
+    def operation(self) -> Operation | None:
+        return self.standing.operation
+
+    @property
+    def fault(self) -> Finding | None:
+        return next((each for each in self.findings if each.fatal), None)
+
+    @property
+    def has_jobs_of_its_own(self) -> bool:
+        """Whether it has jobs that are no pods."""
+        work, slurm = self.host.workload.excusing(self.policy.excused) if self.host else None, self.standing.slurm
+        return bool((work and (work.loose_gpu_pids or work.other_jobs)) or (slurm and slurm.jobs))
+
+    @property
+    def runs_as_observed(self) -> bool:
+        """Whether nothing was changed since it was observed, except that packages were staged."""
+        changing = [result for result in self.results.values() if result.get("changes")]
+        return not self.touched or (bool(changing) and all(result.get("only_staged") for result in changing))
+
+    @property
+    def loaded_package(self) -> str | None:
+        return self.standing.loaded_package(self.host) if self.host else None
+
+    def note(self, result: Mapping[str, Any]) -> None:
+        """Take in what a module or a plan reports."""
+        self.touched |= bool(result.get("changed"))
+        self.findings += [serial.load(Finding, each) for each in result.get("findings", [])]
+
+    def stop(self, cause: Finding) -> None:
+        self.findings.append(cause)
+        self.stopped = True
+
+
+def aliases(states: Mapping[str, HostState]) -> dict[str, str]:
+    """Return each further inventory name of a machine, with its first."""
+    first: dict[str, str] = {}
+    named = {name: first.setdefault(state.identity, name) for name, state in states.items() if state.identity}
+    return {name: own for name, own in named.items() if own != name}
