@@ -4,29 +4,62 @@
   become: true
   gather_facts: false
   strategy: linear
-  tasks:
-    - name: Observe each host and try the request on it
-      baremetal.gpu.role_step:
-        step: start
-        argument: plan
-      register: baremetal_gpu_host
-
-    - name: Settle each pool's configuration
-      ansible.builtin.import_role:
-        name: baremetal.gpu.gpu_node_pool
-        tasks_from: settle.yml
-        rolespec_validate: false
-
-    - name: Plan the kernel and OS updates
-      baremetal.gpu.role_step:
-        step: plan_updates
-      register: baremetal_gpu_host
-
-    - name: Summary
-      baremetal.gpu.role_step:
-        step: plan
-      register: baremetal_gpu_summary
+  pre_tasks:
+    - name: Check that the tags select something
+      baremetal.gpu.preflight:
+        task: check_tags
+        roles: [gpu_node_pool]
+        inseparable: [nvidia_driver, nvidia_toolkit]
+      register: baremetal_gpu_check
       run_once: true  # noqa: run-once[task]
+      tags: always
 
-    - name: Give the verdict
-      ansible.builtin.import_tasks: tasks/verdict.yml
+    - name: Leave the hosts to the plays that they do select
+      ansible.builtin.meta: end_play
+      when: not baremetal_gpu_check.selected
+      tags: always
+
+  tasks:
+    - name: Plan
+      tags: gpu_node_pool
+      block:
+        - name: Preflight
+          block:
+            - name: Inspect the host and plan its packages
+              baremetal.gpu.preflight:
+                task: inspect
+                report_as: plan
+                plan: [driver, toolkit, updates, health]
+                stage_toolkit: true
+                dry_run: true
+              register: baremetal_gpu_host
+          rescue:
+            - name: Keep failed hosts for the summary
+              ansible.builtin.import_tasks: tasks/keep_host.yml
+
+        - name: Check that the hooks can be loaded
+          baremetal.gpu.maintenance:
+            task: check_hooks
+          run_once: true  # noqa: run-once[task]
+
+        - name: Resolve and check the pools
+          ansible.builtin.import_tasks: tasks/pools.yml
+
+        - name: Updates
+          block:
+            - name: Plan the kernel and OS updates
+              baremetal.gpu.rollout:
+                task: plan_updates
+              register: baremetal_gpu_host
+          rescue:
+            - name: Keep failed hosts for the summary
+              ansible.builtin.import_tasks: tasks/keep_host.yml
+
+        - name: Show the plan
+          baremetal.gpu.run_report:
+            task: plan
+          register: baremetal_gpu_summary
+          run_once: true  # noqa: run-once[task]
+
+        - name: Give the verdict
+          ansible.builtin.import_tasks: tasks/verdict.yml

@@ -4,12 +4,72 @@
   become: true
   gather_facts: false
   strategy: linear
-  tasks:
-    - name: Observe each host
-      baremetal.gpu.role_step:
-        step: start
-        argument: reboot
-      register: baremetal_gpu_host
+  pre_tasks:
+    - name: Check that the tags select something
+      baremetal.gpu.preflight:
+        task: check_tags
+        roles: [gpu_maintenance]
+        inseparable: [gpu_health]
+      register: baremetal_gpu_check
+      run_once: true  # noqa: run-once[task]
+      tags: always
 
-    - name: Serve
-      ansible.builtin.import_tasks: tasks/serve.yml
+    - name: Leave the hosts to the plays that they do select
+      ansible.builtin.meta: end_play
+      when: not baremetal_gpu_check.selected
+      tags: always
+
+  tasks:
+    - name: Maintenance
+      tags: gpu_maintenance
+      block:
+        - name: Preflight
+          block:
+            - name: Inspect the host
+              baremetal.gpu.preflight:
+                task: inspect
+                report_as: reboot
+                operations: [reboot]
+                ignore_rollout: true
+                default_wait: 3600
+              register: baremetal_gpu_host
+
+            - name: Prepare its reboot request
+              baremetal.gpu.reboot_request:
+                task: prepare
+                on_behalf_of: user
+              register: baremetal_gpu_host
+          rescue:
+            - name: Keep failed hosts for the summary
+              ansible.builtin.import_tasks: tasks/keep_host.yml
+
+        - name: Count the pools' other hosts
+          ansible.builtin.import_role:
+            name: baremetal.gpu.gpu_node_pool
+            tasks_from: peers.yml
+            rolespec_validate: false
+
+        - name: Check that the hooks can be loaded
+          baremetal.gpu.maintenance:
+            task: check_hooks
+          run_once: true  # noqa: run-once[task]
+
+        - name: Raise the requests
+          baremetal.gpu.reboot_request:
+            task: raise
+            on_behalf_of: user
+          register: baremetal_gpu_pools
+          run_once: true  # noqa: run-once[task]
+
+        - name: Serve them
+          ansible.builtin.import_tasks: tasks/serve.yml
+
+        - name: Summary
+          baremetal.gpu.run_report:
+            task: summary
+            name_reboots: true
+          register: baremetal_gpu_summary
+          run_once: true  # noqa: run-once[task]
+
+        - name: Give the verdict
+          ansible.builtin.import_tasks: tasks/verdict.yml

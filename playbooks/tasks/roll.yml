@@ -1,32 +1,44 @@
 ---
-- name: Settle each pool's configuration
-  ansible.builtin.import_role:
-    name: baremetal.gpu.gpu_node_pool
-    tasks_from: settle.yml
-    rolespec_validate: false
+- name: Check that the hooks can be loaded
+  baremetal.gpu.maintenance:
+    task: check_hooks
+  run_once: true  # noqa: run-once[task]
 
-- name: Download and check the packages everywhere
-  baremetal.gpu.role_step:
-    step: stage
-  register: baremetal_gpu_host
+- name: Resolve, check and store the pools
+  ansible.builtin.import_tasks: pools.yml
 
-- name: Plan the kernel and OS updates
-  baremetal.gpu.role_step:
-    step: plan_updates
-  register: baremetal_gpu_host
+- name: Stage
+  block:
+    - name: Download and check the driver and the toolkit
+      baremetal.gpu.rollout:
+        task: stage
+      register: baremetal_gpu_host
+
+    - name: Plan the kernel and OS updates
+      baremetal.gpu.rollout:
+        task: plan_updates
+      register: baremetal_gpu_host
+  rescue:
+    - name: Keep failed hosts for the summary
+      ansible.builtin.import_tasks: keep_host.yml
 
 - name: Start the rollout
-  baremetal.gpu.role_step:
-    step: start_rollout
+  baremetal.gpu.rollout:
+    task: start
   register: baremetal_gpu_pools
   run_once: true  # noqa: run-once[task]
 
-- name: Download the updates, and queue the hosts that need maintenance
-  baremetal.gpu.role_step:
-    step: queue
-  register: baremetal_gpu_host
+- name: Queue
+  block:
+    - name: Download the updates, and queue the hosts that need maintenance
+      baremetal.gpu.rollout:
+        task: queue
+      register: baremetal_gpu_host
+  rescue:
+    - name: Keep failed hosts for the summary
+      ansible.builtin.import_tasks: keep_host.yml
 
-- name: Take the nodes through their windows
+- name: Take the nodes through maintenance
   ansible.builtin.include_role:
     name: baremetal.gpu.gpu_maintenance
     rolespec_validate: false

@@ -20,4 +20,4 @@ class ActionModule(Action):
     }
 
     def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:
-        return runtime.ensure(remote, runtime.Options(**options), apply=not self._task.check_mode)
+        return runtime.ensure(remote, runtime.Options(**options), apply=not self.play.check_mode)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..plugin_utils.ansible_api import hook_files
 from ..plugin_utils.ansible_api.action import Action
 from ..plugin_utils.ansible_api.remote import Remote
 
@@ -13,5 +12,5 @@ class ActionModule(Action):
     ARGUMENTS: ClassVar[dict[str, Any]] = {"path": {"type": "str", "required": True}}
 
     def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:
-        hook_files.check(self._task, {options["path"]: task_vars["inventory_hostname"]})
+        self.play.load_hooks({options["path"]: task_vars["inventory_hostname"]})
         return {"changed": False}

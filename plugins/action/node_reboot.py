@@ -19,4 +19,4 @@ class ActionModule(Action):
     }
 
     def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:
-        return single_reboot.reboot(remote, **options, apply=not self._task.check_mode)
+        return single_reboot.reboot(remote, **options, apply=not self.play.check_mode)

@@ -1,11 +1,12 @@
-"""One run of a playbook under the linear strategy: each step goes to a few workers, and ends when they all have."""
+"""One run of a playbook under the linear strategy: each task goes to a few workers, and ends when they all have."""
 
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
+import jinja2
 import yaml
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.run import task as dispatch
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.context import Context
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.state import ROUND, VARIABLE
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import Settings
@@ -13,28 +14,22 @@ from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables i
 from model.modules import Remote
 
 ROOT = Path(__file__).resolve().parents[2]
-ROUNDS = "rounds"
+OURS = "baremetal.gpu."
 # Since 2.22, ansible-core converts or drops these keys of a result.
 RESERVED = {"finished", "rc", "attempts", "retries", "results", "exception", "skip_reason"}
 INVENTORY = SimpleNamespace(groups={}, get_host=None)
+expression = cache(jinja2.Environment().compile_expression)
 
 
 @cache
-def steps_of(path):
-    """Return the steps that a playbook or a file of tasks lists, as (step, argument, variable to register)."""
-    tasks, steps = yaml.safe_load(path.read_text(encoding="utf-8")), []
-    for task in tasks[0].get("tasks", tasks):
-        role = task.get("ansible.builtin.import_role") or task.get("ansible.builtin.include_role")
-        if (step := task.get("baremetal.gpu.role_step")) and "loop" not in task:
-            steps.append((step["step"], step.get("argument"), task["register"]))
-        elif name := task.get("ansible.builtin.import_tasks"):
-            steps += steps_of(path.parent / name)
-        elif role:
-            folder = ROOT / "roles" / role["name"].rpartition(".")[2] / "tasks"
-            steps += steps_of(folder / role.get("tasks_from", "main.yml"))
-        elif task.get("ansible.builtin.include_tasks") == "ten_rounds.yml":
-            steps.append((ROUNDS, None, None))
-    return steps
+def tasks_of(path):
+    tasks = yaml.safe_load(path.read_text(encoding="utf-8"))
+    return [*tasks[0]["pre_tasks"], *tasks[0]["tasks"]] if "hosts" in tasks[0] else tasks
+
+
+@cache
+def tasks_behind(action):
+    return import_module(f"ansible_collections.baremetal.gpu.plugins.action.{action}").ActionModule.TASKS
 
 
 class HostVariables(dict):
@@ -45,17 +40,30 @@ class Play:
     def __init__(self, world, playbook, variables):
         self.world, self.playbook, self.workers = world, playbook, []
         self.hostvars = HostVariables({name: {"inventory_hostname": name} for name in world.inventory})
+        check_mode = variables.pop("check_mode", False)
         names = variables.pop("hosts", None) or list(world.inventory)
         self.shared = {
             "awx_job_id": next(world.numbers),
             **variables,
             "hostvars": self.hostvars,
             "groups": {"gpu_nodes": list(world.inventory)},
+            "ansible_run_tags": ["all"],
+            "ansible_skip_tags": [],
             "ansible_play_batch": names,
             "ansible_play_hosts_all": names,
         }
         self.settings = Settings(self.shared, None)  # They are the same for all hosts, and slow to parse.
-        self.failure, self.rounds = "", 0
+        self.play = SimpleNamespace(
+            path=playbook,
+            check_mode=check_mode,
+            tags=set(),
+            extra_variables={},
+            inventory=INVENTORY,
+            templar=None,
+            load_hooks=dict,
+        )
+        self.failure, self.rounds, self.red = "", 0, []
+        """`red` has the name and the host of each task that failed."""
         self.process = world.spawn(self._run)
 
     def kill(self, workers_too=True):
@@ -87,56 +95,107 @@ class Play:
         return self.shared["baremetal_gpu_summary"]["report"]
 
     def _run(self):
-        for step, argument, variable in steps_of(ROOT / "playbooks" / f"{self.playbook}.yml"):
-            if step == ROUNDS:
-                self._rounds()
-            elif step in dispatch.FLEET_STEPS:
-                self._once(step, variable)
-            else:
-                self._each(self.shared["ansible_play_batch"], step, argument)
-            if self.failure:
-                return
+        self._file(ROOT / "playbooks" / f"{self.playbook}.yml", self.shared["ansible_play_batch"])
 
-    def _rounds(self):
-        """round.yml and hook.yml. A host without an order would skip its step."""
-        while not (this_round := self._once("dispatch", ROUND))["done"]:
+    def _file(self, path, names):
+        return self._tasks(tasks_of(path), path.parent, names)
+
+    def _tasks(self, tasks, folder, names):
+        """Return the hosts that have failed, and so have left these tasks."""
+        failed = []
+        for task in tasks:
+            if self.failure or not names:
+                break
+            if gone := set(self._task(task, folder, names)):
+                failed, names = (
+                    failed + [each for each in names if each in gone],
+                    [each for each in names if each not in gone],
+                )
+        return failed
+
+    def _task(self, task, folder, names):
+        role = task.get("ansible.builtin.import_role") or task.get("ansible.builtin.include_role")
+        if "never" in task.get("tags", ()) or "loop" in task:
+            return []
+        if "block" in task:
+            failed = self._tasks(task["block"], folder, names)
+            return self._tasks(task["rescue"], folder, failed) if "rescue" in task else failed
+        if name := task.get("ansible.builtin.import_tasks"):
+            return self._file(folder / name, names)
+        if role:
+            names = [each for each in names if self._holds(task.get("when", "true"), each)]
+            folder = ROOT / "roles" / role["name"].removeprefix(OURS) / "tasks"
+            return self._file(folder / role.get("tasks_from", "main.yml"), names)
+        if task.get("ansible.builtin.include_tasks") == "ten_rounds.yml":
+            return self._rounds(folder, names)
+        if task.get("ansible.builtin.include_tasks") == "hook.yml":
+            return self._hooks(folder, names)
+        if task.get("any_errors_fatal"):
+            refusal = self.shared[task["when"].split()[2].partition(".")[0]]
+            self.failure = refusal["report"] if refusal.get("refused") else ""
+        if not any(key.startswith(OURS) for key in task):
+            return []
+        return self._once(task, names[0]) if task.get("run_once") else self._each(task, names)
+
+    def _holds(self, condition, name):
+        return expression(condition)(self.shared | self.hostvars[name])
+
+    def _rounds(self, folder, names):
+        """A host without an order would skip its task."""
+        coordinate, _leave, poll = tasks_of(folder / "round.yml")
+        while True:
+            self._once(coordinate, names[0])
+            if (this_round := self.shared[ROUND]).get("failed") or this_round["done"]:
+                return []
             self.rounds += 1
-            self._each(this_round["orders"], "advance")
-            for name in this_round["orders"]:
-                if hook := self.hostvars[name][VARIABLE].get("hook"):
-                    passed = self.world.hooks[Path(hook).stem](self.world.inventory[name]) is not False
-                    self.hostvars[name]["ansible_failed_result"] = {"msg": "The hook failed."}
-                    self._each([name], "note_hook", None if passed else "failed")
+            assert not self._task(poll, folder, list(this_round["orders"]))
             self.world.sleep(self.world.round_seconds)
 
-    def _once(self, step, variable):
-        first = self.shared["ansible_play_batch"][0]
-        self._in_workers(1, lambda: self.shared.update({variable: self._step(first, step, None)}))
-        return self.shared[variable]
+    def _hooks(self, folder, names):
+        (block,), failed = tasks_of(folder / "hook.yml"), []
+        for name in names:
+            if hook := self.hostvars[name][VARIABLE].get("hook"):
+                passed = self.world.hooks[Path(hook).stem](self.world.inventory[name]) is not False
+                self.hostvars[name]["ansible_failed_result"] = {"msg": "The hook failed."}
+                failed += self._each(block["block" if passed else "rescue"][-1], [name])
+        return failed
 
-    def _each(self, names, step, argument=None):
-        queue = list(reversed(names))
+    def _once(self, task, name):
+        def work():
+            result = self.shared[task.get("register", "unregistered")] = self._call(task, name)
+            if result.get("failed") and not task.get("ignore_errors"):
+                self.failure = result["msg"]
+
+        self._in_workers(1, work)
+        return []
+
+    def _each(self, task, names):
+        queue, failed = list(reversed(names)), []
 
         def work():
             while queue and not self.process.killed:
                 name = queue.pop()
-                self.hostvars[name][VARIABLE] = self._step(name, step, argument)
+                result = self.hostvars[name][task["register"]] = self._call(task, name)
+                if result.get("failed"):
+                    self.hostvars[name]["ansible_failed_result"] = result
+                    failed.append(name)
 
         self._in_workers(min(len(queue), self.world.forks), work)
+        return failed
 
     def _in_workers(self, count, work):
         self.workers = [self.world.spawn(work) for _each in range(count)]
         for worker in self.workers:
             self.world.join(worker)
 
-    def _step(self, name, step, argument):
-        remote, variables = Remote(self.world.inventory[name]), self.shared | self.hostvars[name]
-        context = Context(remote, variables, {}, None, self.playbook, True, None, INVENTORY, argument, load_hooks=dict)
+    def _call(self, task, name):
+        ((action, options),) = ((key.removeprefix(OURS), dict(task[key])) for key in task if key.startswith(OURS))
+        context = Context(Remote(self.world.inventory[name]), self.shared | self.hostvars[name], self.play)
         context.cluster, context.settings = self.world.api, self.settings
         self.world.playing[self.world.current] = self
-        result = dispatch.run(step, context)
+        result = tasks_behind(action)[options.pop("task")].run(context, options)
         assert "internal_error" not in [each["code"] for each in result.get("findings", [])], result["findings"]
         assert not result.keys() & RESERVED
-        if result.get("failed") or result.get("refused"):
-            self.failure = result.get("msg") or result["report"]
+        if result.get("failed"):
+            self.red.append((task["name"], name))
         return result

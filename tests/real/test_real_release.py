@@ -8,6 +8,7 @@ import os
 import subprocess
 import threading
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -20,7 +21,7 @@ from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import api, 
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import Node
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import release, values
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.tasks import install
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.tasks.install import OperatorStep
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.tasks.install import Deployment
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.context import Context
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.state import HostState
 from builders import observation
@@ -48,10 +49,10 @@ class Site:
             "gpu_operator_values": values.merged(NO_HOOK, chart_values or {}),
         }
         variables.setdefault("gpu_operator_timeout", 90)
-        return Context(None, variables, {}, Templar(DataLoader()), "site", True, None, None, load_hooks=None)
+        return Context(None, variables, SimpleNamespace(templar=Templar(DataLoader()), path="site", check_mode=False))
 
     def run(self, chart_values=None, **variables):
-        result = OperatorStep(self.context(chart_values, **variables), self.api, {}).run()
+        result = Deployment(self.context(chart_values, **variables), self.api, {}).run()
         return result["changed"], " ".join(f"{each['code']}: {each['evidence']}" for each in result["findings"])
 
     def preflight(self, chart_values=None, nodes=(), **variables):
@@ -243,7 +244,7 @@ def test_mig_is_protected_from_preflight_until_a_layout_is_applied(site):
     context, fleet = site.context(gpu_operator_enabled=False), {"gpu-01": state}
 
     def manager_after_the_step():
-        OperatorStep(context, site.api, fleet).run()
+        Deployment(context, site.api, fleet).run()
         return Node(site.api.get("/api/v1/nodes/n1")).labels.get("nvidia.com/gpu.deploy.mig-manager")
 
     assert [install.protect_mig(context, fleet) for _run in range(2)] == [True, False]

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.basics.settings import VARIABLES, Settings
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import VARIABLES, Settings
 from ansible_collections.baremetal.gpu.tools.generate_docs import ROOT, role_specs
 from hypothesis import given, settings
 from hypothesis import strategies as st

@@ -6,6 +6,7 @@ import io
 import json
 import zipfile
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,18 @@ sys.exit(main(sys.argv[1], *json.loads({options!r})))
 
 def build(health_options: dict[str, Any], excused: Sequence[str] = ()) -> bytes:
     """The same code and options give the same bytes: nothing is dated, and no compressor has a say."""
-    entries = {f"baremetal_gpu/{path.relative_to(SOURCE)}": path.read_bytes() for path in sorted(SOURCE.rglob("*.py"))}
-    entries["__main__.py"] = MAIN.format(options=json.dumps([health_options, list(excused)], sort_keys=True)).encode()
+    buffer = io.BytesIO(sources())
+    with zipfile.ZipFile(buffer, "a") as archive:
+        options = json.dumps([health_options, list(excused)], sort_keys=True)
+        archive.writestr(zipfile.ZipInfo("__main__.py"), MAIN.format(options=options))
+    return buffer.getvalue()
+
+
+@cache
+def sources() -> bytes:
+    """Return the part that all hosts share."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in entries.items():
-            archive.writestr(zipfile.ZipInfo(name), content)
+        for path in sorted(SOURCE.rglob("*.py")):
+            archive.writestr(zipfile.ZipInfo(f"baremetal_gpu/{path.relative_to(SOURCE)}"), path.read_bytes())
     return buffer.getvalue()

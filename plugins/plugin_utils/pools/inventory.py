@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ansible.vars.plugins import get_vars_from_inventory_sources, get_vars_from_path
-
 from ...module_utils.basics.findings import Refusal
+from ..ansible_api.play import Play
 
 VARIABLE = "gpu_node_pool_name"
 
 
-def refuse_two_pools(inventory: Any, loader: Any, templar: Any, host_names: Iterable[str]) -> None:
+def refuse_two_pools(play: Play, host_names: Iterable[str]) -> None:
     def own_value(entity: Any) -> Any:
-        files = get_vars_from_inventory_sources(loader, inventory._sources, [entity], "task")
-        return (entity.vars | files | get_vars_from_path(loader, loader.get_basedir(), [entity], "task")).get(VARIABLE)
+        return play.own_variables(entity).get(VARIABLE)
 
+    inventory, templar = play.inventory, play.templar
     pools = {group: value for group in inventory.groups.values() if (value := own_value(group))}
     for host in map(inventory.get_host, host_names) if len(pools) > 1 else ():
         claiming = [group for group in host.get_groups() if group in pools]

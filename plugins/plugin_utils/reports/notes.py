@@ -16,3 +16,8 @@ def grouped(
             hosts.setdefault(each, []).append(name)
     ordered = sorted(hosts.items(), key=lambda item: not item[0].fatal)
     return [each.note(some(names), (gpu_names or {}).get((names[0], each.gpu)) or "") for each, names in ordered]
+
+
+def brief(findings: Sequence[Finding]) -> str:
+    """Return the fatal findings on one line, for the task that fails. A note elsewhere gives each in full."""
+    return " ".join(dict.fromkeys(f"{each.code}: {each.evidence}" for each in findings if each.fatal))

@@ -1,19 +1,21 @@
-"""What a step works with."""
+"""What a task works with."""
 
 from __future__ import annotations
 
 import os
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ..ansible_api.play import Play
 from ..ansible_api.remote import Remote
 from ..cluster import credentials
 from ..cluster.api import Cluster
 from ..cluster.nodes import Nodes
 from ..settings.variables import Settings
+from .profile import ROLE_ALONE, Profile
 from .state import HostState, aliases
 
 
@@ -21,16 +23,18 @@ from .state import HostState, aliases
 class Context:
     remote: Remote
     variables: Mapping[str, Any]
-    extra_variables: Mapping[str, Any]
-    templar: Any
-    playbook: str
-    apply: bool
-    loader: Any
-    inventory: Any
-    argument: Any = None
-    load_hooks: Callable[[Mapping[str, str]], None] = field(kw_only=True)
-    """It refuses a hook file that Ansible cannot load. Each path comes with a host that uses it."""
+    play: Play
     _nodes: Nodes | None = field(default=None, init=False)
+
+    @property
+    def apply(self) -> bool:
+        return not self.play.check_mode
+
+    @cached_property
+    def profile(self) -> Profile:
+        """For a task that runs once. The hosts of a play all have the same."""
+        state = HostState.registered(self.variables, self.play.path)
+        return state.profile if state else ROLE_ALONE
 
     @property
     def host_name(self) -> str:
@@ -38,7 +42,7 @@ class Context:
 
     @cached_property
     def settings(self) -> Settings:
-        return Settings(self.variables, self.templar)
+        return Settings(self.variables, self.play.templar)
 
     @property
     def has_cluster(self) -> bool:
@@ -50,7 +54,7 @@ class Context:
         return Cluster(named) if named else None
 
     def nodes(self) -> Nodes:
-        """Return the Nodes as this step first read them."""
+        """Return the Nodes as this task first read them."""
         if self._nodes is None:
             self._nodes = Nodes.of(self.cluster) if self.cluster else Nodes([])
         return self._nodes
@@ -70,17 +74,17 @@ class Context:
         return f"{user}@{socket.gethostname()} (pid {os.getppid()})"
 
     def registered(self, variable: str) -> Mapping[str, Any]:
-        """Return what an earlier step of this playbook found for the whole fleet."""
+        """Return what an earlier task of this playbook found for the whole fleet."""
         result = self.variables.get(variable) or {}
-        return result if result.get("playbook") == self.playbook else {}
+        return result if result.get("playbook") == self.play.path else {}
 
     def fleet(self, among: str = "ansible_play_batch") -> dict[str, HostState]:
-        """Return the state of each machine in the play, under its first name, for a step that runs once."""
+        """Return the state of each machine in the play, under its first name, for a task that runs once."""
         states = self.states(among)
         further = aliases(states)
         return {name: state for name, state in states.items() if name not in further}
 
     def states(self, among: str = "ansible_play_batch") -> dict[str, HostState]:
         hostvars = self.variables["hostvars"]
-        states = {name: HostState.registered(hostvars.raw_get(name), self.playbook) for name in self.variables[among]}
+        states = {name: HostState.registered(hostvars.raw_get(name), self.play.path) for name in self.variables[among]}
         return {name: state for name, state in states.items() if state}

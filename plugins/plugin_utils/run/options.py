@@ -17,21 +17,19 @@ from ..settings.variables import Settings
 from .context import Context
 from .state import HostState
 
-ROLLING = ("plan", "rollout", "rollback")
 
-
-def packages(context: Context, state: HostState, subject: str, agents: Sequence[str] = ()) -> dict[str, Any]:
-    accepted = {"driver": driver.ARGUMENTS, "toolkit": toolkit.ARGUMENTS}[subject]
-    options = {name: value for name, value in context.settings.of(f"nvidia_{subject}").items() if name in accepted}
+def packages(context: Context, state: HostState, component: str, agents: Sequence[str] = ()) -> dict[str, Any]:
+    accepted = {"driver": driver.ARGUMENTS, "toolkit": toolkit.ARGUMENTS}[component]
+    options = {name: value for name, value in context.settings.of(f"nvidia_{component}").items() if name in accepted}
     options["excused"] = [*context.settings["gpu_maintenance_excused"], *agents]
-    if subject == "toolkit":
-        options["stage"] = state.intent in ROLLING  # So that a new toolkit meets the canary too.
+    if component == "toolkit":
+        options["stage"] = state.profile.stage_toolkit  # So that a new toolkit meets the canary too.
         options["keep_newer"] = bool(state.spec and not state.spec.toolkit)
     if state.configuration:
-        return options | options_for(state.configuration)[subject]
+        return options | options_for(state.configuration)[component]
     if spec := state.spec:
         declared = {"version": spec.version, "module_flavour": spec.flavour}
-        return options | (declared if subject == "driver" else {"version": spec.toolkit})
+        return options | (declared if component == "driver" else {"version": spec.toolkit})
     return options
 
 

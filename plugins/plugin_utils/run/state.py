@@ -17,20 +17,21 @@ from ...module_utils.maintenance.standing import Standing
 from ...module_utils.pools.offers import Offers
 from ...module_utils.pools.status import Configuration, Spec
 from ...module_utils.updates.model import Update, UpdatePolicy
+from ..ansible_api import scratch
 from ..maintenance.machine import HookResult
 from ..maintenance.planner import Attendance
 from ..maintenance.policy import Policy
+from .profile import ROLE_ALONE, Profile
 
 VARIABLE = "baremetal_gpu_host"
-# What the steps that run once register.
+# What the tasks that run once register.
 CHECK, PEERS, POOLS, ROUND, FLEET = (f"baremetal_gpu_{name}" for name in ("check", "peers", "pools", "round", "fleet"))
 
 
 @dataclass
 class HostState:
     playbook: str
-    intent: str = ""
-    """Which of the collection's playbooks this is; "" in a play of the user's."""
+    profile: Profile = ROLE_ALONE
     cluster_settings: str = ""
     """A digest of the variables that all hosts must share."""
     host: Observation | None = None
@@ -38,9 +39,11 @@ class HostState:
     """The machine and its boot, as this run first saw them."""
     standing: Standing = field(default_factory=Standing)
     plans: dict[str, Any] = field(default_factory=dict)
-    """What the survey found for each subject, until that subject's step uses it."""
+    """What the survey found for each component, until that component's task uses it."""
     results: dict[str, Any] = field(default_factory=dict)
     health: Health | None = None
+    gated: bool = False
+    """Whether it has been through the health gate, with whatever result."""
     health_only_reports: bool = False
     """Whether its health was read only for the report, so that it must change nothing and fail nothing."""
     node_unchecked: bool = False
@@ -67,6 +70,8 @@ class HostState:
     policy: Policy = field(default_factory=Policy)
     attendance: Attendance = field(default_factory=Attendance)
     attending_since: float = 0
+    only_first_install: bool = False
+    """Whether the driver's role has run, after which maintenance starts no other operation."""
     first_boot: str = ""
     """The boot that a first install must end."""
     request: Request | None = None
@@ -75,17 +80,15 @@ class HostState:
     """The hook that is running."""
     hook_result: HookResult | None = None
     rebooted: bool = False
+    would_reboot: bool = False
+    """In check mode, whether the run would have rebooted it."""
     was_out: bool = False
 
     @classmethod
     def registered(cls, variables: Mapping[str, Any], playbook: str) -> HostState | None:
         data = variables.get(VARIABLE, {}).get("state")
+        data = scratch.get(data) if isinstance(data, str) else data  # A task that fails only names its state.
         return serial.load(cls, data) if data and data["playbook"] == playbook else None
-
-    @property
-    def collecting(self) -> bool:
-        """Whether failures wait for the run's report; if not, the step that meets one fails."""
-        return bool(self.intent)
 
     @property
     def operation(self) -> Operation | None:

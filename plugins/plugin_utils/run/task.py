@@ -1,144 +1,89 @@
-"""Running one step of a role: finding the host's state, and deciding whether a fault fails the task."""
+"""The two kinds of task that the private actions are made of, and when each one fails."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.entry import attempt
 from ...module_utils.basics.findings import Finding, Refusal
-from ..hosts.tasks import converge, health, uninstall
-from ..maintenance.tasks import advance, control, coordinate, request
-from ..operator.tasks import install, labels
-from ..pools.tasks import configuration, rollout
+from ..ansible_api import scratch
 from ..reports import notes
-from ..reports.tasks import doctor, planning, summary
-from . import peers, survey
+from . import variable_checks
 from .context import Context
-from .state import CHECK, ROUND, HostState
-
-HostStep = Callable[[Context, HostState], dict[str, Any]]
+from .state import CHECK, HostState
 
 
-def _start(context: Context, state: HostState) -> dict[str, Any]:
-    survey.start(context, state)
-    if state.intent == "doctor" or (state.intent == "reconcile" and not state.health_only_reports):
-        converge.health(context, state)
-    return request.wish(context, state) if state.intent in ("reboot", "reconcile") else {}
+@dataclass(frozen=True)
+class Task:
+    work: Callable[..., dict[str, Any]]
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """An argument spec. The options that are set become keyword arguments of `work`."""
+
+    def run(self, context: Context, options: Mapping[str, Any]) -> dict[str, Any]:
+        return self.work(context, **options)
 
 
-def _observe(context: Context, state: HostState) -> dict[str, Any]:
-    if not state.collecting:
-        survey.survey(context, state, [])
-    return {}
+@dataclass(frozen=True)
+class HostTask(Task):
+    """It runs for each host with that host's state, and fails the host at a new fatal finding."""
+
+    starts_run: bool = False
+    """Whether it forgets what earlier tasks knew of the host."""
+    resumes: bool = False
+    """Whether it also runs for a host that has stopped. One that did not answer at first may be rebooting."""
+    only_reports: bool = False
+    """Whether what it finds is left to a later task to judge. It still fails if it cannot do its work."""
+
+    def run(self, context: Context, options: Mapping[str, Any]) -> dict[str, Any]:
+        earlier = None if self.starts_run else HostState.registered(context.variables, context.play.path)
+        state = earlier or HostState(context.play.path)
+        result: dict[str, Any] = {"skipped": True}
+        known, was_stopped = list(state.findings), state.stopped
+        try:
+            if not earlier and not self.starts_run:  # The first of our tasks in a play of the user's.
+                state.findings += variable_checks.warnings(context)
+            if not earlier or self._has_work(context, state):
+                result = self.work(context, state, **options)
+        except Refusal as refusal:
+            result = {}
+            state.stop(refusal.finding)
+        new = [each for each in state.findings if each not in known]
+        if self.only_reports and state.stopped == was_stopped:
+            new = [each for each in new if not each.fatal]
+        if not state.profile.has_summary:
+            result |= _own_report({context.host_name: new})
+            return result if result.get("failed") else {**result, "state": serial.dump(state)}
+        if cause := notes.brief(new):
+            # Ansible prints all of a failed result, and the state would bury the cause.
+            changed = bool(result.get("changed"))
+            return {"failed": True, "changed": changed, "msg": cause, "state": scratch.put(serial.dump(state))}
+        return {**result, "state": serial.dump(state)}
+
+    def _has_work(self, context: Context, state: HostState) -> bool:
+        is_alias = context.host_name in context.registered(CHECK).get("aliases", ())
+        return not is_alias and (self.resumes or not state.stopped)
 
 
-def _declare(context: Context, state: HostState) -> dict[str, Any]:
-    survey.survey_with_pool(context, state, survey.PACKAGES)
-    return {}
+class FleetTask(Task):
+    """It runs once for all hosts. Ansible blames the first host for its failure, so it names others in `refused`."""
+
+    def run(self, context: Context, options: Mapping[str, Any]) -> dict[str, Any]:
+        result = {**attempt(lambda: self.work(context, **options)), "playbook": context.play.path}
+        if result.get("failed") or context.profile.has_summary:
+            return result
+        found = {"cluster": result.get("findings", []), **result.get("host_findings", {})}
+        causes = {name: [serial.load(Finding, each) for each in listed] for name, listed in found.items()}
+        return result | _own_report(causes, failed_later=result.get("refused", {}))
 
 
-HOST_STEPS: dict[str, HostStep] = {
-    "start": _start,
-    "observe": _observe,
-    "declare": _declare,
-    "try": configuration.try_configuration,
-    "join": configuration.join,
-    "driver": converge.driver,
-    "toolkit": partial(converge.packages, subject="toolkit"),
-    "containerd": converge.containerd,
-    "slurm": converge.slurm,
-    "health": converge.health,
-    "stage": rollout.stage,
-    "plan_updates": rollout.plan_updates,
-    "queue": rollout.queue,
-    "take_request": request.take_request,
-    "enter": advance.enter,
-    "advance": advance.advance,
-    "note_hook": advance.note_hook,
-    "conclude": health.conclude,
-    "control_host": control.on_host,
-    "uninstall": uninstall.uninstall,
-}
-# A host that did not answer at first may be rebooting, and these go on looking for it.
-PERSISTENT = ("enter", "advance", "note_hook")
-FLEET_STEPS: dict[str, Callable[[Context], dict[str, Any]]] = {
-    "find_peers": peers.find,
-    "visit_peer": peers.visit,
-    "settle": configuration.settle,
-    "commit": configuration.commit,
-    "raise_requests": request.raise_requests,
-    "start_rollout": rollout.start,
-    "dispatch": coordinate.dispatch,
-    "control": control.on_cluster,
-    "operator": install.operator,
-    "labels": labels.repair,
-    "leave_cluster": uninstall.leave_cluster,
-    "plan": planning.report,
-    "doctor": doctor.report,
-    "verdict": summary.verdict,
-    "summary": summary.summarise,
-}
-LOADS_HOOKS = {
-    **dict.fromkeys(("plan", "rollout", "rollback"), "settle"),
-    **dict.fromkeys(("reboot", "reconcile"), "raise_requests"),
-    "": "dispatch",
-}
-# When these fail, the hosts' own results are still worth a report.
-REPORTED_LATER = ("operator", "labels", "dispatch")
-
-
-def run(step: str, context: Context) -> dict[str, Any]:
-    if step == "start":
-        state = HostState(context.playbook, intent=context.argument)
-    else:
-        state = HostState.registered(context.variables, context.playbook) or HostState(context.playbook)
-    if step in FLEET_STEPS:
-        return {**_run_for_fleet(step, context, state.intent), "playbook": context.playbook}
-    result: dict[str, Any] = {}
-    known = list(state.findings)
-    try:
-        if step != "start" and context.host_name in context.registered(CHECK).get("aliases", ()):
-            result = {"skipped": True}
-        elif not state.stopped or step in PERSISTENT:
-            result = HOST_STEPS[step](context, state)
-    except Refusal as refusal:
-        state.stop(refusal.finding)
-    if not state.collecting:
-        result |= _speak_up({context.host_name: [each for each in state.findings if each not in known]})
-    return result if result.get("failed") else {**result, "state": serial.dump(state)}
-
-
-def _run_for_fleet(step: str, context: Context, intent: str) -> dict[str, Any]:
-    def work() -> dict[str, Any]:
-        _load_hooks(step, context, intent)
-        return FLEET_STEPS[step](context)
-
-    result, collecting = attempt(work), bool(intent)
-    if result.get("failed"):
-        return {**result, "failed": False, "msg": "", "done": True} if collecting and step in REPORTED_LATER else result
-    if collecting:
-        return result
-    found = {"cluster": result.get("findings", []), **result.get("host_findings", {})}
-    return result | _speak_up({name: [serial.load(Finding, each) for each in causes] for name, causes in found.items()})
-
-
-def _load_hooks(step: str, context: Context, intent: str) -> None:
-    """Once in a run, before anything is requested or cordoned. A first install runs no hook."""
-    if step == LOADS_HOOKS.get(intent) and (step != "dispatch" or context.registered(ROUND).get("done", True)):
-        fleet = reversed(context.fleet().items())
-        context.load_hooks(
-            {path: name for name, state in fleet if not state.first_boot for path in state.policy.hooks.values()}
-        )
-
-
-def _speak_up(findings: dict[str, list[Finding]]) -> dict[str, Any]:
-    """Outside the collection's playbooks no report follows, so a role reports for itself."""
+def _own_report(findings: Mapping[str, list[Finding]], failed_later: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """No summary follows in a play of the user's, so a role reports for itself."""
     everything = [each for causes in findings.values() for each in causes]
     if not everything:
         return {}
     text = "\n".join(notes.grouped(findings))
-    verdict = {"failed": True, "msg": text} if any(each.fatal for each in everything) else {"report": text}
-    return {**verdict, "findings": serial.dump(everything)}
+    fails = any(each.fatal for name, causes in findings.items() if name not in (failed_later or {}) for each in causes)
+    return {**({"failed": True, "msg": text} if fails else {"report": text}), "findings": serial.dump(everything)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from ...module_utils.basics.findings import Finding, some
 from ..cluster import helm as helm_module
@@ -15,9 +15,17 @@ from .state import HostState
 
 
 def refusals(
-    context: Context, fleet: Mapping[str, HostState], with_operator: bool = False, lenient: bool = False
+    context: Context,
+    fleet: Mapping[str, HostState],
+    with_operator: bool = False,
+    lenient: bool = False,
+    needs_nodes: Literal["all", "any", "none"] = "all",
 ) -> dict[str, list[Finding]]:
-    """Return what stops the whole run. With `lenient`, of the hosts' faults only a bad variable does."""
+    """Return what stops the whole run. With `lenient`, of the hosts' faults only a bad variable does.
+
+    `needs_nodes` says how many hosts must have a Node. One deleted Node must not keep the others' maintenance from
+    being finished, and the summary names it.
+    """
     found = {
         name: [fault]
         for name, state in fleet.items()
@@ -31,10 +39,7 @@ def refusals(
         cluster := shared_cluster(context, fleet)
     ):
         matched, unmatched = match(cluster, fleet, context.nodes())
-        # One deleted Node must not keep the others' maintenance from being finished. The summary names it.
-        intent = next(iter(fleet.values())).intent
-        retires = intent == "control" and context.settings["baremetal_gpu_action"] == "retire"
-        if not retires and not (matched and intent in ("reconcile", "control")):
+        if needs_nodes == "all" or (needs_nodes == "any" and not matched):
             found |= {name: [cause] for name, cause in unmatched.items() if cause.fatal and not _is_out(fleet[name])}
         if with_operator and context.settings["gpu_operator_enabled"]:
             with helm_module.for_cluster(cluster) as helm:

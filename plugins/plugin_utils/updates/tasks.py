@@ -5,19 +5,17 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.codes.updates import UPDATES
 from ...module_utils.basics.findings import Finding, finding
 from ...module_utils.pools.status import PoolStatus
 from ...module_utils.updates.model import Update
+from ..run.context import Context
+from ..run.state import HostState
 from ..settings import update_policy
 from . import freeze
-
-if TYPE_CHECKING:
-    from ..run.context import Context
-    from ..run.state import HostState
 
 
 def failed_kernels(pool: str, members: Mapping[str, HostState]) -> list[str]:
@@ -35,7 +33,7 @@ def plan(context: Context, state: HostState, status: PoolStatus, failed: list[st
         if _frozen(state, status) is not None:
             state.findings.append(_frozen_note(status))
     if has_staged and not state.update.has_work:  # What an earlier run staged is dropped.
-        result = _ask(context, state, status, failed, download=state.intent != "plan")
+        result = _ask(context, state, status, failed, download=not state.profile.dry_run)
     return result
 
 

@@ -16,12 +16,12 @@
         loop_var: gpu_maintenance_hook
 
     - name: Note that they passed
-      baremetal.gpu.role_step:
-        step: note_hook
+      baremetal.gpu.maintenance:
+        task: record_hook
       register: baremetal_gpu_host  # noqa: var-naming[no-role-prefix]
   rescue:
     - name: Note that they failed
-      baremetal.gpu.role_step:
-        step: note_hook
-        argument: failed
+      baremetal.gpu.maintenance:
+        task: record_hook
+        failed: true
       register: baremetal_gpu_host  # noqa: var-naming[no-role-prefix]

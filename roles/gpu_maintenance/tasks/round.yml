@@ -1,19 +1,29 @@
 ---
-- name: Hand out slots, and wait until a host needs a look
-  baremetal.gpu.role_step:
-    step: dispatch
+- name: Hand out slots, and wait until a host is due for a poll
+  baremetal.gpu.maintenance:
+    task: coordinate
   register: baremetal_gpu_round  # noqa: var-naming[no-role-prefix]
   run_once: true  # noqa: run-once[task]
+  # A playbook's summary names the cause, and its verdict fails the run.
+  ignore_errors: "{{ baremetal_gpu_host.state.profile.report_as != '' }}"
 
 - name: Leave when nothing is left to wait for
   ansible.builtin.meta: end_role
-  when: baremetal_gpu_round.done or inventory_hostname in baremetal_gpu_round.leaving
+  when: baremetal_gpu_round is failed or baremetal_gpu_round.done or inventory_hostname in baremetal_gpu_round.leaving
 
-- name: Take the next step
-  baremetal.gpu.role_step:
-    step: advance
-  register: baremetal_gpu_host  # noqa: var-naming[no-role-prefix]
+- name: Poll
+  block:
+    - name: Take the host through its next phases
+      baremetal.gpu.maintenance:
+        task: advance
+      register: baremetal_gpu_host  # noqa: var-naming[no-role-prefix]
 
-- name: Run the user's own tasks
-  ansible.builtin.include_tasks: hook.yml
-  when: baremetal_gpu_host.hook is defined
+    - name: Run the user's own tasks
+      ansible.builtin.include_tasks: hook.yml
+      when: baremetal_gpu_host.hook is defined
+  rescue:
+    # The next round must see the failure, to stop the rollout and settle the slot.
+    - name: Keep the host for the summary, unless the failure is not one of ours
+      baremetal.gpu.run_report:
+        task: keep_host
+      register: baremetal_gpu_host  # noqa: var-naming[no-role-prefix]

@@ -1,5 +1,6 @@
 ---
 - name: Install Slurm's RebootProgram and health check
-  baremetal.gpu.role_step:
-    step: slurm
+  baremetal.gpu.component:
+    task: apply
+    name: slurm
   register: baremetal_gpu_host  # noqa: var-naming[no-role-prefix]

@@ -1,5 +1,7 @@
 ---
 - name: Install and hold the container toolkit
-  baremetal.gpu.role_step:
-    step: toolkit
+  baremetal.gpu.component:
+    task: apply
+    name: toolkit
   register: baremetal_gpu_host  # noqa: var-naming[no-role-prefix]
+  tags: nvidia_toolkit

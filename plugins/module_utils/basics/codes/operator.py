@@ -5,6 +5,10 @@ from __future__ import annotations
 from .entry import fatal, warning
 
 OPERATOR = {
+    "health_unchecked": fatal(
+        "The GPU Operator is let in only after the health gate, and this run has left the gate out.",
+        "Run site.yml or the role gpu_operator from its first task.",
+    ),
     "chart_unavailable": fatal(
         "Helm cannot get the GPU Operator's chart.", "Check gpu_operator_version and gpu_operator_repository."
     ),

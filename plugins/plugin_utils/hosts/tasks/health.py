@@ -1,4 +1,4 @@
-"""The end of every playbook that takes nodes out: no host is called ready on what an earlier run knew."""
+"""The health gate, and the last reading of a run: no host is called ready on what an earlier run knew."""
 
 from __future__ import annotations
 
@@ -9,30 +9,45 @@ from ....module_utils.basics import serial
 from ....module_utils.basics.codes.entry import WARNING
 from ....module_utils.basics.findings import Finding, Refusal, finding, quote
 from ...pools import rollouts
-from ...pools.tasks import configuration
+from ...run import health, pool_copies
 from ...run.context import Context
 from ...run.state import POOLS, HostState
 from . import converge
 
 
+def enforce(context: Context, state: HostState, unless_gated: bool = False) -> dict[str, Any]:
+    """Fail a host that is sick, or that another run is working on."""
+    if unless_gated and state.gated:
+        return {"skipped": True}
+    result = read(context, state)
+    if not state.hook:
+        converge.refuse_during_maintenance(state)
+    return result
+
+
+def read(context: Context, state: HostState) -> dict[str, Any]:
+    health.forget(state)
+    state.gated = True
+    return health.read(context, state)
+
+
 def conclude(context: Context, state: HostState) -> dict[str, Any]:
     """After the rounds: replace what was known from before a maintenance, and store the pool's latest state."""
     if state.was_out or state.rebooted:
-        outdated = state.health.findings if state.health else []
-        state.findings, state.health = [each for each in state.findings if each not in outdated], None
+        health.forget(state)
         state.plans.pop("health", None)
         state.health_only_reports = not state.rebooted
         _report_health(context, state)
     elif not state.health and not _has_failed(context, state):
         state.health_only_reports = True
         _report_health(context, state)
-    status = configuration.status_of(context, state)
+    status = pool_copies.status_of(context, state)
     if status and any(each.rollout for each in state.standing.agenda.requests) and (note := rollouts.halt_note(status)):
         state.findings.append(note)
     if state.standing.agenda.parked:
         state.findings.append(finding("parked_by_user", f"The reason is {quote(state.standing.agenda.parked)}."))
     own = state.standing.pool
-    return configuration.join(context, state) if own and own.name == state.pool else {}
+    return pool_copies.join(context, state) if own and own.name == state.pool else {}
 
 
 def _has_failed(context: Context, state: HostState) -> bool:
@@ -47,7 +62,7 @@ def _report_health(context: Context, state: HostState) -> None:
         return  # Its row says what it waits for.
     known = len(state.findings)
     try:
-        converge.health(context, state)
+        health.read(context, state)
     except Refusal as refusal:
         evidence = f"Its health could not be read: {refusal.finding.evidence}"
         state.findings.append(finding("check_incomplete", evidence, remedy=refusal.finding.remedy))

@@ -1,4 +1,4 @@
-"""The steps of uninstall.yml."""
+"""The tasks of uninstall.yml."""
 
 from __future__ import annotations
 
@@ -13,12 +13,11 @@ from ...cluster import cordon, nodes
 from ...cluster import helm as helm_module
 from ...cluster.api import Cluster
 from ...cluster.nodes import Node, Nodes
-from ...containerd import runtime
 from ...operator import node_marks, operands
 from ...operator.readiness import POLL_SECONDS
 from ...operator.release import GPU_CLUSTERS, POLICIES
 from ...pools.store import Pools
-from ...run import options
+from ...run import components
 from ...run.context import Context
 from ...run.membership import by_pool, match, shared_cluster
 from ...run.state import HostState
@@ -105,11 +104,8 @@ def _await_handler_unused(cluster: Cluster, leaving: list[nodes.Node], timeout: 
             time.sleep(POLL_SECONDS)
 
 
-def uninstall(context: Context, state: HostState) -> dict[str, Any]:
-    # containerd comes first: it must not be left with a handler whose program is gone.
-    results = [runtime.remove(context.remote, options.containerd(context.settings), context.apply)]
-    results.append(context.remote.call("host_uninstall", {"excused": state.policy.excused}))
-    state.note(results[-1])
+def remove_components(context: Context, state: HostState) -> dict[str, Any]:
+    results = [each.remove(context, state) for each in reversed(components.TABLE) if each.remove]
     changes = [change for result in results for change in result["changes"]]
     return {
         "changed": bool(changes),

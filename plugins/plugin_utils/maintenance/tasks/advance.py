@@ -10,8 +10,9 @@ from typing import Any
 from ....module_utils.basics import serial
 from ....module_utils.basics.findings import Finding, Refusal, finding, quote
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.operation import REBOOT, Operation
-from ...run import survey
+from ....module_utils.maintenance.operation import REBOOT, RECONFIGURE, Operation
+from ...ansible_api import scratch
+from ...run import survey, variable_checks
 from ...run.context import Context
 from ...run.state import ROUND, HostState
 from .. import waits
@@ -20,7 +21,7 @@ from ..planner import Attendance, Order
 from ..policy import POWER_CYCLE
 from ..ports import INTERRUPTIONS
 from ..waits import Wait
-from .polling import SILENCE, Poll
+from .polling import SILENCE, Poll, purposes
 
 OUTDATED_BY_A_WINDOW = ("change_staged", "change_deferred")
 
@@ -28,13 +29,32 @@ OUTDATED_BY_A_WINDOW = ("change_staged", "change_deferred")
 def enter(context: Context, state: HostState) -> dict[str, Any]:
     if not state.host and not state.stopped:
         survey.survey(context, state, [])
-    if not state.collecting:
-        state.findings += survey.misspelt_guards(context)
+    if not state.profile.has_summary:
+        state.findings += variable_checks.misspelt_guards(context)
+        if not state.only_first_install:
+            variable_checks.refuse_slices_without_cluster(context)
     # A host that does not answer may be in the middle of a reboot that an earlier run began.
     silent = not state.host and bool(state.fault) and state.findings[-1].code in SILENCE
     state.attendance = Attendance(stopped=state.stopped and not silent, silent=silent)
     state.attending_since = time.time()
-    return {"changed": bool(state.first_boot) and not context.apply}
+    if context.apply:
+        return {"changed": False}
+    state.would_reboot |= _is_due_for_a_reboot(state)
+    told = state.would_reboot and not state.profile.has_summary
+    return {"changed": bool(state.first_boot), **({"report": f"Would reboot: {context.host_name}."} if told else {})}
+
+
+def _is_due_for_a_reboot(state: HostState) -> bool:
+    """Judge by the host's record. The tasks that raise new requests speak for those."""
+    operation, pool, allowed = state.operation, state.standing.pool, purposes(state)
+    if operation and operation.has_window:
+        return not operation.rebooted and operation.phase not in (phases.REBOOTING, phases.VALIDATING)
+    if state.first_boot or state.standing.agenda.parked:
+        return bool(state.first_boot)
+    return any(
+        RECONFIGURE in allowed and bool(pool and pool.running == each.rollout) if each.rollout else REBOOT in allowed
+        for each in state.standing.agenda.requests
+    )
 
 
 def advance(context: Context, state: HostState) -> dict[str, Any]:
@@ -58,9 +78,9 @@ def advance(context: Context, state: HostState) -> dict[str, Any]:
     return _record(context, state, progress, before, poll.host.changed)
 
 
-def note_hook(context: Context, state: HostState) -> dict[str, Any]:
+def record_hook(context: Context, state: HostState, failed: bool = False) -> dict[str, Any]:
     """Keep how the user's tasks ended, for the next round."""
-    error = _hook_error(context.variables.get("ansible_failed_result")) if context.argument == "failed" else ""
+    error = _hook_error(context.variables.get("ansible_failed_result")) if failed else ""
     if state.hook == POWER_CYCLE and error:
         state.findings.append(finding("hook_failed", f"{state.policy.hooks[POWER_CYCLE]} failed: {error}"))
     state.hook_result, state.attendance.looked_at, state.hook = HookResult(state.hook, error), 0, ""
@@ -68,7 +88,8 @@ def note_hook(context: Context, state: HostState) -> dict[str, Any]:
 
 
 def _hook_error(failure: Mapping[str, Any] | None) -> str:
-    if not failure:  # A failed include leaves no result.
+    # A failed include leaves no result, so Ansible may still hold that of an earlier task which has been rescued.
+    if not failure or (isinstance(failure.get("state"), str) and not scratch.get(failure["state"])):
         return "Ansible could not include a file or role; its error is above."
     own = failure.get("findings") or [{}]
     return own[0].get("evidence") or f"{quote(str(failure.get('stderr') or failure.get('msg') or 'no message'))}."

@@ -17,8 +17,7 @@ from ...cluster.api import Cluster, retrying
 from ...cluster.nodes import Node, Nodes
 from ...operator import node_marks
 from ...pools import rollouts
-from ...pools.tasks import configuration
-from ...run import options, peers, whole_request
+from ...run import options, peers, pool_copies, whole_request
 from ...run.context import Context
 from ...run.membership import by_pool, nodes_of
 from ...run.state import HostState
@@ -34,7 +33,7 @@ REOPENING = ("cancel", "abort", "release", "take_over")
 def on_cluster(context: Context) -> dict[str, Any]:
     fleet, action = context.fleet(), context.settings["baremetal_gpu_action"]
     _check(context, action)
-    refused = whole_request.refusals(context, fleet, lenient=True)
+    refused = whole_request.refusals(context, fleet, lenient=True, needs_nodes="none" if action == "retire" else "any")
     for name, state in fleet.items():
         if action in NEED_NO_WINDOW and state.operation and state.operation.has_window:
             evidence = f"Its operation to {state.operation.reason} is at {state.operation.phase}."
@@ -54,7 +53,7 @@ def on_cluster(context: Context) -> dict[str, Any]:
 def on_host(context: Context, state: HostState) -> dict[str, Any]:
     action, reason = context.settings["baremetal_gpu_action"], context.settings["gpu_maintenance_reason"]
     if action in ("pause", "resume", "abort"):
-        return configuration.join(context, state)
+        return pool_copies.join(context, state)
     if action == "take_over":
         return {}
     if not context.apply:
@@ -86,7 +85,7 @@ def _check(context: Context, action: str) -> None:
         raise Refusal(
             "invalid_setting", "baremetal_gpu_action is not set.", remedy=f"Set it to one of: {some(ACTIONS, 20)}."
         )
-    named = context.variables.get("ansible_limit") or context.extra_variables.get("gpu_hosts")
+    named = context.variables.get("ansible_limit") or context.play.extra_variables.get("gpu_hosts")
     if action in (*NEED_NAMED_HOSTS, "delete_pool") and not named:
         raise Refusal("invalid_setting", f"{action} would apply to every host.", remedy="Name the hosts with --limit.")
     if action == "park" and not context.settings["gpu_maintenance_reason"]:

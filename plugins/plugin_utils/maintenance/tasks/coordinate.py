@@ -1,4 +1,4 @@
-"""The step that runs once in each round of maintenance: it reads the cluster, moves the slots and calls on hosts."""
+"""The task that runs once in each round of maintenance: it reads the cluster, moves the slots and calls on hosts."""
 
 from __future__ import annotations
 
@@ -29,7 +29,6 @@ from ..slots import Member, Slot
 from . import polling, progress, rollout_results
 from .request import pending_reboots
 
-DEFAULT_WAIT = dict.fromkeys(("reboot", "rollout", "rollback"), 3600)
 # The role has 9,010 rounds. New windows stop early enough for the open ones to close.
 LAST_GRANT, LAST_ROUND = 8000, 9009
 LONGEST_NAP = 15
@@ -55,33 +54,44 @@ class Memory:
     progress: str = ""
 
 
-def dispatch(context: Context) -> dict[str, Any]:
-    dispatcher = Dispatcher(context, context.fleet("ansible_play_hosts_all"))
+def check_hooks(context: Context) -> dict[str, Any]:
+    """Load the hooks before anything is requested or cordoned. A first install runs none."""
+    fleet = reversed(context.fleet().items())
+    context.play.load_hooks(
+        {path: name for name, state in fleet if not state.first_boot for path in state.policy.hooks.values()}
+    )
+    return {}
+
+
+def coordinate(context: Context) -> dict[str, Any]:
+    if not context.profile.has_summary and context.registered(ROUND).get("done", True):
+        check_hooks(context)  # A playbook does this before it asks for anything.
+    coordinator = Coordinator(context, context.fleet("ansible_play_hosts_all"))
     if not context.apply:
         return {"done": True, "ended": time.time(), "leaving": [], "orders": {}}
     try:
-        return _until_a_host_is_due(dispatcher)
+        return _until_a_host_is_due(coordinator)
     except BaseException:
-        dispatcher.keep_lease(needed=False)
+        coordinator.keep_lease(needed=False)
         raise
 
 
-def _until_a_host_is_due(dispatcher: Dispatcher) -> dict[str, Any]:
+def _until_a_host_is_due(coordinator: Coordinator) -> dict[str, Any]:
     began = time.time()
     while True:
         looked = time.time()
-        plan = dispatcher.plan()
-        dispatcher.keep_lease(needed=not plan.done and bool(dispatcher.memory.slots))
-        text = progress.describe(plan, dispatcher.fleet, dispatcher.jobs)
-        if plan.orders or plan.done or plan.finished or text != dispatcher.memory.progress:
-            return dispatcher.result(plan, text)
+        plan = coordinator.plan()
+        coordinator.keep_lease(needed=not plan.done and bool(coordinator.memory.slots))
+        text = progress.describe(plan, coordinator.fleet, coordinator.jobs)
+        if plan.orders or plan.done or plan.finished or text != coordinator.memory.progress:
+            return coordinator.result(plan, text)
         # No host needs a fork meanwhile. A large cluster is asked less often.
         now, in_a_window = time.time(), any(each.may_disrupt for each in plan.slots.values())
         nap = max(1, 4 * (now - looked), 0 if in_a_window else min(LONGEST_NAP, (now - began) / 10))
-        time.sleep(min(nap, dispatcher.memory.run.lease / 3))
+        time.sleep(min(nap, coordinator.memory.run.lease / 3))
 
 
-class Dispatcher:
+class Coordinator:
     def __init__(self, context: Context, fleet: Mapping[str, HostState]) -> None:
         self.context, self.fleet = context, fleet
         self.memory = self._recall()
@@ -133,10 +143,10 @@ class Dispatcher:
 
     def _recall(self) -> Memory:
         earlier, settings = self.context.registered(ROUND), self.context.settings
-        if earlier and not earlier["done"]:
+        if not earlier.get("done", True):
             return serial.load(Memory, earlier["memory"])
         wait = settings["gpu_maintenance_wait"]
-        wait = DEFAULT_WAIT.get(next(iter(self.fleet.values())).intent, 0) if wait is None else wait
+        wait = self.context.profile.default_wait if wait is None else wait
         wait = 0 if only_finishes(self.fleet) else wait
         # Two controllers can give their runs one name, and each must still tell the other's slots from its own.
         holder = f"{self.context.run_name}, since {timestamp()} ({uuid.uuid4().hex[:6]})"
@@ -251,7 +261,9 @@ class Dispatcher:
             return True
         tickets = any(each.rollout for each in state.standing.agenda.requests)
         worth_a_look = unseen or bool(pool and pool.running and not state.standing.agenda.parked)
-        return (tickets and state.intent != "reboot" and worth_a_look) or bool(node and cordon.is_for_a_window(node))
+        return (tickets and not state.profile.ignore_rollout and worth_a_look) or bool(
+            node and cordon.is_for_a_window(node)
+        )
 
 
 def _has_begun(state: HostState) -> bool:

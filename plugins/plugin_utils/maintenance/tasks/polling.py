@@ -10,11 +10,10 @@ from typing import Any
 from ....module_utils.basics.findings import Finding, Refusal, finding
 from ....module_utils.host import system
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, REBOOT, RECONFIGURE, SAFE, Operation
+from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, RECONFIGURE, SAFE, Operation
 from ....module_utils.pools.status import ABORTED, PoolStatus
 from ...cluster import cordon
-from ...pools.tasks import configuration
-from ...run import options
+from ...run import options, pool_copies
 from ...run.context import Context
 from ...run.state import HostState
 from .. import intake, recovery, waits
@@ -27,14 +26,13 @@ from ..schedulers.kubernetes import Kubernetes
 from ..schedulers.slurm import Slurm
 from ..subject import Subject
 
-PURPOSES = {"site": (), "control": (), "reboot": (REBOOT,)}
 SILENCE = ("host_unreachable", "connection_failed")
 
 
 def purposes(state: HostState) -> tuple[str, ...]:
-    if state.first_boot or ("driver" in state.results and state.intent in ("site", "")):
+    if state.first_boot or state.only_first_install:
         return (FIRST_INSTALL,) if state.host and state.host.system.boot_id == state.first_boot else ()
-    return PURPOSES.get(state.intent, intake.EVERYTHING)
+    return tuple(state.profile.operations)
 
 
 class Poll:
@@ -140,7 +138,7 @@ class Poll:
 
     def _wishes(self) -> Wishes:
         status, allowed = self._pool(), () if self.only_finishes else purposes(self.state)
-        if status and self.state.intent != "reboot" and (void := self._void_tickets(status)):
+        if status and not self.state.profile.ignore_rollout and (void := self._void_tickets(status)):
             self.host.tell("amend", add=[], drop=void)
         requests = self.host.standing.agenda.requests
         on_node = self.kubernetes.requests(self.host.standing.agenda.served) if self.kubernetes else []
@@ -148,7 +146,7 @@ class Poll:
 
     def _pool(self) -> PoolStatus | None:
         """Without a cluster, another run's pause arrives through the host's copy."""
-        status, own = configuration.status_of(self.context, self.state), self.host.standing.pool
+        status, own = pool_copies.status_of(self.context, self.state), self.host.standing.pool
         newer = status and own and not self.context.has_cluster and own.uid == status.uid and own.rank > status.rank
         return own if newer else status
 

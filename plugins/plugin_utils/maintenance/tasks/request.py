@@ -14,32 +14,35 @@ from ....module_utils.maintenance.agenda import Request, batch_of
 from ....module_utils.maintenance.operation import MODES, SAFE
 from ...cluster import conditions
 from ...cluster.nodes import Node, Nodes
-from ...run import census, options, whole_request
+from ...run import census, health, options, whole_request
 from ...run.context import Context
 from ...run.membership import nodes_of, only_finishes
 from ...run.state import POOLS, HostState
 from .. import batches
 
+USER, HOST = "user", "host"
 # Stored batch names are digests of it. If it changed, a repeated run would reboot hosts again.
 DEFAULT_REASON = "Requested with reboot.yml"
 
 
-def wish(context: Context, state: HostState) -> dict[str, Any]:
+def prepare(context: Context, state: HostState, on_behalf_of: str) -> dict[str, Any]:
     """Work out, with the host's own variables, what it should be asked for."""
     settings = context.settings
-    if state.intent == "reboot":
+    if on_behalf_of == USER:
         reason = settings["gpu_maintenance_reason"] or DEFAULT_REASON
         state.request = Request(settings["gpu_maintenance_request_id"], settings["gpu_maintenance_mode"], reason)
     elif state.host:
+        if not state.health_only_reports:
+            health.read(context, state)
         state.request = _called_for(
             state, state.host.system.boot_id[:8], settings["gpu_maintenance_on_reboot_required"]
         )
     return {}
 
 
-def raise_requests(context: Context) -> dict[str, Any]:
-    fleet = context.fleet()
-    if refused := whole_request.refusals(context, fleet, lenient=True):
+def raise_requests(context: Context, on_behalf_of: str) -> dict[str, Any]:
+    fleet, by_user = context.fleet(), on_behalf_of == USER
+    if refused := whole_request.refusals(context, fleet, lenient=True, needs_nodes="all" if by_user else "any"):
         return whole_request.refusal_for(refused)
     nodes = nodes_of(Nodes.of(context.cluster), fleet) if context.cluster else {}
     pending = {name: pending_reboots(state, nodes.get(name)) for name, state in fleet.items()}
@@ -50,9 +53,9 @@ def raise_requests(context: Context) -> dict[str, Any]:
         if not state.request or state.stopped or halted:
             continue
         request = replace(state.request, id=state.request.id or names[state.request.reason])
-        if obstacle := _obstacle(context, state, nodes.get(name), request):
+        if obstacle := _obstacle(context, state, nodes.get(name), request, by_user):
             found.setdefault(name, []).append(obstacle)
-        elif not _is_covered(request, pending[name], by_any=state.intent == "reconcile"):
+        elif not _is_covered(request, pending[name], by_any=not by_user):
             raised[name] = request
     for name in sorted(raised.keys() & nodes.keys()) if context.apply and context.cluster else ():
         conditions.raise_request(context.cluster, nodes[name], raised[name])  # type: ignore[arg-type]
@@ -60,15 +63,18 @@ def raise_requests(context: Context) -> dict[str, Any]:
         "changed": bool(raised),
         "msg": f"Requested a reboot of {some(raised)}." if raised else "No new request.",
         "raised": list(raised),
+        "pending": [name for name, requests in pending.items() if requests and not halted],
         "on_hosts": serial.dump({name: each for name, each in raised.items() if name not in nodes}),
         "host_findings": serial.dump({name: causes for name, causes in found.items() if causes}),
     }
 
 
-def take_request(context: Context, state: HostState) -> dict[str, Any]:
+def store_on_host(context: Context, state: HostState) -> dict[str, Any]:
     """A host that has no Node keeps its requests itself."""
     raised = context.registered(POOLS)
     state.touched |= not context.apply and context.host_name in raised["raised"]
+    is_wanted = context.host_name in (*raised["raised"], *raised["pending"])
+    state.would_reboot |= not context.apply and is_wanted and not state.standing.agenda.parked
     if context.apply and (request := raised["on_hosts"].get(context.host_name)):
         options.remote_host(context, state).tell("amend", add=[request], drop=[])
         return {"changed": True}
@@ -105,7 +111,7 @@ def _called_for(state: HostState, boot: str, on_reboot_required: bool) -> Reques
     return Request(f"findings-{boot}", SAFE, f"Found {some(sorted(codes))}") if codes else None
 
 
-def _obstacle(context: Context, state: HostState, node: Node | None, request: Request) -> Finding | None:
+def _obstacle(context: Context, state: HostState, node: Node | None, request: Request, by_user: bool) -> Finding | None:
     if request.batch in state.standing.agenda.served:
         evidence = f"The host has been rebooted for request {request.batch} already."
         remedy = "For another reboot, give another gpu_maintenance_reason or gpu_maintenance_request_id."
@@ -113,7 +119,7 @@ def _obstacle(context: Context, state: HostState, node: Node | None, request: Re
     vetoes = census.vetoes(context, state, node, request.mode)
     if not vetoes:
         return None
-    if state.intent == "reboot":
+    if by_user:
         remedy = "Change what is named; docs/reboots.md lists the guards."
         return finding("reboot_refused", f"No reboot was requested, because {'; '.join(vetoes)}.", remedy=remedy)
     return finding("request_ignored", f"{request.reason}, but {'; '.join(vetoes)}.", severity=WARNING)

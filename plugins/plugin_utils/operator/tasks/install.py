@@ -1,18 +1,18 @@
-"""The step that labels the nodes and brings the GPU Operator to serve them. It runs once for all hosts."""
+"""The tasks that label the nodes and bring the GPU Operator to serve them. They run once for all hosts."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any
 
 from ....module_utils.basics import serial
-from ....module_utils.basics.findings import Finding
+from ....module_utils.basics.findings import Finding, Refusal, some
 from ....module_utils.health.assess import Health
 from ...cluster import helm as helm_module
 from ...cluster import lock, nodes
 from ...cluster.helm import Helm
 from ...cluster.nodes import Node, Nodes
+from ...reports import notes
 from ...run.context import Context
 from ...run.membership import nodes_of, shared_cluster
 from ...run.state import HostState
@@ -20,31 +20,42 @@ from .. import deferral, hand_made_mig, node_marks, operands, readiness, release
 from .labels import Labeller
 
 NO_CLUSTER = "GPU Operator skipped: no cluster is named; set baremetal_gpu_kubeconfig to use one."
+LETTING_OPERANDS_START = ("nvidia_driver", "nvidia_toolkit", "nvidia_containerd", "gpu_operator")
 
 
-def operator(context: Context) -> dict[str, Any]:
+def deploy(context: Context) -> dict[str, Any]:
     fleet = context.fleet()
     cluster = shared_cluster(context, fleet)
-    return OperatorStep(context, cluster, fleet).run() if cluster else {"msg": NO_CLUSTER}
+    if cluster and (ungated := [name for name, state in fleet.items() if not state.gated and not state.fault]):
+        raise Refusal("health_unchecked", f"The health gate has not run on {some(ungated)}.")
+    result: dict[str, Any] = Deployment(context, cluster, fleet).run() if cluster else {"msg": NO_CLUSTER}
+    found = dict(result.get("host_findings", {}))
+    if not context.profile.has_summary:  # The role's own gate has kept the sick hosts, to be labelled.
+        for name, state in fleet.items():
+            found[name] = [*serial.dump([each for each in state.findings if each.fatal]), *found.get(name, [])]
+    causes = {name: [serial.load(Finding, each) for each in listed] for name, listed in found.items()}
+    refused = {name: notes.brief(listed) for name, listed in causes.items() if any(each.fatal for each in listed)}
+    return {**result, "host_findings": found, "refused": refused}
 
 
-def protect_mig(context: Context, fleet: Mapping[str, HostState]) -> bool:
+def protect_mig(context: Context) -> dict[str, Any]:
     """End preflight with this: an Operator starts its operands on a node as soon as containerd has the handler."""
+    fleet = context.fleet() if context.has_cluster and context.profile.includes(*LETTING_OPERANDS_START) else {}
     surveyed = {
         name: serial.load(Health, each.plans["health"]) for name, each in fleet.items() if "health" in each.plans
     }
     partitioned = {name: fleet[name] for name, health in surveyed.items() if hand_made_mig.has_mig(health)}
     if not partitioned or not context.apply or not context.cluster:
-        return False
+        return {"changed": False}
     changed = False
     for name, node in nodes_of(Nodes.of(context.cluster), partitioned).items():
         if patch := hand_made_mig.patch(node, surveyed[name], fleet[name].mig_config, busy=True):
             context.cluster.patch(node.path, patch)
             changed = True
-    return changed
+    return {"changed": changed}
 
 
-class OperatorStep(Labeller):
+class Deployment(Labeller):
     def run(self) -> dict[str, Any]:
         options = self.context.settings.of("gpu_operator")
         self.label_all(claim=True)  # First, so that a new Operator never starts on a sick node.

@@ -1,4 +1,4 @@
-"""Settling each pool's configuration, trying it on the hosts, and only then storing it."""
+"""Resolving each pool's configuration, a dry run of it on the hosts, and only then storing it."""
 
 from __future__ import annotations
 
@@ -14,46 +14,54 @@ from ....module_utils.pools.offers import Offers
 from ....module_utils.pools.status import PoolStatus, Spec
 from ...ansible_api.remote import checked
 from ...cluster.nodes import Nodes
-from ...operator.tasks import install
-from ...run import options, peers, survey, whole_request
+from ...run import peers, pool_copies, survey, whole_request
+from ...run.components import COMPONENTS, PACKAGES
 from ...run.context import Context
 from ...run.membership import by_pool, match, nodes_of, shared_cluster
-from ...run.state import POOLS, ROUND, HostState
+from ...run.profile import POOL_ROLES
+from ...run.state import POOLS, HostState
 from ...settings.variables import Settings
 from ...updates import tasks as updates
 from .. import declaration, inventory, manifests, revisions
 from ..store import Pools
 
 
-def settle(context: Context) -> dict[str, Any]:
+def declare(context: Context, state: HostState) -> dict[str, Any]:
+    """The role's own preflight, in a play of the user's."""
+    survey.survey_with_pool(context, state, PACKAGES)
+    return {}
+
+
+def resolve(context: Context) -> dict[str, Any]:
     fleet = context.fleet()
     shared_cluster(context, fleet)
-    inventory.refuse_two_pools(context.inventory, context.loader, context.templar, fleet)
-    pools, settled, refusals = peers.pools(context, fleet), {}, {}
+    inventory.refuse_two_pools(context.play, fleet)
+    pools, resolved, refusals = peers.pools(context, fleet), {}, {}
     failed_kernels = {}
-    for name, members in by_pool(fleet).items():
+    for name, members in by_pool(fleet).items() if context.profile.includes(*POOL_ROLES) else ():
         if not any(state.host and not state.stopped for state in members.values()):
             continue
         pool = PoolRun(context, name, members)
         try:
-            if next(iter(members.values())).intent in ("plan", "rollout"):
+            if "updates" in context.profile.plan:
                 failed_kernels[name] = updates.failed_kernels(name, members)
-            settled[name] = pool.decide(pools.get(name))
+            resolved[name] = pool.decide(pools.get(name))
         except Refusal as refusal:
             refusals[name] = refusal.finding
-    return {"pools": serial.dump(settled), "refusals": serial.dump(refusals), "failed_kernels": failed_kernels}
+    return {"pools": serial.dump(resolved), "refusals": serial.dump(refusals), "failed_kernels": failed_kernels}
 
 
-def try_configuration(context: Context, state: HostState) -> dict[str, Any]:
-    status = status_of(context, state)
+def dry_run(context: Context, state: HostState) -> dict[str, Any]:
+    status = pool_copies.status_of(context, state)
     if not status:
         return {}
     try:
         if status.configuration != state.configuration:
             state.configuration = status.configuration
-            survey.survey(context, state, survey.PACKAGES)
-        for subject in survey.PACKAGES:
-            checked(state.plans[subject])
+            survey.survey(context, state, PACKAGES)
+        for name in PACKAGES:
+            if state.profile.includes(COMPONENTS[name].role):
+                checked(state.plans[name])
     except Refusal as refusal:
         cause = refusal.finding
         if cause.code not in ("driver_unsupported", "version_unknown"):
@@ -64,16 +72,17 @@ def try_configuration(context: Context, state: HostState) -> dict[str, Any]:
     return {}
 
 
-def commit(context: Context) -> dict[str, Any]:
+def store(context: Context) -> dict[str, Any]:
     """Fail for all hosts if the request is refused on any. A host that does not answer is only left out."""
     fleet, earlier = context.fleet(), context.registered(POOLS)
-    intent, members = next(iter(fleet.values())).intent, by_pool(fleet)
+    profile, members = context.profile, by_pool(fleet)
     pools = peers.pools(context, fleet)
-    if intent == "plan":
+    if profile.dry_run:
         pools = Pools(context.cluster, [], apply=False)
     refused = {name: serial.load(Finding, each) for name, each in earlier["refusals"].items()}
     # A rollback must not be stopped by a host that joined too late to have the old packages.
-    on_hosts = whole_request.refusals(context, fleet, with_operator=intent == "site", lenient=intent == "rollback")
+    with_operator = "operator" in profile.plan and profile.includes("gpu_operator")
+    on_hosts = whole_request.refusals(context, fleet, with_operator, lenient=profile.earlier_revision)
     if refused or on_hosts:
         # A kubeconfig that names the wrong cluster must leave nothing in it.
         if context.cluster and not any(each.fatal for each in match(context.cluster, fleet)[1].values()):
@@ -87,30 +96,14 @@ def commit(context: Context) -> dict[str, Any]:
     stored = {name: serial.load(PoolStatus, each) for name, each in earlier["pools"].items()}
     for name, tried in stored.items():
         run = PoolRun(context, name, members[name])
-        stored[name] = tried if intent == "plan" else pools.put(name, run.confirming(tried), declared=True)
+        stored[name] = tried if profile.dry_run else pools.put(name, run.confirming(tried), declared=True)
     findings = [*pools.findings, *(note for status in stored.values() for note in revisions.notes(status))]
-    if intent != "rollback":
+    if not profile.earlier_revision:
         declared = manifests.load(context.settings["gpu_node_pool_manifests"])
         findings += [note for name in stored for note in declaration.notes(declared.get(name))]
-    changed = (intent == "site" and install.protect_mig(context, fleet)) or pools.changed
-    nodes = {name: node.name for name, node in nodes_of(context.nodes(), fleet).items()} if intent != "plan" else {}
-    result = {"changed": changed, "pools": serial.dump(stored), "findings": serial.dump(findings), "nodes": nodes}
+    nodes = {name: node.name for name, node in nodes_of(context.nodes(), fleet).items()} if not profile.dry_run else {}
+    result = {"changed": pools.changed, "pools": serial.dump(stored), "findings": serial.dump(findings), "nodes": nodes}
     return result | {"failed_kernels": earlier["failed_kernels"]}
-
-
-def status_of(context: Context, state: HostState) -> PoolStatus | None:
-    found = (context.registered(each).get("pools", {}).get(state.pool) for each in (POOLS, ROUND))
-    return max((serial.load(PoolStatus, each) for each in found if each), key=lambda each: each.rank, default=None)
-
-
-def join(context: Context, state: HostState) -> dict[str, Any]:
-    """Give the host its copy of the pool."""
-    status, own = status_of(context, state), state.standing.pool
-    if not status or status == own or (own and own.uid == status.uid and own.rank > status.rank):
-        return {}
-    if context.apply:
-        options.remote_host(context, state).tell("join", pool=status)
-    return {"changed": True}
 
 
 @dataclass
@@ -124,7 +117,7 @@ class PoolRun:
     def decide(self, old: PoolStatus | None) -> PoolStatus:
         settings, now = self.context.settings, int(time.time())
         states = self.members.values()
-        if next(iter(states)).intent == "rollback":
+        if self.context.profile.earlier_revision:
             if not old:
                 raise Refusal("pool_unknown", f"Nothing is stored of pool {self.name}.")
             return revisions.roll_back(old, settings["gpu_node_pool_revision"])

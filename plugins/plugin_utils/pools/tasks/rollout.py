@@ -15,25 +15,24 @@ from ....module_utils.maintenance.agenda import Request
 from ....module_utils.maintenance.operation import RECONFIGURE
 from ....module_utils.pools.status import PoolStatus
 from ...cluster.nodes import Node, Nodes
-from ...hosts.tasks import converge
 from ...maintenance import intake
 from ...maintenance.policy import PATCH
 from ...maintenance.tasks.request import name_batches
 from ...operator.node_marks import MIG_CONFIG
-from ...run import options, peers
+from ...run import applying, options, peers, pool_copies
+from ...run.components import COMPONENTS, PACKAGES
 from ...run.context import Context
 from ...run.membership import by_pool, nodes_of, only_finishes
 from ...run.state import POOLS, HostState
 from ...updates import tasks as updates
 from .. import rollouts
-from . import configuration
 
 
 def stage(context: Context, state: HostState) -> dict[str, Any]:
-    results = [configuration.join(context, state)]
+    results = [pool_copies.join(context, state)]
     if state.operation and state.operation.has_begun and state.operation.has_window:
         return results[0]  # Only its window may touch its packages.
-    results += [converge.packages(context, state, subject) for subject in ("driver", "toolkit")]
+    results += [applying.apply(context, state, COMPONENTS[name]) for name in PACKAGES]
     can_go_back = state.standing.has_way_back and state.runs_as_observed  # Adopting packages changes the way back.
     if state.results["driver"]["reboot_required"] and not state.standing.driver.staged:
         state.findings.append(finding("reboot_required", "The host has not run a driver yet.", remedy="Run site.yml."))
@@ -46,8 +45,8 @@ def stage(context: Context, state: HostState) -> dict[str, Any]:
 
 
 def plan_updates(context: Context, state: HostState) -> dict[str, Any]:
-    status, failed = configuration.status_of(context, state), context.registered(POOLS)["failed_kernels"]
-    if not status or state.pool not in failed or (state.intent != "plan" and state.fault):
+    status, failed = pool_copies.status_of(context, state), context.registered(POOLS)["failed_kernels"]
+    if not status or state.pool not in failed or (not state.profile.dry_run and state.fault):
         return {"skipped": True}
     return updates.plan(context, state, status, failed[state.pool])
 
@@ -81,7 +80,7 @@ def _start(status: PoolStatus, members: Mapping[str, HostState], holder: str, no
 
 def ticket_for(context: Context, state: HostState, node: Node | None, batch: str) -> Request | None:
     """Return the ticket that the host needs, still without its rollout."""
-    if not state.host or state.stopped or (state.intent != "plan" and state.fault):
+    if not state.host or state.stopped or (not state.profile.dry_run and state.fault):
         return None
     layout = state.mig_config if node and node.labels.get(MIG_CONFIG) != state.mig_config else ""
     patches = PATCH in state.policy.hooks and batch not in state.standing.agenda.served
@@ -93,14 +92,15 @@ def ticket_for(context: Context, state: HostState, node: Node | None, batch: str
 def queue(context: Context, state: HostState) -> dict[str, Any]:
     held = [each for each in state.standing.agenda.requests if each.rollout]
     ticket = _new_ticket(context, state, held[0] if held else None)
-    status, result = configuration.status_of(context, state), {}
+    status, result = pool_copies.status_of(context, state), {}
     if ticket and ticket.updates and status:  # Only now are the rollout's versions known.
         result = updates.download(context, state, status, context.registered(POOLS)["failed_kernels"][state.pool])
         ticket = ticket if intake.has_work(ticket, state.standing) else None
+    state.would_reboot |= not context.apply and bool(ticket and status and status.running)
     if ticket and context.apply:  # Its advice is to run this very playbook.
         state.findings = [each for each in state.findings if each.code != "change_staged"]
     if not ticket or held == [ticket]:
-        return result | configuration.join(context, state)
+        return result | pool_copies.join(context, state)
     if context.apply:
         replaced = [each.id for each in held]
         options.remote_host(context, state).tell("enqueue", pool=status, ticket=ticket, drop=replaced)

@@ -36,7 +36,9 @@ def report(context: Context) -> dict[str, Any]:
     if folder := settings["gpu_health_report_dir"]:
         text += f"\n\n{summary.write_reports(folder, {name: render(result) for name, render in FORMATS.items()})}"
     failures = _failures(hosts, of_cluster, settings["gpu_health_fail_on"], settings["gpu_health_tolerated_hosts"])
-    artifact = summary.artifact("doctor", {host.name: (host.state, next(iter(host.findings), None)) for host in hosts})
+    artifact = summary.artifact(
+        context.profile.report_as, {host.name: (host.state, next(iter(host.findings), None)) for host in hosts}
+    )
     return {"report": text, "counts": result.counts, "failures": failures, "artifact": artifact}
 
 

@@ -14,12 +14,12 @@ from ....module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, Opera
 from ....module_utils.pools.status import PoolStatus
 from ...cluster import nodes, pods
 from ...cluster.nodes import Node, Nodes
-from ...hosts.tasks import converge
 from ...maintenance import intake, slots
 from ...maintenance.slots import Member
 from ...pools import rollouts, workloads
 from ...pools.tasks import rollout
-from ...run import census, peers
+from ...run import applying, census, peers
+from ...run.components import PACKAGES
 from ...run.context import Context
 from ...run.membership import by_pool, nodes_of
 from ...run.state import POOLS, HostState
@@ -30,12 +30,12 @@ from . import summary
 
 
 def report(context: Context) -> dict[str, Any]:
-    fleet, settled = context.fleet(), context.registered(POOLS)
+    fleet, resolved = context.fleet(), context.registered(POOLS)
     planner = Planner(context, fleet)
-    statuses = {name: serial.load(PoolStatus, each) for name, each in settled["pools"].items()}
+    statuses = {name: serial.load(PoolStatus, each) for name, each in resolved["pools"].items()}
     plans = [planner.pool(statuses[name], members) for name, members in by_pool(fleet).items() if name in statuses]
     plans = planner.with_stranded_workloads(plans)
-    notes = [serial.load(Finding, each) for each in settled["findings"]]
+    notes = [serial.load(Finding, each) for each in resolved["findings"]]
     notes += [note for status in statuses.values() if (note := rollouts.halt_note(status))]
     notes += [
         finding("selector_stranded", f"Pool {each.name}: {some(each.stranded, 20)}.") for each in plans if each.stranded
@@ -60,8 +60,8 @@ class Planner:
         self.stored = peers.pools(context, fleet)
         for state in fleet.values():
             if state.host and not state.stopped:
-                planned = {each: converge.versions_in(state.plans[each]) for each in ("driver", "toolkit")}
-                state.standing = replace(state.standing, **planned)  # type: ignore[arg-type]
+                for name in PACKAGES:
+                    applying.note_versions(state, name, state.plans[name])
         self.jobs = census.pod_jobs(context, fleet, self.nodes, len(self.known), fresh=True)
         self.outsiders = census.outsiders(context, self.known, self.nodes)
 
@@ -153,7 +153,7 @@ def _branch(version: str) -> str:
 
 def _at_once(state: HostState) -> list[str]:
     """Return the changes that need no window."""
-    return [change for subject in ("driver", "toolkit") for change in state.plans.get(subject, {}).get("changes", [])]
+    return [change for name in PACKAGES for change in state.plans.get(name, {}).get("changes", [])]
 
 
 def _health(name: str, state: HostState) -> fleet_health.HostReport:

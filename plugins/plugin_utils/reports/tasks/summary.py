@@ -8,14 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ....module_utils.basics import files, serial, versions
-from ....module_utils.basics.findings import Finding, finding
-from ....module_utils.maintenance.standing import Versions
+from ....module_utils.basics import files, serial
+from ....module_utils.basics.findings import Finding, finding, some
+from ...ansible_api import scratch
+from ...run import components
 from ...run.context import Context
 from ...run.state import FLEET, POOLS, ROUND, HostState, aliases
 from .. import notes, table, terminal
 
-COLUMNS = ("host", "gpus", "driver", "toolkit", "containerd", "state", "next_step")
+COLUMNS = ("host", "gpus", *(each.name for each in components.TABLE if each.cell), "state", "next_step")
 STATES = {
     "host_unreachable": "unreachable",
     "reboot_required": "needs reboot",
@@ -40,13 +41,25 @@ MILDER_THAN_SICK = ("change_staged", "node_not_joined", "validator_pending")
 LONGEST_ARTIFACT_LIST = 50
 
 
-def summarise(context: Context) -> dict[str, Any]:
+def keep_host(context: Context) -> dict[str, Any]:
+    """Rescue a host that one of our tasks has failed, so that the summary can name it. Fail any other again."""
+    failure = context.variables.get("ansible_failed_result") or {}
+    name = failure.get("state")
+    if isinstance(name, str) and (state := scratch.get(name)):
+        scratch.discard(name)
+        return {"state": state}
+    own = {} if name else {key: failure[key] for key in ("msg", "findings") if key in failure}
+    return {"failed": True, "msg": "The task above has failed.", **own}
+
+
+def summarise(context: Context, name_reboots: bool = False) -> dict[str, Any]:
     fleet = context.states("ansible_play_hosts_all")
     of_cluster = _gather(context, fleet)
     closed = context.registered(FLEET).get("cordoned_by_others", {})
-    rows = [_row(name, state, context.apply, closed.get(name, "")) for name, state in fleet.items()]
-    result = verdict(context, fleet, of_cluster)
-    text = [table.render(COLUMNS, rows), context.registered(FLEET).get("msg"), result.get("report")]
+    rows = [_row(name, state, context.apply, closed.get(name, ""), name_reboots) for name, state in fleet.items()]
+    result = verdict(context, fleet, of_cluster, name_reboots)
+    reboots = "" if context.apply else _would_reboot(fleet)
+    text = [table.render(COLUMNS, rows), reboots, context.registered(FLEET).get("msg"), result.get("report")]
     return {
         **result,
         "report": "\n\n".join(filter(None, text)),
@@ -55,9 +68,13 @@ def summarise(context: Context) -> dict[str, Any]:
 
 
 def verdict(
-    context: Context, fleet: Mapping[str, HostState] | None = None, of_cluster: Sequence[Finding] = ()
+    context: Context,
+    fleet: Mapping[str, HostState] | None = None,
+    of_cluster: Sequence[Finding] = (),
+    name_reboots: bool = False,
+    done: str = "",
 ) -> dict[str, Any]:
-    """The same without a table, for a playbook that leaves nothing to list."""
+    """The same without a table, for a playbook that leaves nothing to list. `done` is then a sound host's state."""
     fleet = context.fleet() if fleet is None else fleet
     names = {
         (name, gpu.pci_address): gpu.name for name, state in fleet.items() if state.health for gpu in state.health.gpus
@@ -65,10 +82,12 @@ def verdict(
     by_host = {name: state.findings for name, state in fleet.items()}
     text = "\n\n".join(notes.grouped({**by_host, "fleet": of_cluster}, names))
     firsts = {name: _first(state) for name, state in fleet.items()}
-    states = {name: (_state(fleet[name], first, context.apply), first) for name, first in firsts.items()}
+    states = {
+        name: (_state(fleet[name], first, context.apply, name_reboots, done), first) for name, first in firsts.items()
+    }
     return {
         "failures": {name: cause for name, found in by_host.items() if (cause := _failure([*found, *of_cluster]))},
-        "artifact": artifact(next(iter(fleet.values())).intent, states),
+        "artifact": artifact(context.profile.report_as, states),
         **({"report": text} if text else {}),
     }
 
@@ -90,8 +109,13 @@ def write_reports(folder: str, pages: Mapping[str, str]) -> str:
     return f"Written to {folder}: {', '.join(pages)}."
 
 
+def _would_reboot(fleet: Mapping[str, HostState]) -> str:
+    names = [name for name, state in fleet.items() if state.would_reboot]
+    return f"Would reboot: {some(names, len(names))}." if names else "No host would be rebooted."
+
+
 def _gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
-    """Hand each host what the steps that run once found about it, and return the rest."""
+    """Hand each host what the tasks that run once found about it, and return the rest."""
     still_there = set(context.variables["ansible_play_batch"])
     for name, first in aliases(fleet).items():
         fleet[name].findings = [finding("host_duplicate", f"It is the same machine as {first}.")]
@@ -131,18 +155,14 @@ def _failure(findings: list[Finding]) -> str:
     return ", ".join(dict.fromkeys(each.code for each in findings if each.fatal))
 
 
-def _row(name: str, state: HostState, applied: bool, closed_node: str) -> dict[str, str]:
+def _row(name: str, state: HostState, applied: bool, closed_node: str, name_reboots: bool) -> dict[str, str]:
     otherwise = f"Someone else cordoned it: kubectl uncordon {closed_node}" if closed_node else "-"
-    containerd, first = state.results.get("containerd", {}), _first(state)
+    first = _first(state)
     return {
         "host": name,
         "gpus": _gpus(state),
-        "driver": _driver(state),
-        "toolkit": _version(state.standing.toolkit),
-        "containerd": f"{containerd['release']}, config v{containerd['config_version']}"
-        if containerd.get("release")
-        else "-",
-        "state": _state(state, first, applied),
+        **{each.name: each.cell(state) for each in components.TABLE if each.cell},
+        "state": _state(state, first, applied, name_reboots),
         # The table has room for a remedy up to its first semicolon. The notes below it have the rest.
         "next_step": f"{first.code}: {first.remedy.partition(';')[0].rstrip('.')}" if first else otherwise,
     }
@@ -154,19 +174,7 @@ def _gpus(state: HostState) -> str:
     return str(len(state.host.gpus)) if state.host else "-"
 
 
-def _driver(state: HostState) -> str:
-    loaded, pinned = state.host.loaded if state.host else None, versions.upstream(state.standing.driver.active)
-    if loaded and pinned and loaded.version != pinned and not state.touched:
-        return f"{loaded.version} (pinned to {pinned})"
-    return _version(state.standing.driver)
-
-
-def _version(found: Versions) -> str:
-    active = versions.upstream(found.active) or "-"
-    return f"{active} ({versions.upstream(found.staged)} staged)" if found.staged else active
-
-
-def _state(state: HostState, first: Finding | None, applied: bool) -> str:
+def _state(state: HostState, first: Finding | None, applied: bool, name_reboots: bool, done: str = "") -> str:
     if first and first.code in STATES:
         return STATES[first.code]
     if state.fault:
@@ -175,8 +183,8 @@ def _state(state: HostState, first: Finding | None, applied: bool) -> str:
         return "sick"
     if state.touched and not applied:
         return "would change"
-    if state.intent == "uninstall":
-        return "uninstalled"
+    if done:
+        return done
     if not state.health or state.node_unchecked:
         return "not validated" if state.health else "not checked"
-    return "rebooted" if state.rebooted and state.intent in ("reboot", "reconcile") else "ready"
+    return "rebooted" if state.rebooted and name_reboots else "ready"

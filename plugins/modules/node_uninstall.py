@@ -5,29 +5,29 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: role_step
-short_description: Run one step of this collection's roles (private)
+module: node_uninstall
+short_description: Remove what the collection added (private)
 version_added: 0.1.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
-  - Reads the roles' variables, and shares one observation of each host between the roles of a play.
+  - Nothing is removed unless every host of the run is idle.
   - This is a private part of the collection. Its options and results can change in any release.
 extends_documentation_fragment:
   - baremetal.gpu.common.changes
 options:
-  step:
-    description: The step.
+  task:
+    description: What to do. C(plugins/action/node_uninstall.py) names the function behind each choice.
     type: str
     required: true
-  argument:
-    description: What the step needs to know besides the variables.
-    type: str
+    choices:
+      leave_cluster: Once, check that the hosts are idle, and take the GPU Operator off them.
+      remove_components: Remove each component from the host, and its record.
 """
 
 EXAMPLES = r"""
-- name: Converge the driver
-  baremetal.gpu.role_step:
-    step: driver
+- name: Remove the components
+  baremetal.gpu.node_uninstall:
+    task: remove_components
   register: baremetal_gpu_host
 """
 

@@ -1,0 +1,68 @@
+"""What a running task can learn of its play beyond its variables, and how it speaks to the user."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ansible import constants, context
+from ansible.errors import AnsibleError
+from ansible.utils.display import Display
+from ansible.utils.vars import load_extra_vars
+from ansible.vars.plugins import get_vars_from_inventory_sources, get_vars_from_path
+
+from . import hook_files
+
+COLLECTION = "baremetal.gpu."
+
+
+class Play:
+    def __init__(self, action: Any) -> None:
+        self._task, self._loader = action._task, action._loader
+        self.templar = action._templar
+        self.path: str = self._task.get_play().get_path().rpartition(":")[0]
+        self.check_mode = bool(self._task.check_mode)
+
+    @property
+    def extra_variables(self) -> Mapping[str, Any]:
+        return dict(load_extra_vars(self._loader))
+
+    @property
+    def inventory(self) -> Any:
+        return self._task.get_variable_manager()._inventory
+
+    @property
+    def tags(self) -> set[str]:
+        """The play's own tags, which include those of the import_playbook that led to it."""
+        return set(map(str, self._task.get_play().tags))
+
+    def own_variables(self, entity: Any) -> dict[str, Any]:
+        """Return what the inventory sets on this very host or group, and not on its parents."""
+        files = get_vars_from_inventory_sources(self._loader, self.inventory._sources, [entity], "task")
+        return dict(
+            entity.vars | files | get_vars_from_path(self._loader, self._loader.get_basedir(), [entity], "task")
+        )
+
+    def is_whole_run(self) -> bool:
+        """Tell whether the command line runs this play and no other."""
+        playbook, *further = context.CLIARGS["args"]
+        if further or playbook.startswith(COLLECTION):
+            return not further
+        try:
+            first, *others = self._loader.load_from_file(os.path.abspath(playbook))
+        except AnsibleError:  # Another collection's playbook is named by no path.
+            return False
+        imported = first.get("ansible.builtin.import_playbook") or first.get("import_playbook") or COLLECTION
+        return not others and str(imported).startswith(COLLECTION)
+
+    def load_hooks(self, files: Mapping[str, str]) -> None:
+        """Refuse a hook file that Ansible cannot load. Each path comes with a host that uses it."""
+        hook_files.check(self._task, files)
+
+    def show(self, text: str) -> None:
+        # Printed as it is, because callbacks would escape its line breaks. JSON on stdout must stay JSON.
+        Display().display(f"\n{text}\n", stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
+
+    def warn(self, text: str) -> None:
+        Display().warning(text)

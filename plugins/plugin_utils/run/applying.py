@@ -1,0 +1,61 @@
+"""Carrying out a component's plan. The host is called only if the plan has work."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils.basics.findings import Refusal
+from ...module_utils.maintenance.standing import Versions
+from ..ansible_api.remote import checked
+from ..cluster import nodes, pods
+from . import survey
+from .components import Component
+from .context import Context
+from .state import POOLS, HostState
+
+HELD_BACK = ("change_staged", "change_deferred")
+
+
+def ensure_planned(context: Context, state: HostState, component: Component) -> None:
+    """A role that is used alone has had no preflight."""
+    if component.name not in state.plans:
+        survey.survey(context, state, [component.name])
+
+
+def apply(context: Context, state: HostState, component: Component) -> dict[str, Any]:
+    ensure_planned(context, state, component)
+    result = checked(state.plans[component.name])
+    if result.get("changed") or (component.follows_others and not state.runs_as_observed):
+        result = component.apply(context, state, _agents(context))
+    elif agents := _agents_in_the_way(context, state, result):
+        result = component.apply(context, state, agents)
+    del state.plans[component.name]
+    state.note(result)
+    state.results[component.name] = {name: value for name, value in result.items() if name != "diff"}
+    if component.in_pool:
+        note_versions(state, component.name, result)
+    return {name: result[name] for name in ("changed", "changes", "diff") if name in result}
+
+
+def note_versions(state: HostState, name: str, result: dict[str, Any]) -> None:
+    found = Versions(result["version"] or "", result["staged"] or "", result.get("module_flavour") or "")
+    state.standing = replace(state.standing, **{name: found})  # type: ignore[arg-type]
+
+
+def _agents(context: Context) -> list[str]:
+    """The host takes any pod with a GPU open for a job. Only the cluster knows which are the node's own."""
+    node = context.registered(POOLS).get("nodes", {}).get(context.host_name)
+    try:
+        return pods.agents(nodes.pods_of(context.cluster, node)) if node and context.cluster else []
+    except Refusal:  # Unknown is not idle.
+        return []
+
+
+def _agents_in_the_way(context: Context, state: HostState, plan: dict[str, Any]) -> list[str]:
+    """Return the node's own pods if nothing else has held the plan back."""
+    work = state.host.workload.excusing(state.policy.excused) if state.host else None
+    if not work or not work.gpu_job_pods or not any(each["code"] in HELD_BACK for each in plan.get("findings", [])):
+        return []
+    agents = _agents(context)
+    return [] if work.excusing(agents).gpu_jobs else agents

@@ -1,0 +1,39 @@
+"""Which of the collection's roles --tags and --skip-tags select."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from .context import Context
+
+ROLES = (
+    "gpu_node_pool",
+    "nvidia_driver",
+    "nvidia_toolkit",
+    "nvidia_containerd",
+    "gpu_maintenance",
+    "gpu_health",
+    "gpu_operator",
+)
+
+
+def selects(context: Context, *tags: str) -> bool:
+    """Tell whether Ansible runs a task of this play that has these tags."""
+    return is_selected({*tags, *context.play.tags}, wanted(context), unwanted(context))
+
+
+def wanted(context: Context) -> list[str]:
+    return list(context.variables["ansible_run_tags"])
+
+
+def unwanted(context: Context) -> list[str]:
+    return list(context.variables["ansible_skip_tags"])
+
+
+def is_selected(tags: set[str], only: Collection[str], skip: Collection[str]) -> bool:
+    names = tags | {"tagged" if tags else "untagged"}
+    by_kind = set() if "never" in tags else {"all", "tagged"} & (names | {"all"})
+    runs = "always" in tags or bool((names - {"tagged"} | by_kind) & set(only))
+    if "all" in skip:
+        return runs and "always" in tags and "always" not in skip
+    return runs and names.isdisjoint(skip)
