@@ -48,7 +48,7 @@ sanity: $(READY)
 	cd build/sanity/ansible_collections/baremetal/gpu && antsibull-docs lint-collection-docs --plugin-docs . </dev/null
 
 unit: $(READY)
-	pytest tests/unit tests/contract -m "not slow"
+	pytest tests/unit tests/model tests/contract tests/integration/programs -m "not slow"
 
 marked-slow: $(READY)
 	pytest -m slow
@@ -57,10 +57,10 @@ integration-cluster: $(READY)
 	pytest tests/integration/test_main_job.py
 
 integration-hosts: $(READY)
-	pytest tests/integration -m "not slow" --ignore=tests/integration/test_main_job.py
+	pytest tests/integration -m "not slow" --ignore=tests/integration/test_main_job.py --ignore=tests/integration/programs
 
 real: $(READY)
-	pytest tests/real
+	pytest tests/slow
 
 vm-%: $(READY)
 	pytest tests/vm/test_$(subst -,_,$*).py

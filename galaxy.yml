@@ -42,7 +42,7 @@ build_ignore:
   - tests/integration
   - tests/lab
   - tests/model
-  - tests/real
+  - tests/slow
   - tests/unit
   - tests/vm
   - tests/*.py

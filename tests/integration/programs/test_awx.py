@@ -17,7 +17,7 @@ from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables i
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 PLAYBOOKS = {"site", "plan", "doctor", "reboot", "reconcile", "rollout", "rollback", "control", "uninstall"}
 SETTINGS = {
     "gpu_awx_scm_url": "https://git.example.com/gpu.git",

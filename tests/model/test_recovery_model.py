@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import ledger
+
 from model.chaos import Chaos
 from model.host import NEW, OLD
 from model.world import fleet, pool

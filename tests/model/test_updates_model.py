@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from model.chaos import Chaos
 from model.host import NEW, OLD
 from model.kernels import NEW_KERNEL, OLD_KERNEL

@@ -2,6 +2,7 @@
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import MODES
+
 from model.host import NEW
 from model.work import DAEMON, JOB, SERVICE, STATEFUL, STORAGE, Work
 from model.world import fleet, pool

@@ -9,6 +9,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import a
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import MODES
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.reboot import Permission
 from builders import boot_id, observation
+
 from model.chaos import Chaos
 from model.work import SERVICE, Work
 from model.world import World, fleet

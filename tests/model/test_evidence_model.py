@@ -1,6 +1,7 @@
 """A node is ready, or returns, only on evidence. Against the model in tests/model."""
 
 import pytest
+
 from model.host import NEW, OLD
 from model.validator import CUDA_ERROR
 from model.world import fleet, pool

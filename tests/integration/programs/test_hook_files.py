@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 FINE = "- debug: {msg: fine}\n"
 SLIP = FINE + '- name: Patch\n  debug: msg: "s3cret\n'
 UNKNOWN = FINE + "- acme.bmc.power: {state: cycle}\n"

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import MODES
+
 from model.chaos import Chaos
 from model.host import NEW, OLD
 from model.work import JOB, Work
