@@ -66,7 +66,7 @@
           ansible.builtin.include_role:
             name: baremetal.gpu.gpu_maintenance
             rolespec_validate: false
-          when: baremetal_gpu_pools.reopens
+          when: baremetal_gpu_pools.resumes
 
         - name: Finish
           ansible.builtin.import_tasks: tasks/finish.yml

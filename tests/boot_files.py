@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
-from ansible_collections.baremetal.gpu.plugins.module_utils.driver import boot_proof, dkms_key, early_boot, kernel_side
+from ansible_collections.baremetal.gpu.plugins.module_utils.driver import boot_check, dkms_key, early_boot, kernel_side
 from ansible_collections.baremetal.gpu.plugins.module_utils.host import (
     boot,
     kernel_module,
@@ -76,7 +76,7 @@ class Host:
             kernel_options: "CONFIGS",
             dkms_key: "FOLDER DEFAULT UBUNTU",
             early_boot: "USUAL_IMAGES",
-            boot_proof: "CONTAINER",
+            boot_check: "CONTAINER",
             kernel_side: "MODPROBE_FILE AUTOLOAD_FILE DRACUT_FILE",
         }.items():
             for name in names.split():
@@ -106,7 +106,7 @@ class Host:
 
     def check(self, driver=DRIVER):
         """Return the boot check's refusal, or else its warning, or else None."""
-        return outcome_of(lambda: boot_proof.prove(driver, self.running))
+        return outcome_of(lambda: boot_check.check(driver, self.running))
 
 
 def outcome_of(check):

@@ -14,26 +14,26 @@ from .driver.request import Request as DriverRequest
 from .health.assess import assess
 from .health.request import Request as HealthRequest
 from .host import observation
-from .maintenance import standing
+from .maintenance import host_status
 from .pools import offers
 from .pools.status import Configuration, PoolStatus, Spec
 from .slurm import install as slurm
 from .toolkit import ensure as toolkit
 
-SUBJECTS = ("driver", "toolkit", "containerd", "slurm", "health")
+COMPONENTS = ("driver", "toolkit", "containerd", "slurm", "health")
 
 
 def survey(options: dict[str, Any]) -> dict[str, Any]:
     """Return the observation, and a result for each subject that has options."""
     record.require_root()
     host, stored = observation.observe(), record.Record()
-    stands = standing.read(host, ask_slurm=options["ask_slurm"])
-    result = {"changed": False, "host": serial.dump(host), "standing": serial.dump(stands)}
-    given = {name: options[name] | options["secrets"].get(name, {}) for name in SUBJECTS if options[name] is not None}
+    status = host_status.read(host, ask_slurm=options["ask_slurm"])
+    result = {"changed": False, "host": serial.dump(host), "host_status": serial.dump(status)}
+    given = {name: options[name] | options["secrets"].get(name, {}) for name in COMPONENTS if options[name] is not None}
     if pool := options["pool"]:
-        known = _known_configuration(stands.pool, pool)
-        is_scout = pool["leads"] or (stands.pool and pool["host"] in stands.pool.scouts.values())
-        if not known or (is_scout and "." not in pool["spec"]["version"]):
+        known = _known_configuration(status.pool, pool)
+        checks_releases = pool["leads"] or (status.pool and pool["host"] in status.pool.scouts.values())
+        if not known or (checks_releases and "." not in pool["spec"]["version"]):
             requests = DriverRequest.from_options(given["driver"]), toolkit.Request.from_options(given["toolkit"])
             result["offers"] = attempt(lambda: dict(serial.dump(offers.gather(*requests, host, stored))))
         # Until the controller has chosen the pool's configuration, there is nothing exact to plan for.
@@ -46,13 +46,13 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
         return replace(host, workload=host.workload.excusing(asked.get("excused", [])))
 
     work = excusing(given.get("containerd", {})).workload
-    look = inspection.inspector(work)
+    inspect = inspection.inspector(work)
     parts = {
         "driver": lambda each: driver.ensure(DriverRequest.from_options(each), excusing(each), stored, apply=False),
         "toolkit": lambda each: toolkit.ensure(toolkit.Request.from_options(each), excusing(each), stored, apply=False),
-        "containerd": lambda each: inspection.answer(each["executable"], each["config"], work, look),
+        "containerd": lambda each: inspection.answer(each["executable"], each["config"], work, inspect),
         "slurm": lambda each: slurm.inspect(each["digest"], host.workload),
-        "health": lambda each: serial.dump(assess(host, HealthRequest.from_options(each), look)),
+        "health": lambda each: serial.dump(assess(host, HealthRequest.from_options(each), inspect)),
     }
     for name, each in given.items():
         result[name] = attempt(partial(parts[name], each))

@@ -19,8 +19,8 @@ options:
     description: What to do. Without it the host is only observed, and its lock is not needed.
     type: str
     choices:
-      [store, check_way_back, check_change, prove, change, reboot, confirm, terminate, slurm, amend, cancel, park,
-       join, enqueue, delete_pool, retire, accept_hardware, accept_kernel, reject_kernel]
+      [store, check_rollback_packages, check_change, check_boot, change, reboot, confirm, terminate, slurm, amend,
+       cancel, park, join, enqueue, delete_pool, retire, accept_hardware, accept_kernel, reject_kernel]
   arguments:
     description: The task's arguments.
     type: dict

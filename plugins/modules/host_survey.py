@@ -55,12 +55,12 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.basics import entry
-from ..module_utils.survey import SUBJECTS, survey
+from ..module_utils.survey import COMPONENTS, survey
 
 
 def main() -> None:
     arguments: dict[str, Any] = {
-        **{name: {"type": "dict"} for name in (*SUBJECTS, "pool")},
+        **{name: {"type": "dict"} for name in (*COMPONENTS, "pool")},
         "ask_slurm": {"type": "bool", "default": False},
         "secrets": {"type": "dict", "default": {}, "no_log": True},
     }

@@ -44,15 +44,15 @@ def roll_out(lab, hosts):
     variables = {"nvidia_driver_version": "580", "gpu_maintenance_max_unavailable": LIMIT}
     length = timed(Controller(lab, hosts, variables), "ansible-playbook", "rollout.yml")
     assert {host.loaded_driver()[:3] for host in hosts} == {"580"}
-    windows = [(boot_seconds(host) + apt_seconds(host), job) for host, (_boot, job) in zip(hosts, HOSTS, strict=True)]
-    return length, min(map(length_of, itertools.permutations(windows)))
+    outages = [(boot_seconds(host) + apt_seconds(host), job) for host, (_boot, job) in zip(hosts, HOSTS, strict=True)]
+    return length, min(map(length_of, itertools.permutations(outages)))
 
 
 def length_of(order):
     """A planner that knows the future and costs nothing: a canary, then each window as soon as it can start."""
-    (window, job), *rest = order
-    slots = [job + window] * LIMIT
-    for window, job in rest:
+    (outage, job), *rest = order
+    slots = [job + outage] * LIMIT
+    for outage, job in rest:
         slots.sort()
-        slots[0] = max(slots[0], job) + window
+        slots[0] = max(slots[0], job) + outage
     return max(slots)

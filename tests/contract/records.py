@@ -6,9 +6,9 @@ import typing
 
 from ansible_collections.baremetal.gpu.plugins.module_utils.driver.kernel_side import Initramfs
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.pci import KnownGpus
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.agenda import Agenda
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import Operation
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.reboot import Reboot
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.request_queue import RequestQueue
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Sets
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.status import PoolStatus
 
@@ -17,7 +17,7 @@ SECTIONS = {
     "toolkit": Sets,
     "gpus": KnownGpus,
     "initramfs": Initramfs,
-    "agenda": Agenda,
+    "agenda": RequestQueue,
     "operation": Operation,
     "reboot": Reboot,
     "pool": PoolStatus,

@@ -53,13 +53,13 @@ def test_under_a_job_changes_are_staged_and_systemd_is_not_reloaded(new_host, co
     before = packages(host), host.sh(f"cat {DRIVER_FILES}"), host.boot_id(), host.log_count(RELOADS)
     assert before[-1] > 0
 
-    wishes = {"nvidia_driver_version": "580", "nvidia_toolkit_version": "1.20.1"}
-    run = ansible.playbook("site.yml", **wishes)
+    settings = {"nvidia_driver_version": "580", "nvidia_toolkit_version": "1.20.1"}
+    run = ansible.playbook("site.yml", **settings)
     assert (run.status, run.codes) == (0, {"change_staged", "change_deferred"})
     assert run.row(host)[2:4] == ["570.172.08 (580.173.02 staged)", "1.20.0 (1.20.1 staged)"]
     assert (packages(host), host.sh(f"cat {DRIVER_FILES}"), host.boot_id(), host.log_count(RELOADS)) == before
     assert host.succeeds(f"kill -0 {job}; ls /var/cache/baremetal-gpu/driver/nvidia-dkms-580-open_580*.deb")
-    assert ansible.playbook("site.yml", **wishes).changes == 0
+    assert ansible.playbook("site.yml", **settings).changes == 0
 
     host.stop_job()
     run = ansible.playbook("site.yml", nvidia_toolkit_version="1.20.1")

@@ -21,7 +21,7 @@ def count(host, marker):
 def ask(controller, host, **options):
     result = controller(host).module(host, "host_operation", **options)
     assert not result["failed"]
-    return result["standing"]["slurm"]
+    return result["host_status"]["slurm"]
 
 
 def clear(slurm):
@@ -69,6 +69,6 @@ def test_slurm_is_found_outside_the_path_with_its_own_configuration_and_a_full_h
         "mv /usr/bin/scontrol /usr/bin/squeue /usr/bin/scancel /opt/slurm/bin; cp /usr/sbin/slurmd /opt/slurm/sbin; "
         "cp -r /etc/slurm /opt/slurm/etc; : >/etc/slurm/slurm.conf; systemctl daemon-reload; systemctl start slurmd"
     )
-    node = ask(controller, host, task="slurm", arguments={"action": "close", "reason": "BIOS"})
+    node = ask(controller, host, task="slurm", arguments={"action": "cordon", "reason": "BIOS"})
     assert (node["problem"], node["name"]) == ("", node_name(host))
     assert slurm.node(host)[1] == "baremetal.gpu maintenance: BIOS"

@@ -31,17 +31,17 @@ def create() -> None:
     lab = Lab(_name(), _folder())
     listed = yaml.safe_load(Path(os.environ["MOLECULE_FILE"]).read_text())["platforms"]
     platforms = {platform["name"].removeprefix(f"{_name()}-"): platform["env"] for platform in listed}
-    first = next((name for name, wishes in platforms.items() if wishes.get("CONTROL_PLANE")), None)
+    first = next((name for name, settings in platforms.items() if settings.get("CONTROL_PLANE")), None)
     cluster = Cluster(lab, one_node=platforms[first]["GPUS"], name=first) if first else None
     hosts = {}
-    for name, wishes in platforms.items():
+    for name, settings in platforms.items():
         if cluster and name == first:
             hosts[name] = cluster.control_plane
-        elif wishes.get("KUBELET"):
+        elif settings.get("KUBELET"):
             cluster = cluster or Cluster(lab)
-            hosts[name] = cluster.add_node(name, wishes["GPUS"], nouveau=False)
+            hosts[name] = cluster.add_node(name, settings["GPUS"], nouveau=False)
         else:
-            hosts[name] = lab.add_host(name, wishes["GPUS"], system=wishes.get("SYSTEM", "ubuntu-24.04"))
+            hosts[name] = lab.add_host(name, settings["GPUS"], system=settings.get("SYSTEM", "ubuntu-24.04"))
     members = [host for name, host in hosts.items() if platforms[name].get("SLURM")]
     slurm = Slurm(lab, members) if members else None
     variables = {"ansible_python_interpreter": HOST_PYTHON, **lab.variables()}

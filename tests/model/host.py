@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import finding
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.kernel_module import Module
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import agenda, operation
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import operation, request_queue
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model import PackageSet
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Sets
 from builders import H100, gpus, observation
@@ -175,7 +175,7 @@ class Host:
                 self.record.put("driver", Sets(target, None, sets.active, restored=restoring))
             if started.updates and not restoring and not result.refusal and (cause := self.kernels.install()):
                 result = replace(started, refusal=cause)
-            agenda.store(self.record, result)
+            request_queue.store(self.record, result)
         except PowerCut:
             return
         self.locked = False

@@ -9,8 +9,8 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.basics import serial
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.entry import failure
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal, finding
 from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import Health
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import agenda, reboot, serve
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.standing import Standing, Versions
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import reboot, request_queue, serve
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.host_status import HostStatus, Versions
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.offers import Offers
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates import model as updates
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates import trial
@@ -36,10 +36,10 @@ def system_of(world):
 
         def _package_work(self):
             def start(operation, *_):
-                agenda.store(self.record, operation)
+                request_queue.store(self.record, operation)
                 world.called.change_packages(operation)
 
-            return SimpleNamespace(start=start, check=lambda *_: None, check_way_back=lambda *_: None)
+            return SimpleNamespace(start=start, check=lambda *_: None, check_rollback_packages=lambda *_: None)
 
     def of_the_loader(*names):
         return {name: lambda *given, name=name: getattr(world.called.kernels, name)(*given) for name in names}
@@ -49,9 +49,9 @@ def system_of(world):
         (trial, "boot"): of_the_loader("next_kernel"),
         (serve, "records"): {"require_root": lambda: None, "opened": lambda **_: nullcontext(world.called.record)},
         (serve, "observation"): {"observe": lambda: world.called.observe()},
-        (serve, "standing"): {"read": lambda *_: standing(world.called)},
+        (serve, "host_status"): {"read": lambda *_: host_status(world.called)},
         (serve, "reboot_request"): {"withdraw": lambda: None},
-        (reboot, "boot_proof"): {"prove": lambda *_: prove(world.called)},
+        (reboot, "boot_check"): {"check": lambda *_: check_boot(world.called)},
         (reboot, "boot_order"): {"mend": lambda: None},
         (reboot, "commands"): {"must": lambda _argv: world.called.reboot()},
         (coordinate, "background"): {
@@ -100,17 +100,17 @@ class Remote:
             self.world.sleep(1)
 
 
-def prove(host):
+def check_boot(host):
     if not host.has_module_on_disk:
         raise Refusal("module_missing", "Seen in the model.")
     return []
 
 
-def standing(host):
+def host_status(host):
     sets, updating = host.record.get("driver"), updates.recorded(host.record)
-    return Standing(
+    return HostStatus(
         host.operation,
-        agenda.current(host.record),
+        request_queue.current(host.record),
         Versions(sets.active.version, sets.staged.version if sets.staged else "", "open", "open" * bool(sets.staged)),
         Versions(TOOLKIT),
         host.record.get("pool"),
@@ -155,7 +155,7 @@ def toolkit(host, options):
 
 
 def survey(host, options):
-    answer = serial.dump({"host": host.observe(), "standing": standing(host)})
+    answer = serial.dump({"host": host.observe(), "host_status": host_status(host)})
     if options["pool"]:
         drivers = {"open": [packages(each).version for each in (OLD, NEW)]}
         offers = Offers(drivers, [TOOLKIT], packages(host.installed).version, "open", TOOLKIT)

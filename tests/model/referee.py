@@ -52,8 +52,8 @@ class Referee:
     def recorded(self, host):
         if host.operation and host.operation.parked_because:
             self.draining.discard(host.name)
-        is_ours_to_reopen = host.node and host.node.cordoned and not host.node.cordoned_by_admin
-        if not is_ours_to_reopen and not host.going_down and not (host.operation and host.operation.is_out):
+        is_ours_to_uncordon = host.node and host.node.cordoned and not host.node.cordoned_by_admin
+        if not is_ours_to_uncordon and not host.going_down and not (host.operation and host.operation.is_out):
             self._release(host)
 
     def assert_at_rest(self, parked=()):

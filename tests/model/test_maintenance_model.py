@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import agenda, reboot
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import reboot, request_queue
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import MODES
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.reboot import Permission
 from builders import boot_id, observation
@@ -24,7 +24,7 @@ def reboots(world):
 
 
 def is_finished(host):
-    asked = agenda.current(host.record).requests or (host.node and host.node.conditions.keys() - {"Ready"})
+    asked = request_queue.current(host.record).requests or (host.node and host.node.conditions.keys() - {"Ready"})
     return host.booted and not host.operation and not asked
 
 
@@ -228,7 +228,7 @@ def test_an_api_outage_only_pauses_a_window(has_service):
     struck = set()
 
     def lose_the_api(world):
-        if (operation := world[0].operation) and operation.has_window:
+        if (operation := world[0].operation) and operation.is_in_maintenance:
             struck.add(operation.phase)
             world.api.away_until = world.now + 900
 
@@ -264,7 +264,7 @@ def test_an_idle_nodes_window_makes_no_call_that_it_can_spare():
         (host,) = world
         world.start("reboot")
         world.until(lambda: host.node.cordoned, every=0.01)
-        assert host.calls[-3:] == ["host_operation", "prove", "store"]
+        assert host.calls[-3:] == ["host_operation", "check_boot", "store"]
         host.calls.clear()
         world.until(lambda: host.going_down, every=0.01)
         assert host.calls == ["reboot"]

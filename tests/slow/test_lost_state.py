@@ -54,18 +54,18 @@ def test_a_host_with_two_names_whose_node_is_deleted_in_its_reboot_is_rebooted_o
 def test_a_run_keeps_its_node_through_a_long_hook_and_loses_it_by_dying(site, tmp_path):
     cluster, host = site.cluster, site.host
     patch = {"shell": "echo run >>/root/patched; until [ -e /root/go ]; do sleep 0.5; done"}
-    wishes = {"gpu_maintenance_takeover_after": 8, **hook(tmp_path, "patch", patch)}
+    settings = {"gpu_maintenance_takeover_after": 8, **hook(tmp_path, "patch", patch)}
     with rebooting([host], one=1):
-        with site.least.start("rollout.yml", **wishes) as first:
+        with site.least.start("rollout.yml", **settings) as first:
             wait_for("the patch tasks", lambda: host.succeeds("test -e /root/patched"), 240)
             (slot,) = slots(cluster).values()
             wait_for("the first lease to be over", lambda: time.time() > slot["expires"] + 8)
-            run = site.least.playbook("reconcile.yml", **wishes)
+            run = site.least.playbook("reconcile.yml", **settings)
             assert (f"{slot['holder']}, which is at work on it" in run.output, run.row(host)[5]) == (True, "waiting")
             assert host.sh("cat /root/patched").split() == ["run"]
             first.kill()
         host.sh("touch /root/go")
-        run = site.least.playbook("reconcile.yml", gpu_maintenance_wait=60, **wishes)
+        run = site.least.playbook("reconcile.yml", gpu_maintenance_wait=60, **settings)
     assert (run.status, run.row(host)[5], leftovers(cluster)) == (0, "rebooted", [])
 
 

@@ -21,13 +21,13 @@ def test_install_refuse_a_typo_and_adopt():
 
         typo = ansible.playbook("site.yml", gpu_operator_values={"driver": {"enable": False}})
         assert "did you mean `driver.enabled`" in typo.output
-        wishes = {"gpu_operator_time_slicing_replicas": 2, "gpu_operator_registry": "registry.invalid"}
-        assert ansible.playbook("site.yml", **wishes).codes == {"node_not_joined"}
+        settings = {"gpu_operator_time_slicing_replicas": 2, "gpu_operator_registry": "registry.invalid"}
+        assert ansible.playbook("site.yml", **settings).codes == {"node_not_joined"}
         spec = cluster.get("clusterpolicy", "cluster-policy")["spec"]
         assert [spec[part]["enabled"] for part in ("driver", "toolkit", "cdi")] == [False, False, True]
         assert spec["devicePlugin"]["config"] == {"name": "time-slicing", "default": "replicas-2"}
         assert spec["validator"]["repository"] == "registry.invalid/nvidia"
-        assert ansible.playbook("site.yml", **wishes).changes == 0
+        assert ansible.playbook("site.yml", **settings).changes == 0
 
         # Rancher passes every default back as a value of its own.
         cluster.helm("uninstall", "gpu-operator", "--namespace=gpu-operator", "--no-hooks", "--wait")

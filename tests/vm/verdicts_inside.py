@@ -6,7 +6,7 @@ import sys
 
 from module_utils.basics import entry, record, serial
 from module_utils.basics.outcome import Outcome
-from module_utils.driver import boot_proof
+from module_utils.driver import boot_check
 from module_utils.driver.kernel_side import KernelSide
 from module_utils.host import observation
 from module_utils.packages.model import PackageSet
@@ -21,7 +21,7 @@ def answer(kernel, question, version, module_options, script):
         with record.opened(writable=True) as stored:
             side = KernelSide(observation.observe(), stored)
             return side.admit(driver) if question == "admit" else side.configure(driver, Outcome(), apply=True)
-    return boot_proof.prove(driver, kernel)
+    return boot_check.check(driver, kernel)
 
 
 def main(kernel, question, version, module_options):

@@ -105,10 +105,10 @@ def inspector(workload: Workload) -> Inspector:
 
 
 def answer(
-    executable: str | None, config: str | None, workload: Workload, look: Inspector | None = None
+    executable: str | None, config: str | None, workload: Workload, inspect: Inspector | None = None
 ) -> dict[str, Any]:
     """Return the inspection for the controller or, where another tool owns the runtime, what to set there."""
-    found = (look or inspector(workload))(executable, config)
+    found = (inspect or inspector(workload))(executable, config)
     named_by_user = executable or config
     advice = (
         None

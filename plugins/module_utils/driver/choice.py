@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ..basics import versions
 from ..basics.findings import Refusal
-from ..basics.versions import Wish
+from ..basics.versions import VersionRequest
 from ..host.pci import PciGpu
 from ..packages.model import Build
 from . import hardware
@@ -61,26 +61,28 @@ def usable(on_offer: Sequence[Offer], gpus: Sequence[PciGpu], flavour: str) -> l
     return [each for each in _suitable(on_offer, gpus, flavour) if not each.flaw]
 
 
-def choose(on_offer: Sequence[Offer], wish: Wish, gpus: Sequence[PciGpu], flavour: str) -> Offer:
+def choose(on_offer: Sequence[Offer], requested: VersionRequest, gpus: Sequence[PciGpu], flavour: str) -> Offer:
     """Take the newest driver that the wish admits and the GPUs can use."""
     suitable, sound = _suitable(on_offer, gpus, flavour), usable(on_offer, gpus, flavour)
-    if chosen := [each for each in sound if wish.admits(each.version)]:
+    if chosen := [each for each in sound if requested.admits(each.version)]:
         return chosen[-1]
     branches = ", ".join(dict.fromkeys(str(versions.branch(each.version)) for each in sound)) or "none"
     choices = f"Branches on offer for these GPUs: {branches}."
-    if wish.text in versions.CHANNELS:
-        raise Refusal("version_unknown", f"{wish.text!r} is not a version: it would change by itself. {choices}")
-    if flawed := [each for each in suitable if wish.admits(each.version)]:
+    if requested.text in versions.CHANNELS:
+        raise Refusal("version_unknown", f"{requested.text!r} is not a version: it would change by itself. {choices}")
+    if flawed := [each for each in suitable if requested.admits(each.version)]:
         raise Refusal("version_unknown", f"Driver {flawed[-1].version} cannot be used: {flawed[-1].flaw}. {choices}")
-    asked = wish.text or (on_offer[0].version if on_offer else "")
+    asked = requested.text or (on_offer[0].version if on_offer else "")
     if asked and (reason := hardware.objection(gpus, versions.branch(asked), flavour)):
-        subject = f"Driver {wish.text} was asked for" if wish.text else f"The oldest driver on offer is {asked}"
+        subject = (
+            f"Driver {requested.text} was asked for" if requested.text else f"The oldest driver on offer is {asked}"
+        )
         raise Refusal("driver_unsupported", f"{subject}, but {reason}. {choices}")
     siblings = [
         versions.upstream(each.version) for each in sound if versions.branch(each.version) == versions.branch(asked)
     ]
     nearest = f" Versions of that branch: {', '.join(dict.fromkeys(siblings))}." if siblings else ""
-    raise Refusal("version_unknown", f"No driver {wish.text} with the {flavour} module.{nearest} {choices}")
+    raise Refusal("version_unknown", f"No driver {requested.text} with the {flavour} module.{nearest} {choices}")
 
 
 def _suitable(on_offer: Sequence[Offer], gpus: Sequence[PciGpu], flavour: str) -> list[Offer]:

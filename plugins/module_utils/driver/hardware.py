@@ -51,9 +51,9 @@ def describe(gpu: PciGpu) -> str:
     return f"GPU {gpu.address} ({architecture(gpu).name}, id {gpu.device_id:04x})"
 
 
-def module_flavour(gpus: Sequence[PciGpu], wish: str) -> str:
+def module_flavour(gpus: Sequence[PciGpu], requested: str) -> str:
     """Choose the kernel module that every GPU in the host can use."""
-    usable = EITHER if wish == "auto" else frozenset({wish})
+    usable = EITHER if requested == "auto" else frozenset({requested})
     usable = usable.intersection(*(architecture(gpu).flavours for gpu in gpus))
     if not usable:
         needs = {flavours: gpu for gpu in reversed(gpus) if (flavours := architecture(gpu).flavours) != EITHER}

@@ -18,7 +18,7 @@ from ..host.observation import Observation
 from ..packages import moves, space
 from ..packages.model import PackageSet
 from ..packages.pinned import Guard
-from . import boot_proof, dkms, early_boot, signing
+from . import boot_check, dkms, early_boot, signing
 from .early_boot import MODPROBE_FILE, RIVALS
 
 AUTOLOAD_FILE = "/etc/modules-load.d/baremetal-gpu.conf"
@@ -74,7 +74,7 @@ class KernelSide(Guard):
         if not (active := sets.active) or sets.installing:
             return refusal
         try:
-            boot_proof.prove(active, self.host.system.kernel)
+            boot_check.check(active, self.host.system.kernel)
             return refusal
         except OSError as error:
             evidence = f"{cause.evidence} The boot check of driver {active.version} could not run: {error.strerror}."
@@ -98,7 +98,7 @@ class KernelSide(Guard):
         if not commands.which("nvidia-smi"):
             raise Refusal("nvidia_smi_missing", f"None of the packages of driver {target.version} has nvidia-smi.")
         self.configure(target, outcome, apply=True, rebuild=True)
-        outcome.findings += boot_proof.prove(target, self.host.system.kernel)
+        outcome.findings += boot_check.check(target, self.host.system.kernel)
 
     @contextmanager
     def putting_back(self, active: PackageSet) -> Iterator[None]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..basics import versions
 from ..basics.findings import Refusal, shown
-from ..basics.versions import Wish
+from ..basics.versions import VersionRequest
 from ..host import topology
 from ..host.observation import Observation
 from ..packages import options
@@ -38,7 +38,7 @@ ARGUMENTS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Request:
-    version: Wish
+    version: VersionRequest
     source: str
     flavour: str
     module_options: str
@@ -55,7 +55,7 @@ class Request:
         if excluded := gpu_uuids("excluded_gpus", given["excluded_gpus"]):
             pairs[EXCLUSION] = ",".join(excluded)
         return cls(
-            Wish(versions.driver_version("version", given["version"])),
+            VersionRequest(versions.driver_version("version", given["version"])),
             given["source"],
             given["module_flavour"],
             " ".join(
@@ -75,8 +75,8 @@ class Request:
     def is_met_by(self, driver: PackageSet, fabric: str) -> bool:
         # Switches that have dropped off the bus are no reason to remove their services.
         fabric_fits = driver.fabric == fabric or (self.fabric == "auto" and not fabric)
-        wishes_fit = self.flavour in ("auto", driver.flavour) and self.source in ("auto", driver.source)
-        return self.version.admits(driver.version) and wishes_fit and fabric_fits
+        settings_fit = self.flavour in ("auto", driver.flavour) and self.source in ("auto", driver.source)
+        return self.version.admits(driver.version) and settings_fit and fabric_fits
 
 
 def gpu_uuids(name: str, value: object) -> list[str]:

@@ -60,9 +60,9 @@ class Health:
         return next((stage for stage in self.validator if stage.outcome == validator.FAILS), None)
 
 
-def assess(host: Observation, request: Request, look: inspection.Inspector | None = None) -> Health:
+def assess(host: Observation, request: Request, inspect: inspection.Inspector | None = None) -> Health:
     with ThreadPoolExecutor(1) as pool:  # The stack's checks mostly wait for programs, as nvidia-smi and the log do.
-        containerd = pool.submit(look or inspection.inspector(host.workload), None, None)
+        containerd = pool.submit(inspect or inspection.inspector(host.workload), None, None)
         calls = smi.call(request.timeout)
         # The rest comes after nvidia-smi, which creates the device nodes that it looks for.
         of_stack = pool.submit(lambda: list(_guarded("the container stack", lambda: _stack(host, containerd.result()))))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..basics import commands, versions
 from ..basics.codes.entry import CONFIGURATION, FATAL, WARNING
 from ..basics.findings import Finding, Refusal, finding, quote
-from ..basics.versions import Wish
+from ..basics.versions import VersionRequest
 from ..driver import hardware
 from ..host import boot, kernel_module, secure_boot
 from ..host.kernel_module import Module
@@ -102,7 +102,7 @@ def _versions(loaded: Module, disk: Disk, pin: str) -> Iterator[Finding]:
     elif not disk.module and disk.library:
         evidence = f"The running kernel has no module on disk. Kernel {disk.next_kernel} boots next, and has one."
         yield finding("module_missing", evidence, severity=WARNING, remedy="Reboot the host when it is idle.")
-    if not Wish(pin.partition("-")[0]).admits(loaded.version):
+    if not VersionRequest(pin.partition("-")[0]).admits(loaded.version):
         yield finding("driver_off_pin", f"Driver {loaded.version} is loaded; the pin is {pin}.")
 
 

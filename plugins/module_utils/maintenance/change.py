@@ -12,7 +12,7 @@ from ..basics.entry import cause_of_failure
 from ..basics.findings import Refusal
 from ..basics.outcome import Outcome
 from ..basics.record import Record
-from ..driver import window
+from ..driver import switch
 from ..driver.ensure import Driver
 from ..driver.request import Request
 from ..host.observation import Observation
@@ -21,12 +21,12 @@ from ..packages.pinned import Pinned
 from ..toolkit import refresh
 from ..updates import applying, staging
 from ..updates import model as updates
-from . import agenda, supplies
+from . import request_queue, supplies
 from .operation import CHANGED, Operation
 
 
-def check_way_back(options: dict[str, Any], host: Observation, record: Record) -> None:
-    supplies.check_way_back(Driver(Request.from_options(options), host, record, apply=True))
+def check_rollback_packages(options: dict[str, Any], host: Observation, record: Record) -> None:
+    supplies.check_rollback_packages(Driver(Request.from_options(options), host, record, apply=True))
 
 
 def check(operation: Operation, options: dict[str, Any], host: Observation, record: Record) -> None:
@@ -45,11 +45,11 @@ def start(operation: Operation, options: dict[str, Any], host: Observation, reco
     # What still has a GPU open was excused or told to end, and must not defer any part of the change.
     idle = replace(host, workload=replace(host.workload, gpu_jobs=[]))
     driver = Driver(Request.from_options(options), idle, record, apply=True)
-    agenda.store(record, operation)
+    request_queue.store(record, operation)
 
     def work() -> None:
         cause = cause_of_failure(lambda: _make(operation, driver, record))
-        agenda.store(record, replace(operation, refusal=cause) if cause else replace(operation, phase=CHANGED))
+        request_queue.store(record, replace(operation, refusal=cause) if cause else replace(operation, phase=CHANGED))
 
     _detach(work)
 
@@ -79,7 +79,7 @@ def _make(operation: Operation, driver: Driver, record: Record) -> None:
 def _switch_driver(driver: Driver, restoring: bool) -> None:
     driver.pinned.installed = driver.pinned.manager.installed()
     if target := driver.pinned.next_set(restoring):
-        window.switch_to(driver, target, restoring)
+        switch.switch_to(driver, target, restoring)
 
 
 def _switch_toolkit(toolkit: Pinned, host: Observation, restoring: bool) -> None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from ..basics.findings import Finding, Refusal
 from ..basics.record import Record
 
-WAITING, SLOT_TAKEN, CORDONED, EMPTIED = "waiting", "slot_taken", "cordoned", "emptied"
+WAITING, SLOT_TAKEN, CORDONED, DRAINED = "waiting", "slot_taken", "cordoned", "emptied"
 CHANGING, CHANGED, REBOOTING, VALIDATING = "changing", "changed", "rebooting", "validating"
 RETURNING, PARKED = "returning", "parked"
-BEFORE_THE_CHANGE = (WAITING, SLOT_TAKEN, CORDONED, EMPTIED)
+BEFORE_THE_CHANGE = (WAITING, SLOT_TAKEN, CORDONED, DRAINED)
 FIRST_INSTALL, REBOOT, RECONFIGURE = "first_install", "reboot", "reconfigure"
 SAFE, DRAIN, IMMEDIATE = MODES = ("safe", "drain", "immediate")
 # Frozen: a record without `awaits_scheduler` says so by starting its stored reason with one of these.
@@ -27,14 +27,14 @@ class Operation:
     phase: str = WAITING
     mode: str = SAFE
     turn: int = 0
-    """Counts the slots that the node has had, so that a killed run's workers cannot act on a later one."""
+    """The fencing token. It counts the node's slots, so that a killed run's workers cannot act on a later one."""
     requested: int = 0
     since: int = 0
     """When the phase began or, while waiting, the earliest time for the next attempt."""
     requests: list[str] = field(default_factory=list)
     """The ids of the requests that its reboot serves."""
     ticket: str = ""
-    """The id of the request that put the host into a rollout."""
+    """The id of the rollout request that it serves."""
     rollout: str = ""
     driver: str = ""
     """The package version that must be loaded afterwards."""
@@ -95,7 +95,7 @@ class Operation:
             object.__setattr__(self, "awaits_scheduler", stored.startswith(LEGACY_AWAITS_SCHEDULER))
 
     @property
-    def has_window(self) -> bool:
+    def is_in_maintenance(self) -> bool:
         return self.phase not in (WAITING, PARKED)
 
     @property
@@ -113,7 +113,7 @@ class Operation:
     @property
     def serving(self) -> list[str]:
         """The ids that its open window is for. The agenda strikes them off a step before the window closes."""
-        return [*self.requests, *filter(None, [self.ticket])] if self.has_window else []
+        return [*self.requests, *filter(None, [self.ticket])] if self.is_in_maintenance else []
 
     @property
     def has_begun(self) -> bool:

@@ -12,7 +12,7 @@ from signal import SIGTERM
 from ..basics import commands
 from ..basics.findings import Finding, Refusal, some
 from ..basics.record import Record
-from ..driver import boot_proof
+from ..driver import boot_check
 from ..host import boot_order, inhibitors
 from ..host.observation import Observation
 from ..packages import moves
@@ -100,10 +100,10 @@ def refuse_unless_idle(host: Observation, permission: Permission) -> None:
         raise Refusal("reboot_refused", f"The host was not rebooted: {'; '.join(reasons)}.")
 
 
-def prove_next_boot(record: Record, host: Observation) -> list[Finding]:
+def check_next_boot(record: Record, host: Observation) -> list[Finding]:
     if driver := moves.recorded(record, "driver").active:
-        return boot_proof.prove(driver, host.system.kernel)
-    return boot_proof.prove_boot(host.system.kernel)
+        return boot_check.check(driver, host.system.kernel)
+    return boot_check.check_boot(host.system.kernel)
 
 
 def start(
@@ -127,7 +127,7 @@ def start(
         raise Refusal("reboot_refused", "The host was not rebooted: it is the machine that runs Ansible.")
     refuse_unless_idle(host, permission)
     if not permission.force:
-        warn(prove_next_boot(record, host))
+        warn(check_next_boot(record, host))
     reboot = Reboot(request_id, host.system.boot_id, reason, int(time.time()))
     if apply:
         boot_order.mend()

@@ -18,10 +18,10 @@ from ..host.pci import KnownGpus
 from ..pools.status import PoolStatus
 from ..slurm import node as slurm
 from ..slurm import reboot_request
-from . import agenda, operation, reboot, standing
-from .agenda import Request
+from . import host_status, operation, reboot, request_queue
 from .operation import RECONFIGURE, Operation
 from .reboot import Permission, Reboot
+from .request_queue import Request
 
 
 @dataclass
@@ -36,16 +36,16 @@ class Tasks:
     warnings: list[Finding] = field(default_factory=list)
 
     def store(self, new: dict[str, Any] | None) -> None:
-        agenda.store(self.record, serial.load(Operation, new) if new else None)
+        request_queue.store(self.record, serial.load(Operation, new) if new else None)
 
-    def check_way_back(self) -> None:
-        self._package_work().check_way_back(self.driver_options, self.host, self.record)
+    def check_rollback_packages(self) -> None:
+        self._package_work().check_rollback_packages(self.driver_options, self.host, self.record)
 
     def check_change(self, new: dict[str, Any]) -> None:
         self._package_work().check(serial.load(Operation, new), self.driver_options, self.host, self.record)
 
-    def prove(self) -> None:
-        reboot.prove_next_boot(self.record, self.host)
+    def check_boot(self) -> None:
+        reboot.check_next_boot(self.record, self.host)
 
     def change(self, new: dict[str, Any], permission: dict[str, Any]) -> None:
         allowed = serial.load(Permission, permission)
@@ -80,8 +80,8 @@ class Tasks:
         if not node or node.problem:
             raise Refusal("slurm_unreachable", node.problem if node else "slurmd has stopped.")
         actions: dict[str, Callable[[], None]] = {
-            "close": lambda: slurm.close(node, reason),
-            "reopen": lambda: slurm.reopen(node),
+            "cordon": lambda: slurm.cordon(node, reason),
+            "uncordon": lambda: slurm.uncordon(node),
             "terminate": lambda: slurm.terminate(node),
             "park": lambda: slurm.park(node, reason),
             "unpark_closed": lambda: _hand_to_maintenance(node, reason),
@@ -90,31 +90,31 @@ class Tasks:
 
     def amend(self, add: list[dict[str, Any]], drop: list[str]) -> None:
         added = [serial.load(Request, each) for each in add]
-        self.record.put("agenda", agenda.current(self.record).amended(added, drop))
+        self.record.put("agenda", request_queue.current(self.record).amended(added, drop))
 
     def cancel(self) -> None:
         reboot_request.withdraw()
-        self.record.put("agenda", replace(agenda.current(self.record), requests=[]))
+        self.record.put("agenda", replace(request_queue.current(self.record), requests=[]))
 
     def park(self, reason: str) -> None:
-        self.record.put("agenda", replace(agenda.current(self.record), parked=reason))
+        self.record.put("agenda", replace(request_queue.current(self.record), parked=reason))
 
     def join(self, pool: dict[str, Any]) -> None:
         new, old = serial.load(PoolStatus, pool), self.record.get("pool", PoolStatus)
         if not old or old.uid != new.uid or old.rank < new.rank:
             self.record.put("pool", new)
 
-    def enqueue(self, pool: dict[str, Any], ticket: dict[str, Any], drop: list[str]) -> None:
+    def enqueue(self, pool: dict[str, Any], request: dict[str, Any], drop: list[str]) -> None:
         self.join(pool)  # First, since a ticket is void without its rollout.
-        self.amend([ticket], drop)
+        self.amend([request], drop)
 
     def delete_pool(self) -> None:
         """Only what the pool asked for goes with it. Reboot requests and reasons to stay parked are the host's."""
-        asked, current = agenda.current(self.record), self.record.get("operation", Operation)
+        asked, current = request_queue.current(self.record), self.record.get("operation", Operation)
         rest = replace(asked, requests=[each for each in asked.requests if not each.rollout], result=None)
         is_the_pools = current and current.purpose == RECONFIGURE and not current.parked_because
         self.record.put_all({"pool": None, "agenda": rest})
-        agenda.store(self.record, None if is_the_pools else current)
+        request_queue.store(self.record, None if is_the_pools else current)
 
     def retire(self) -> None:
         self.record.put_all({"pool": None, "agenda": None, "operation": None})
@@ -138,7 +138,7 @@ TASKS = [name for name, member in vars(Tasks).items() if callable(member) and no
 
 def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
     if not options["task"]:
-        return _look(options["health"])
+        return _poll(options["health"])
     with records.opened(writable=apply, patience=options["patience"]) as record:
         if options["expect"] is not None:
             operation.expect(record, serial.load(Operation, options["expect"]) if options["expect"] else None)
@@ -148,22 +148,22 @@ def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
             raise Refusal("host_locked", "The host has booted since this run looked at it.")
         if apply or options["task"] == "reboot":
             getattr(tasks, options["task"])(**options["arguments"])
-        now = replace(standing.read(tasks.host, record), locked=options["task"] == "change")
-        answer = {"host": tasks.host, "standing": now, "reboot": tasks.started, "findings": tasks.warnings}
+        now = replace(host_status.read(tasks.host, record), locked=options["task"] == "change")
+        answer = {"host": tasks.host, "host_status": now, "reboot": tasks.started, "findings": tasks.warnings}
         return dict(serial.dump(answer))
 
 
 def _hand_to_maintenance(node: slurm.SlurmNode, reason: str) -> None:
-    if node.closed and node.reason.startswith(slurm.PARKED):
-        slurm.drain(node, slurm.WINDOW + reason)
+    if node.cordoned and node.reason.startswith(slurm.PARKED):
+        slurm.drain(node, slurm.MAINTENANCE + reason)
 
 
-def _look(health_options: dict[str, Any] | None) -> dict[str, Any]:
+def _poll(health_options: dict[str, Any] | None) -> dict[str, Any]:
     records.require_root()
     host = observation.observe()
-    now = standing.read(host)
+    now = host_status.read(host)
     health = _assess(host, health_options) if health_options and not now.booting else None
-    return dict(serial.dump({"host": host, "standing": now, "health": health}))
+    return dict(serial.dump({"host": host, "host_status": now, "health": health}))
 
 
 def _assess(host: Observation, options: dict[str, Any]) -> object:

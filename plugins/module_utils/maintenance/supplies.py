@@ -30,10 +30,10 @@ def check_driver(driver: Driver) -> None:
         with driver.catalogue(target.source) as catalogue:
             pinned.cache.mend(target, catalogue)
             pinned.check_plan(target, catalogue)
-    check_way_back(driver)
+    check_rollback_packages(driver)
 
 
-def check_way_back(driver: Driver) -> None:
+def check_rollback_packages(driver: Driver) -> None:
     def fetch(active: PackageSet) -> None:
         with driver.catalogue(active.source) as catalogue:
             driver.pinned.cache.fill(active, catalogue)

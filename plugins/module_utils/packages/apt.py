@@ -14,7 +14,7 @@ from pathlib import Path
 from ..basics import commands
 from . import apt_catalogue, apt_formats, transaction_log, trouble
 from .apt_catalogue import INSTALL, AptCatalogue, pin_path
-from .apt_sources import own_files, try_transaction
+from .apt_sources import dry_run_transaction, own_files
 from .model import Access, Catalogue, Installed, PackageSet, Repository, Transaction
 
 # needrestart would otherwise restart whichever services use an upgraded library.
@@ -131,7 +131,9 @@ def _apt_get(arguments: Sequence[str]) -> commands.Result:
 
 
 def _simulate(wanted: Sequence[str]) -> tuple[commands.Result, list[str]]:
-    return try_transaction(lambda more: commands.run(["apt-get", "--simulate", *more, *INSTALL, *wanted], timeout=300))
+    return dry_run_transaction(
+        lambda more: commands.run(["apt-get", "--simulate", *more, *INSTALL, *wanted], timeout=300)
+    )
 
 
 def _words(archives: Sequence[Path], names: Sequence[str], removing: Sequence[str]) -> list[str]:

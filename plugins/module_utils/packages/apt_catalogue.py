@@ -95,7 +95,7 @@ class AptCatalogue:
         names = [f"{name}={pins[name]}" if name in pins else name for name in wanted] + [
             f"{name}-" for name in removing
         ]
-        result, _options = apt_sources.try_transaction(
+        result, _options = apt_sources.dry_run_transaction(
             lambda options: self._apt("apt-get", "--simulate", "--ignore-hold", *options, *INSTALL, *names),
             f"{self._scratch}/preferences",
         )

@@ -124,7 +124,7 @@ def low_priority(listing: str, url: str) -> str | None:
     return f"{MANAGED}Package: *\nPin: release {release}\nPin-Priority: {LOW_PRIORITY}\n"
 
 
-def try_transaction(
+def dry_run_transaction(
     run: Callable[[list[str]], commands.Result], preferences: str = ""
 ) -> tuple[commands.Result, list[str]]:
     """Simulate with `run`, and return the result with the options that gave it.

@@ -69,7 +69,7 @@ class PoolStatus:
     """Whether a rollback or a bad mark has overruled the spec."""
     rollout: Rollout | None = None
     scouts: dict[str, str] = field(default_factory=dict)
-    """A host for each kind of host. Only these ask their repositories for new releases."""
+    """The hosts that run the release check, one for each kind of host. Only these ask their repositories."""
     generation: int = 1
     changed: int = 0
 

@@ -13,7 +13,7 @@ from . import client
 
 # A reason says whose a drain is.
 # Slurm stores these, and every release knows its own drains by them. They must not change.
-WINDOW, SICK, PARKED = "baremetal.gpu maintenance: ", "baremetal.gpu health: ", "baremetal.gpu parked: "
+MAINTENANCE, SICK, PARKED = "baremetal.gpu maintenance: ", "baremetal.gpu health: ", "baremetal.gpu parked: "
 UNFINISHED = "RUNNING,SUSPENDED,COMPLETING,CONFIGURING,STOPPED,SIGNALING,RESIZING,STAGE_OUT"
 
 
@@ -28,7 +28,7 @@ class SlurmNode:
     """Why Slurm could not be asked."""
 
     @property
-    def closed(self) -> bool:
+    def cordoned(self) -> bool:
         return bool({"DRAIN", "DOWN", "FAIL"} & set(self.state))
 
     @property
@@ -36,12 +36,12 @@ class SlurmNode:
         return not {"NOT_RESPONDING", "UNKNOWN", "INVALID_REG", "REBOOT_ISSUED"} & set(self.state)
 
     @property
-    def closed_by_us(self) -> bool:
+    def cordoned_by_us(self) -> bool:
         # Slurm gives up on a reboot that waited for its slot, and no one else would resume that node.
         given_up = self.reason.endswith("reboot timed out") and (
             "DRAIN" not in self.state or self.reason.startswith("Reboot ASAP")
         )
-        return self.closed and (self.reason.startswith(WINDOW) or given_up)
+        return self.cordoned and (self.reason.startswith(MAINTENANCE) or given_up)
 
 
 def observe(workload: Workload) -> SlurmNode | None:
@@ -102,20 +102,20 @@ def settings() -> dict[str, str]:
     return dict(re.findall(r"^(\w+) += (.*)$", client.ask("scontrol", "show", "config"), re.MULTILINE))
 
 
-def close(node: SlurmNode, reason: str) -> None:
-    if not node.closed:
-        drain(node, WINDOW + reason)
+def cordon(node: SlurmNode, reason: str) -> None:
+    if not node.cordoned:
+        drain(node, MAINTENANCE + reason)
 
 
-def reopen(node: SlurmNode) -> None:
-    if node.closed_by_us:
+def uncordon(node: SlurmNode) -> None:
+    if node.cordoned_by_us:
         resume(node)
 
 
 def park(node: SlurmNode, reason: str) -> None:
     """Park the node or, with no reason, release it. Someone else's drain stays as it is."""
-    parked = node.closed and node.reason.startswith(PARKED)
-    if reason and (parked or node.closed_by_us or not node.closed):
+    parked = node.cordoned and node.reason.startswith(PARKED)
+    if reason and (parked or node.cordoned_by_us or not node.cordoned):
         drain(node, PARKED + reason)
     elif parked:
         resume(node)

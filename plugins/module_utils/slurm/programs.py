@@ -38,7 +38,7 @@ def reboot_when_safe(excused: Sequence[str] = ()) -> None:
         raise Refusal("reboot_refused", "slurmctld ran the program for other nodes (reboot_from_controller).")
     try:
         with records.opened(writable=True, patience=5) as record:
-            if (current := operation.current(record)) and current.has_window:
+            if (current := operation.current(record)) and current.is_in_maintenance:
                 raise Refusal("host_locked", f"Its operation to {current.reason} is at {current.phase}.")
             reboot.start(record, host, f"slurm/{host.system.boot_id}", "scontrol reboot", permission)
     except Refusal:
@@ -52,7 +52,7 @@ def check_health(options: dict[str, Any]) -> None:
     node = slurm.describe(os.environ.get("SLURMD_NODENAME") or slurm.name_of(), with_jobs=False)
     fault = next((each for each in health.findings if each.fatal), None)
     # Slurm keeps a reason after its drain has gone, so a reason alone says nothing.
-    drained_here = node.closed and node.reason.startswith(slurm.SICK) and "REBOOT" not in "+".join(node.state)
+    drained_here = node.cordoned and node.reason.startswith(slurm.SICK) and "REBOOT" not in "+".join(node.state)
     if not fault:
         current = operation.current(records.Record())
         if drained_here and not (current and current.is_out):
@@ -66,5 +66,5 @@ def check_health(options: dict[str, Any]) -> None:
         # gives the node no job, because slurmd registers only after this check.
         slurm.resume(node)
         slurm.drain(node, reason)
-    elif not node.closed or (drained_here and node.reason != reason):
+    elif not node.cordoned or (drained_here and node.reason != reason):
         slurm.drain(node, reason)

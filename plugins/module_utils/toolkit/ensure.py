@@ -10,7 +10,7 @@ from ..basics import disks, versions
 from ..basics.findings import Refusal, finding, some
 from ..basics.outcome import Outcome
 from ..basics.record import Record
-from ..basics.versions import Wish
+from ..basics.versions import VersionRequest
 from ..host.observation import Observation
 from ..host.system import System
 from ..packages import managers, moves, options, space
@@ -37,7 +37,7 @@ ARGUMENTS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Request:
-    version: Wish
+    version: VersionRequest
     mirror: Mirror
     settings: dict[str, str]
     stage: bool = False
@@ -48,7 +48,7 @@ class Request:
         trust = given["trust_visible_devices"]
         settings = ({} if trust is None else {runtime_settings.TRUST_VARIABLE: trust}) | given["settings"]
         return cls(
-            Wish(toolkit_version("version", given["version"])),
+            VersionRequest(toolkit_version("version", given["version"])),
             Mirror.from_options(given),
             runtime_settings.parse("settings", settings),
             given["stage"],
@@ -77,20 +77,20 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
     outcome = Outcome()
     # The packages' own scripts reload systemd.
     jobs = host.workload.gpu_jobs
-    wish, recorded = request.version, pinned.sets.active
+    requested, recorded = request.version, pinned.sets.active
     pinned.sets = adoption.take_over(pinned.sets, pinned.installed, pinned.manager.helpers)
 
     def suits(each: PackageSet) -> bool:
         is_theirs = each is pinned.sets.active and each.source == adoption.FOUND
-        return wish.admits(each.version) or (
-            is_theirs and request.is_minimum and release(each.version) > release(wish.text)
+        return requested.admits(each.version) or (
+            is_theirs and request.is_minimum and release(each.version) > release(requested.text)
         )
 
     def harmless(known: PackageSet | None) -> bool:
         is_a_change = pinned.sets.active is not None and known is not pinned.sets.active
         return not jobs and not (request.stage and is_a_change)
 
-    decision = moves.decide(pinned.sets, pinned.installed, suits, harmless, wish.exact)
+    decision = moves.decide(pinned.sets, pinned.installed, suits, harmless, requested.exact)
     with _catalogue(request, host, pinned) as catalogue:
         target = decision.known or _resolve(request, catalogue, pinned)
         if (found := pinned.sets.active) and found != recorded:
@@ -158,7 +158,7 @@ def _resolve(request: Request, catalogue: Catalogue, pinned: Pinned) -> PackageS
     wanted = request.version.text or DEFAULT_VERSION
     if request.is_minimum and not pinned.sets.active:  # A mixture of releases is completed upwards.
         wanted = max(wanted, adoption.newest_part(pinned.installed), key=release)
-    version = _newest(Wish(wanted), _complete_versions(catalogue))
+    version = _newest(VersionRequest(wanted), _complete_versions(catalogue))
     packages = dict.fromkeys(PACKAGES, version)
     catalogue.simulate(PACKAGES, packages, []).refuse_removals_beyond([])
     return PackageSet(version, packages, packages, list(pinned.manager.helpers))
@@ -170,9 +170,9 @@ def _complete_versions(catalogue: Catalogue) -> list[str]:
     return [each for each in sorted(complete, key=versions.numbers) if versions.numbers(each) >= FIRST_WITH_CDI_REFRESH]
 
 
-def _newest(wish: Wish, offered: list[str]) -> str:
-    admitted = [each for each in offered if wish.admits(each)]
+def _newest(requested: VersionRequest, offered: list[str]) -> str:
+    admitted = [each for each in offered if requested.admits(each)]
     if not admitted:
         listed = some((versions.upstream(each) for each in reversed(offered)), 10) or "none"
-        raise Refusal("version_unknown", f"No container toolkit {wish.text}. Versions on offer: {listed}.")
+        raise Refusal("version_unknown", f"No container toolkit {requested.text}. Versions on offer: {listed}.")
     return admitted[-1]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..basics.entry import cause_of_failure
 from ..basics.findings import Refusal, some
 from ..basics.record import Record
-from ..driver import boot_proof, dkms, kernel_side
+from ..driver import boot_check, dkms, kernel_side
 from ..host import boot, trial_boot
 from ..host.observation import Observation
 from ..packages import moves
@@ -49,7 +49,7 @@ def _add_kernel(updater: Updater, update: Update, running: str, record: Record) 
         driver = moves.recorded(record, "driver").active
         with dkms.building(driver, running) if driver else nullcontext():  # It finds the compiler's own error.
             updater.install(update, own)
-        _prove(update, driver, running, record)
+        _check_boot(update, driver, running, record)
 
     if not (cause := cause_of_failure(add)):
         return
@@ -65,7 +65,7 @@ def _add_kernel(updater: Updater, update: Update, running: str, record: Record) 
     raise _refusal(cause.code, f"{evidence} The host stays on kernel {running}.", cause.remedy)
 
 
-def _prove(update: Update, driver: PackageSet | None, running: str, record: Record) -> None:
+def _check_boot(update: Update, driver: PackageSet | None, running: str, record: Record) -> None:
     if driver and dkms.is_used_by(driver) and dkms.lacking(driver, [update.kernel]):
         dkms.build_for(driver, update.kernel)
         kernel_side.rebuild_initramfs(update.kernel)
@@ -75,7 +75,7 @@ def _prove(update: Update, driver: PackageSet | None, running: str, record: Reco
         trial.accept(update.kernel, record)
     try:
         if driver:
-            boot_proof.prove(driver, running)
+            boot_check.check(driver, running)
     finally:
         if update.trial:  # Until the reboot is started, a power cut must bring the old kernel.
             trial_boot.disarm()

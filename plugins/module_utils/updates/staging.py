@@ -36,7 +36,7 @@ def serve(options: dict[str, Any], host: Observation, record: Record, apply: boo
     policy, stored = serial.load(UpdatePolicy, options["policy"]), model.recorded(record)
     request = _digest(json.dumps([options[each] for each in ("policy", "versions", "failed")], sort_keys=True).encode())
     current = operation.current(record)
-    if current and current.has_window and current.updates:  # Only its maintenance may touch its packages.
+    if current and current.is_in_maintenance and current.updates:  # Only its maintenance may touch its packages.
         return _result(stored.staged or Update())
     # The mirror may have moved on, and only these files still have the rollout's versions.
     if stored.staged and options["versions"] is not None and stored.request == request and _is_whole(stored, host):

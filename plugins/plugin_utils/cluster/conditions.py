@@ -9,8 +9,8 @@ from collections.abc import Collection
 from typing import Any
 
 from ...module_utils.basics.findings import Finding, finding, one_line
-from ...module_utils.maintenance.agenda import Request
 from ...module_utils.maintenance.operation import DRAIN, IMMEDIATE, SAFE
+from ...module_utils.maintenance.request_queue import Request
 from .api import Cluster, timestamp
 from .nodes import PREFIX, Node
 

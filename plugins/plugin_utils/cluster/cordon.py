@@ -11,12 +11,17 @@ from .api import Cluster
 from .nodes import CORDON, PREFIX, Node
 
 ANNOTATION = CORDON
-LAST_WINDOW = f"{PREFIX}/last-window"
+LAST_MAINTENANCE = f"{PREFIX}/last-window"
 FORMAT = 1
 
 
 def place(cluster: Cluster, node: Node, operation: Operation) -> None:
-    if operation.turn and operation.turn <= _closed_turn(node) and operation.has_window and not operation.rebooted:
+    if (
+        operation.turn
+        and operation.turn <= _ended_token(node)
+        and operation.is_in_maintenance
+        and not operation.rebooted
+    ):
         raise Refusal("host_locked", f"Another run has already closed this window of Node {node.name}.")
     note = node.note(ANNOTATION)
     if not node.cordoned or (note and note.get("turn", 0) < operation.turn):
@@ -26,17 +31,17 @@ def place(cluster: Cluster, node: Node, operation: Operation) -> None:
 
 def restore(cluster: Cluster, node: Node, operation: Operation) -> None:
     """A Node that was deleted registers again without its cordon."""
-    if not node.cordoned and operation.turn > _closed_turn(node):
+    if not node.cordoned and operation.turn > _ended_token(node):
         place(cluster, node, operation)
 
 
-def lift(cluster: Cluster, node: Node, turn: int) -> None:
+def lift(cluster: Cluster, node: Node, token: int) -> None:
     """Lift the cordon of this turn or an earlier one, and keep stale workers from placing it again."""
-    closed, note = {LAST_WINDOW: {"turn": turn}} if turn > _closed_turn(node) else {}, node.note(ANNOTATION)
-    if is_for_a_window(node) and note.get("turn", 0) <= turn:
-        _change(cluster, node, bool(_parking(note)), {ANNOTATION: _parking(note) or None, **closed})
-    elif closed:
-        _change(cluster, node, node.cordoned, closed)
+    ended, note = {LAST_MAINTENANCE: {"turn": token}} if token > _ended_token(node) else {}, node.note(ANNOTATION)
+    if is_for_maintenance(node) and note.get("turn", 0) <= token:
+        _change(cluster, node, bool(_parking(note)), {ANNOTATION: _parking(note) or None, **ended})
+    elif ended:
+        _change(cluster, node, node.cordoned, ended)
 
 
 def forget(cluster: Cluster, node: Node) -> None:
@@ -48,27 +53,29 @@ def park(cluster: Cluster, node: Node, reason: str) -> None:
     """Park the node or, with no reason, release it. Someone else's cordon stays as it is."""
     note = node.note(ANNOTATION)
     # The cordon goes only when both the maintenance and the user have let go of it.
-    of_window = {name: value for name, value in note.items() if name != "parked"} if is_for_a_window(node) else {}
+    of_maintenance = (
+        {name: value for name, value in note.items() if name != "parked"} if is_for_maintenance(node) else {}
+    )
     if reason and (note or not node.cordoned):
-        _change(cluster, node, True, {ANNOTATION: {**of_window, "parked": True, "reason": reason}})
+        _change(cluster, node, True, {ANNOTATION: {**of_maintenance, "parked": True, "reason": reason}})
     elif _parking(note):
-        _change(cluster, node, bool(of_window), {ANNOTATION: of_window or None})
+        _change(cluster, node, bool(of_maintenance), {ANNOTATION: of_maintenance or None})
 
 
-def is_for_a_window(node: Node) -> bool:
+def is_for_maintenance(node: Node) -> bool:
     return "operation" in node.note(ANNOTATION)
 
 
-def last_turn(node: Node) -> int:
-    return max(_closed_turn(node), int(node.note(ANNOTATION).get("turn", 0)))
+def last_token(node: Node) -> int:
+    return max(_ended_token(node), int(node.note(ANNOTATION).get("turn", 0)))
 
 
 def _parking(note: dict[str, Any]) -> dict[str, Any]:
     return {"parked": True, "reason": note["reason"]} if note.get("parked") else {}
 
 
-def _closed_turn(node: Node) -> int:
-    return int(node.note(LAST_WINDOW).get("turn", 0))
+def _ended_token(node: Node) -> int:
+    return int(node.note(LAST_MAINTENANCE).get("turn", 0))
 
 
 def _change(cluster: Cluster, node: Node, cordoned: bool, notes: dict[str, Any]) -> None:

@@ -26,7 +26,7 @@ EMPTIED = f"{MANAGED}# Empty: on containerd 1.x the handler must be in the file 
 
 
 @dataclass(frozen=True)
-class Wishes:
+class RuntimeSettings:
     set_as_default: bool | None = None
     """None keeps the default runtime as it is."""
     enable_cri: bool = False
@@ -42,12 +42,12 @@ class Plan:
     inherited: Inheritance
 
 
-def plan(found: Inspection, wishes: Wishes, dump_with: DumpWith) -> Plan:
-    tree, baseline = _prepared(found, wishes, dump_with)
+def plan(found: Inspection, desired: RuntimeSettings, dump_with: DumpWith) -> Plan:
+    tree, baseline = _prepared(found, desired, dump_with)
     version, earlier = tree.root.version, found.journal.inherited
     present = schema.runtimes(parse("containerd's dump", found.present.text))
     former, handlers = dumps.runtimes(baseline)
-    default = _default(wishes, former, present, earlier.former_default if earlier.former_default in handlers else "")
+    default = _default(desired, former, present, earlier.former_default if earlier.former_default in handlers else "")
     copied = inheritance.copies(tree, baseline, earlier)
     ours = {TYPE: SHIM, BINARY: RUNTIME, SYSTEMD_CGROUP: _systemd_cgroup(baseline, present, earlier)}
     expected = Runtimes(
@@ -112,7 +112,7 @@ def with_runc(tree: Tree, dump: dict[str, Any], systemd_cgroup: object) -> Tree:
     return tree.set({schema.handler_key(2, name, "runc"): value for name, value in values.items()}, dump)
 
 
-def _prepared(found: Inspection, wishes: Wishes, dump_with: DumpWith) -> tuple[Tree, dict[str, Any]]:
+def _prepared(found: Inspection, desired: RuntimeSettings, dump_with: DumpWith) -> tuple[Tree, dict[str, Any]]:
     """Return the user's files with a version, with CRI, and with what another's drop-in added; and their dump."""
     tree = Tree.of(found)
     for each in tree.files:
@@ -123,10 +123,10 @@ def _prepared(found: Inspection, wishes: Wishes, dump_with: DumpWith) -> tuple[T
     if version > newest_config_version(found.release) and version > baseline.get("version", 2):
         evidence = f"{tree.root.path} has version {version}; containerd {found.release} cannot read it."
         raise Refusal("containerd_config_invalid", evidence)
-    if (enabled := _with_cri_enabled(tree, wishes)) != tree:  # A dump leaves out the plugins that are disabled.
+    if (enabled := _with_cri_enabled(tree, desired)) != tree:  # A dump leaves out the plugins that are disabled.
         tree, baseline = _dumped(found, enabled, dump_with)
     if kept := takeover.additions(found, tree, baseline):
-        tree, baseline = _dumped(found, _with_cri_enabled(tree.set(kept, baseline), wishes), dump_with)
+        tree, baseline = _dumped(found, _with_cri_enabled(tree.set(kept, baseline), desired), dump_with)
     return tree, baseline
 
 
@@ -140,8 +140,8 @@ def _read(found: Inspection, dump: Dump) -> dict[str, Any]:
     return parse("containerd's dump", dump.text)
 
 
-def _default(wishes: Wishes, without_drop_in: str, present: Runtimes, before_nvidia: str) -> str:
-    if HANDLER in (without_drop_in, present.default) if wishes.set_as_default is None else wishes.set_as_default:
+def _default(desired: RuntimeSettings, without_drop_in: str, present: Runtimes, before_nvidia: str) -> str:
+    if HANDLER in (without_drop_in, present.default) if desired.set_as_default is None else desired.set_as_default:
         return HANDLER
     return (before_nvidia or "runc") if without_drop_in == HANDLER else without_drop_in
 
@@ -176,12 +176,12 @@ def _with_version(root: Document, release: str) -> Document:
     return replace(root, text=text).set({("version",): 3 if newest_config_version(release) == 3 else 2} | lists)
 
 
-def _with_cri_enabled(tree: Tree, wishes: Wishes) -> Tree:
+def _with_cri_enabled(tree: Tree, desired: RuntimeSettings) -> Tree:
     for file in tree.files:
         disabled = file.get(("disabled_plugins",)) or []
         others = [name for name in disabled if name not in dumps.CRI_PLUGINS]
         if others != disabled:
-            if not wishes.enable_cri:
+            if not desired.enable_cri:
                 raise Refusal("cri_disabled", f"disabled_plugins in {file.path} lists the CRI plugin.")
             tree = tree.having(file.set({("disabled_plugins",): others}))
     return tree

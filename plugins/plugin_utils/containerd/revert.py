@@ -15,16 +15,16 @@ from .tree import Tree
 
 def plan(found: Inspection, dump_with: DumpWith) -> tuple[list[ConfigFile], Runtimes | None]:
     """Return the edits, and what CRI has after them; None if it is switched off then."""
-    edits, result = _tried(found, dump_with, whole=True)
+    edits, result = _dry_run(found, dump_with, whole=True)
     if result.cri_error:  # The former files had a fault that ours mended.
-        edits, result = _tried(found, dump_with, whole=False)
+        edits, result = _dry_run(found, dump_with, whole=False)
     if result.error or result.cri_error:
         reason = quote(result.error) if result.error else f"CRI does not load, since {result.cri_error}"
         raise Refusal("containerd_change_unsafe", f"containerd rejects its former files: {reason}.")
     return edits, None if result.cri_disabled else schema.runtimes(parse("containerd's dump", result.text))
 
 
-def _tried(found: Inspection, dump_with: DumpWith, whole: bool) -> tuple[list[ConfigFile], Dump]:
+def _dry_run(found: Inspection, dump_with: DumpWith, whole: bool) -> tuple[list[ConfigFile], Dump]:
     present = {each.path: each.text for each in (found.drop_in, *found.tree)}
     wanted = {path: _reverted(found, path, present[path], whole) for path in found.journal.written if path in present}
     # The root goes first, so that it never imports a file that is gone.

@@ -18,7 +18,7 @@ from ...module_utils.containerd.inspection import Inspection, fingerprint
 from ...module_utils.containerd.transaction import Change
 from ..ansible_api.remote import Remote
 from . import plan, revert
-from .plan import Wishes
+from .plan import RuntimeSettings
 
 SECRET = re.compile(r"""(?i)(\b(?:password|auth|identitytoken|authorization)["']?[ \t]*=[ \t]*)[^\n]*""")
 EXCUSE = "To let a monitoring agent or the like pass, name its unit or program in gpu_maintenance_excused."
@@ -57,7 +57,7 @@ def ensure_inspected(
         return outcome.result(release=None, config_version=None, restarted=False)
     found = serial.load(Inspection, answer["inspection"])
     dump_with = partial(_dump_with, remote, found)
-    planned = plan.plan(found, Wishes(options.set_as_default, options.enable_cri), dump_with)
+    planned = plan.plan(found, RuntimeSettings(options.set_as_default, options.enable_cri), dump_with)
     plan.verify(found, planned, dump_with)
     change = replace(_change(found, planned.edits, planned.expected, options), inherited=planned.inherited)
     facts = {"release": found.release, "config_version": planned.config_version}

@@ -13,20 +13,20 @@ from ...module_utils.host.system import is_boot_id
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, SAFE, Operation
 from . import intake, waits
+from .phase_context import HookResult, PhaseContext, Progress
 from .phases import drain, upgrade, validate
 from .policy import PATCH
-from .situation import HookResult, Progress, Situation
 
 __all__ = ["HookResult", "Progress", "Step"]
 
 
-class Step(Situation):
+class Step(PhaseContext):
     def take(self) -> Progress:
-        passed = [self.node.host.standing.operation]
+        passed = [self.node.host.host_status.operation]
         while True:
             progress = self._advance(passed[-1])
             passed.append(progress.operation)
-            if progress.rests or not _only_empties(progress.operation):
+            if progress.rests or not _only_drains(progress.operation):
                 self.node.store(progress.operation)
                 for before, after in pairwise(passed):
                     self.node.announce(before, after)
@@ -38,9 +38,9 @@ class Step(Situation):
         host = self.node.host
         if operation and (noticed := self._after_a_boot(operation)):
             return Progress(noticed)
-        if not operation or not operation.has_window:
-            revised = intake.revise(operation, self.wishes, host.standing, host.seen.system.boot_id, self.now)
-            if not revised or (revised.phase == phases.WAITING and revised.purpose not in self.wishes.purposes):
+        if not operation or not operation.is_in_maintenance:
+            revised = intake.revise(operation, self.desired, host.host_status, host.seen.system.boot_id, self.now)
+            if not revised or (revised.phase == phases.WAITING and revised.purpose not in self.desired.purposes):
                 return Progress(revised, waits.OTHER_PLAYBOOK if revised else None)
             return validate.unpark(self, revised) if revised.phase == phases.PARKED else drain.wait(self, revised)
         if operation.phase == phases.RETURNING:
@@ -48,15 +48,15 @@ class Step(Situation):
         if not self.slot or (self.slot.operation, self.slot.turn) != (operation.id, operation.turn):
             return Progress(operation, waits.OWN_SLOT)
         if not operation.has_begun:
-            followed = intake.follow(operation, self.wishes, host.standing)
+            followed = intake.follow(operation, self.desired, host.host_status)
             if followed and followed.mode == SAFE and operation.mode != SAFE:
                 followed = drain.note_faults(self, followed)
             if followed != operation:
                 return Progress(followed or self.enter(phases.RETURNING, operation))
-        handlers: dict[str, Callable[[Situation, Operation], Progress]] = {
+        handlers: dict[str, Callable[[PhaseContext, Operation], Progress]] = {
             phases.SLOT_TAKEN: drain.cordon,
-            phases.CORDONED: drain.end_jobs if operation.mode == IMMEDIATE else drain.empty,
-            phases.EMPTIED: upgrade.change,
+            phases.CORDONED: drain.end_jobs if operation.mode == IMMEDIATE else drain.drain_jobs,
+            phases.DRAINED: upgrade.change,
             phases.CHANGING: upgrade.change,
             phases.CHANGED: upgrade.reboot,
             phases.REBOOTING: upgrade.reboot,
@@ -83,6 +83,6 @@ class Step(Situation):
         return self.enter(phases.VALIDATING, rebased, rebooted=True, sound_since=0)
 
 
-def _only_empties(operation: Operation | None) -> bool:
+def _only_drains(operation: Operation | None) -> bool:
     """Such a phase is worth a call only if the step ends there: from `slot_taken`, a run would come as far again."""
-    return bool(operation and operation.phase in (phases.CORDONED, phases.EMPTIED) and not operation.has_begun)
+    return bool(operation and operation.phase in (phases.CORDONED, phases.DRAINED) and not operation.has_begun)

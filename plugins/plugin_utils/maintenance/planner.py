@@ -14,16 +14,16 @@ from .slots import Allotment, Member, Slot
 from .waits import Wait
 
 # Seconds between looks at a host, at first and at most.
-IN_A_WINDOW, FOR_JOBS = (1, 5), (5, 30)
+IN_MAINTENANCE, FOR_JOBS = (1, 5), (5, 30)
 WHILE_ITS_KUBELET_TELLS = 30
 """The Node shows when the host and its GPUs are back."""
 
 
 @dataclass
-class Attendance:
+class PollState:
     """What a run's latest look at a host found."""
 
-    looked_at: float = 0
+    polled_at: float = 0
     """0 asks for a look at once."""
     waiting_for: Wait | None = None
     waiting_since: float = 0
@@ -46,11 +46,11 @@ class Attendance:
 
 
 @dataclass(frozen=True)
-class Charge:
+class ManagedNode:
     """A member that this run works on."""
 
     member: Member
-    attendance: Attendance
+    poll_state: PollState
     cue: str = ""
     """A digest of what the cluster says about it. A change calls for a look."""
     has_pod_jobs: bool = False
@@ -95,47 +95,51 @@ class Planner:
     may_grant: bool = True
 
     def plan(
-        self, charges: Sequence[Charge], others: Sequence[Member], slots: Mapping[str, Slot], unproven: Sequence[str]
+        self,
+        managed: Sequence[ManagedNode],
+        others: Sequence[Member],
+        slots: Mapping[str, Slot],
+        unproven: Sequence[str],
     ) -> Round:
         held = dict(slots)
-        for charge in charges:
-            self._keep_up(charge, held)
+        for node in managed:
+            self._keep_up(node, held)
         # A node that this run will not take must not make another give way to it.
-        members = [replace(each.member, operation=None) if each.attendance.stopped else each.member for each in charges]
+        members = [replace(each.member, operation=None) if each.poll_state.stopped else each.member for each in managed]
         allotment = Allotment(held, [*members, *(replace(each, operation=None) for each in others)], unproven)
-        candidates = [each.member for each in charges if self._wants_slot(each, held.get(each.member.key))]
+        candidates = [each.member for each in managed if self._wants_slot(each, held.get(each.member.key))]
         obstacles = {each.host: allotment.grant(each) for each in allotting.in_order(candidates)}
         plan, at_work, hopeful = Round(allotment.slots), False, False
-        for charge in charges:
-            host, attendance = charge.member.host, charge.attendance
-            slot = plan.slots.get(charge.member.key)
-            if slot and self._is_foreign(slot) and not attendance.stopped:
+        for node in managed:
+            host, poll_state = node.member.host, node.poll_state
+            slot = plan.slots.get(node.member.key)
+            if slot and self._is_foreign(slot) and not poll_state.stopped:
                 plan.waiting[host], hopeful = waits.other_run(slot.holder), True
                 at_work |= self.run.first_seen.setdefault(slot.name, slot.expires) == slot.expires
-            elif attendance.stopped or not (slot or charge.member.operation or self._has_news(charge, slot)):
+            elif poll_state.stopped or not (slot or node.member.operation or self._has_news(node, slot)):
                 plan.finished.append(host)
             else:
                 gives_way = (
-                    bool(slot and not slot.may_disrupt) and self.may_grant and allotment.must_give_way(charge.member)
+                    bool(slot and not slot.may_disrupt) and self.may_grant and allotment.must_give_way(node.member)
                 )
-                self._attend(charge, plan, gives_way)
-                plan.waiting[host] = obstacles.get(host) or attendance.waiting_for
-                at_work |= self._has_news(charge, slot) or gives_way or not attendance.patient
-                hopeful |= not attendance.ready
+                self._order_poll(node, plan, gives_way)
+                plan.waiting[host] = obstacles.get(host) or poll_state.waiting_for
+                at_work |= self._has_news(node, slot) or gives_way or not poll_state.patient
+                hopeful |= not poll_state.ready
         # Nodes that are out with no run behind them will not come back by waiting.
         hopeful |= any(self._is_foreign(each) for each in plan.slots.values())
         plan.done = not at_work and (self.now >= self.run.deadline or not hopeful or not plan.waiting)
-        self._let_go(plan, charges)
+        self._let_go(plan, managed)
         return plan
 
     def _is_foreign(self, slot: Slot) -> bool:
         return slot.holder != self.run.holder and slot.expires > self.now
 
-    def _keep_up(self, charge: Charge, slots: dict[str, Slot]) -> None:
+    def _keep_up(self, node: ManagedNode, slots: dict[str, Slot]) -> None:
         """Release a slot whose window has closed, and give one to a window that has none."""
-        member, operation = charge.member, charge.member.operation
-        slot, is_open = slots.get(member.key), bool(operation and operation.has_window)
-        if slot and not self._is_foreign(slot) and charge.attendance.answered == slot.name:
+        member, operation = node.member, node.member.operation
+        slot, is_open = slots.get(member.key), bool(operation and operation.is_in_maintenance)
+        if slot and not self._is_foreign(slot) and node.poll_state.answered == slot.name:
             if operation and is_open and (operation.id, operation.turn) == (slot.operation, slot.turn):
                 return
             del slots[member.key]
@@ -143,40 +147,32 @@ class Planner:
             only_drains = operation.mode == DRAIN and operation.phase in (phases.SLOT_TAKEN, phases.CORDONED)
             slots[member.key] = allotting.slot_for(member, operation, operation.turn, not only_drains)
 
-    def _wants_slot(self, charge: Charge, slot: Slot | None) -> bool:
-        attendance, operation = charge.attendance, charge.member.operation
-        if not self.may_grant or not operation or not attendance.ready or attendance.stopped:
+    def _wants_slot(self, node: ManagedNode, slot: Slot | None) -> bool:
+        poll_state, operation = node.poll_state, node.member.operation
+        if not self.may_grant or not operation or not poll_state.ready or poll_state.stopped:
             return False
-        if self._has_news(charge, slot) or (slot and (slot.may_disrupt or self._is_foreign(slot))):
+        if self._has_news(node, slot) or (slot and (slot.may_disrupt or self._is_foreign(slot))):
             return False
-        return not (charge.has_pod_jobs and operation.mode == SAFE)
+        return not (node.has_pod_jobs and operation.mode == SAFE)
 
-    def _has_news(self, charge: Charge, slot: Slot | None) -> bool:
-        attendance = charge.attendance
-        return (
-            not attendance.looked_at or attendance.cue != charge.cue or bool(slot and attendance.offered != slot.name)
-        )
+    def _has_news(self, node: ManagedNode, slot: Slot | None) -> bool:
+        poll_state = node.poll_state
+        return not poll_state.polled_at or poll_state.cue != node.cue or bool(slot and poll_state.offered != slot.name)
 
-    def _attend(self, charge: Charge, plan: Round, gives_way: bool) -> None:
-        member = charge.member
-        order = Order(cue=charge.cue, gives_way=gives_way)
+    def _order_poll(self, node: ManagedNode, plan: Round, gives_way: bool) -> None:
+        member = node.member
+        order = Order(cue=node.cue, gives_way=gives_way)
         if slot := plan.slots.get(member.key):
             renewed = replace(lease.renewed(slot, self.run.holder, self.run.lease, self.now), host=member.host)
-            order = self._watch_for_silence(charge, renewed, order)
+            order = self._watch_for_silence(node, renewed, order)
             plan.slots[member.key] = order.slot or slot
-        if (
-            order.power_cycle
-            or order.overdue
-            or gives_way
-            or self._has_news(charge, slot)
-            or self._is_time_to_look(charge)
-        ):
+        if order.power_cycle or order.overdue or gives_way or self._has_news(node, slot) or self._is_time_to_poll(node):
             plan.orders[member.host] = order
 
-    def _watch_for_silence(self, charge: Charge, slot: Slot, order: Order) -> Order:
-        operation, policy = charge.member.operation, charge.member.policy
+    def _watch_for_silence(self, node: ManagedNode, slot: Slot, order: Order) -> Order:
+        operation, policy = node.member.operation, node.member.policy
         rebooting = operation.phase == phases.REBOOTING if operation else slot.rebooting
-        if not rebooting and not charge.attendance.silent:
+        if not rebooting and not node.poll_state.silent:
             return replace(order, slot=replace(slot, silent_since=0, rebooting=False))
         slot = replace(slot, silent_since=slot.silent_since or int(self.now), rebooting=rebooting)
         if self.now - slot.silent_since <= policy.boot_timeout:
@@ -185,20 +181,20 @@ class Planner:
             return replace(order, slot=replace(slot, silent_since=int(self.now), power_cycled=True), power_cycle=True)
         return replace(order, slot=slot, overdue=True)
 
-    def _is_time_to_look(self, charge: Charge) -> bool:
-        attendance, operation = charge.attendance, charge.member.operation
-        if attendance.ready or (attendance.patient and charge.has_pod_jobs and _waits_for_jobs(operation)):
+    def _is_time_to_poll(self, node: ManagedNode) -> bool:
+        poll_state, operation = node.poll_state, node.member.operation
+        if poll_state.ready or (poll_state.patient and node.has_pod_jobs and _waits_for_jobs(operation)):
             return False
-        if operation and operation.phase == phases.REBOOTING and charge.node_boot_id == operation.boot_id:
-            return self.now - attendance.looked_at >= WHILE_ITS_KUBELET_TELLS
-        if operation and operation.phase == phases.VALIDATING and operation.served_gpus and not charge.node_serves:
-            return self.now - attendance.looked_at >= WHILE_ITS_KUBELET_TELLS
-        soonest, longest = FOR_JOBS if attendance.patient else IN_A_WINDOW
-        return self.now - attendance.looked_at >= min(longest, max(soonest, (self.now - attendance.waiting_since) / 10))
+        if operation and operation.phase == phases.REBOOTING and node.node_boot_id == operation.boot_id:
+            return self.now - poll_state.polled_at >= WHILE_ITS_KUBELET_TELLS
+        if operation and operation.phase == phases.VALIDATING and operation.served_gpus and not node.node_serves:
+            return self.now - poll_state.polled_at >= WHILE_ITS_KUBELET_TELLS
+        soonest, longest = FOR_JOBS if poll_state.patient else IN_MAINTENANCE
+        return self.now - poll_state.polled_at >= min(longest, max(soonest, (self.now - poll_state.waiting_since) / 10))
 
-    def _let_go(self, plan: Round, charges: Sequence[Charge]) -> None:
+    def _let_go(self, plan: Round, managed: Sequence[ManagedNode]) -> None:
         """Let the next run take over at once whatever this one leaves."""
-        leaving = {each.member.host for each in charges} if plan.done else set(plan.finished)
+        leaving = {each.member.host for each in managed} if plan.done else set(plan.finished)
         for key, slot in plan.slots.items():
             if slot.host in leaving and slot.holder == self.run.holder:
                 plan.slots[key] = replace(slot, holder="", expires=0)

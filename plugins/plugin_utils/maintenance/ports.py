@@ -7,9 +7,9 @@ from typing import Protocol
 
 from ...module_utils.basics.findings import Finding
 from ...module_utils.host.observation import Observation
+from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.maintenance.operation import Operation
 from ...module_utils.maintenance.reboot import Permission
-from ...module_utils.maintenance.standing import Standing
 from ..operator.service import Awaited
 
 # These say nothing about the driver, so they pause an operation and never trigger a rollback.
@@ -19,17 +19,17 @@ INTERRUPTIONS = (
 
 
 class Host(Protocol):
-    """Each call that changes anything is refused unless the stored operation is still the one in `standing`."""
+    """Each call that changes anything is refused unless the stored operation is still the one in `host_status`."""
 
     seen: Observation
-    standing: Standing
+    host_status: HostStatus
 
     def store(self, operation: Operation | None) -> None: ...
 
     def prepare(self, operation: Operation) -> None:
         """Refuse whatever can be known to fail before the node is cordoned."""
 
-    def prove_next_boot(self) -> None: ...
+    def check_next_boot(self) -> None: ...
 
     def change(self, operation: Operation, permission: Permission) -> None:
         """Store the operation, and start installing the staged packages or, after a failure, the previous ones."""
@@ -71,7 +71,7 @@ class Scheduler(Protocol):
     def note_service(self, operation: Operation) -> Operation:
         """Add what the node offers now, and so must offer again."""
 
-    def close(self, operation: Operation) -> None: ...
+    def cordon(self, operation: Operation) -> None: ...
 
     def evict(self, dry_run: bool) -> list[str]:
         """Ask what was evictable at the latest look to leave, and return the refusals."""
@@ -87,7 +87,7 @@ class Scheduler(Protocol):
     def awaited(self, operation: Operation) -> Awaited:
         """Say what the node still lacks after its reboot."""
 
-    def reopen(self, operation: Operation) -> None: ...
+    def uncordon(self, operation: Operation) -> None: ...
 
     def announce(self, before: Operation | None, after: Operation | None) -> None: ...
 

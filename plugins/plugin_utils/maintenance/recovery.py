@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.maintenance.operation import PARKED, REBOOT, Operation
-from ...module_utils.maintenance.standing import Standing
-from ...module_utils.slurm.node import WINDOW
+from ...module_utils.slurm.node import MAINTENANCE
 from .slots import Slot
 
 CAUSE = "The host has no record of the maintenance that took it out of service."
@@ -25,30 +25,30 @@ class Traces:
     """The note of our cordon, if that is for a maintenance."""
 
 
-def lost_operation(traces: Traces, standing: Standing, boot_id: str, now: int) -> Operation | None:
+def lost_operation(traces: Traces, host_status: HostStatus, boot_id: str, now: int) -> Operation | None:
     """Return what a host that has no operation must store, so that it returns on evidence like any other."""
-    ended = standing.agenda.ended
-    if standing.operation:
+    ended = host_status.queue.ended
+    if host_status.operation:
         return None
-    if (known := traces.remembered) and known.has_window and known.has_begun and known.id not in ended:
+    if (known := traces.remembered) and known.is_in_maintenance and known.has_begun and known.id not in ended:
         return known
     slot = traces.slot if traces.slot and traces.slot.operation not in ended else None
-    if not (slot or traces.cordon or is_drained(standing)):
+    if not (slot or traces.cordon or is_drained(host_status)):
         return None
     name = traces.cordon.get("operation") or (slot.operation if slot else f"drain-{now}")
     found = Operation(name, REBOOT, traces.cordon.get("reason", "check the host"), boot_id, PARKED, since=now)
-    turn = max(traces.cordon.get("turn", 0), slot.turn if slot else 0)
-    found = replace(found, turn=turn, requested=now, parked_because=CAUSE, returns_once_fit=True)
-    result = standing.agenda.result
+    token = max(traces.cordon.get("turn", 0), slot.turn if slot else 0)
+    found = replace(found, turn=token, requested=now, parked_because=CAUSE, returns_once_fit=True)
+    result = host_status.queue.result
     if slot and slot.rollout and not (result and result.rollout == slot.rollout):
         # Nothing says what became of its change, so its rollout counts it as failed.
         return replace(found, ticket=name, rollout=slot.rollout, rebooted=True)
     return found
 
 
-def is_drained(standing: Standing) -> bool:
+def is_drained(host_status: HostStatus) -> bool:
     """Tell whether Slurm has the node drained for a maintenance of ours."""
-    return bool(standing.slurm and standing.slurm.closed and standing.slurm.reason.startswith(WINDOW))
+    return bool(host_status.slurm and host_status.slurm.cordoned and host_status.slurm.reason.startswith(MAINTENANCE))
 
 
 def tidied(

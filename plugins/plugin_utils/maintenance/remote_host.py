@@ -9,9 +9,9 @@ from ...module_utils.basics import serial
 from ...module_utils.basics.findings import Finding
 from ...module_utils.health.assess import Health
 from ...module_utils.host.observation import Observation
+from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.maintenance.operation import Operation
 from ...module_utils.maintenance.reboot import Permission
-from ...module_utils.maintenance.standing import Standing
 from ..ansible_api.remote import Remote
 
 # A round waits for its slowest host, so a held lock is left for the next round.
@@ -22,7 +22,7 @@ class RemoteHost:
     def __init__(
         self,
         remote: Remote,
-        known: tuple[Observation, Standing] | None,
+        known: tuple[Observation, HostStatus] | None,
         driver: tuple[dict[str, Any], dict[str, str]],
         health: dict[str, Any],
         on_answer: Callable[[RemoteHost], None],
@@ -30,13 +30,13 @@ class RemoteHost:
         self._remote, self._health, self._on_answer = remote, health, on_answer
         self._driver = dict(zip(("driver", "secrets"), driver, strict=True))
         if known:  # Otherwise the first call must be a look.
-            self.seen, self.standing = known
+            self.seen, self.host_status = known
         self.changed = False
         self.warnings: list[Finding] = []
         """Those of the latest call, such as what the boot check could not know."""
         self._assessed: dict[str, Any] | None = None
 
-    def look(self, with_health: bool) -> None:
+    def poll(self, with_health: bool) -> None:
         self._call({"health": self._health} if with_health else {})
 
     def findings(self) -> list[Finding]:
@@ -51,13 +51,13 @@ class RemoteHost:
         if operation.changes_packages:
             self._call({"task": "check_change", "arguments": {"new": operation}, **self._guard(), **self._driver})
         if not (operation.changes_driver or operation.patches or operation.kernel):  # These may mend the next boot.
-            self.prove_next_boot()
+            self.check_next_boot()
 
-    def prove_next_boot(self) -> None:
-        self._call({"task": "prove", **self._guard()})
+    def check_next_boot(self) -> None:
+        self._call({"task": "check_boot", **self._guard()})
 
-    def check_way_back(self) -> None:
-        self._call({"task": "check_way_back", **self._driver})
+    def check_rollback_packages(self) -> None:
+        self._call({"task": "check_rollback_packages", **self._driver})
 
     def change(self, operation: Operation, permission: Permission) -> None:
         self.guarded("change", self._driver, new=operation, permission=permission)
@@ -87,12 +87,15 @@ class RemoteHost:
         self.changed = True
 
     def _guard(self) -> dict[str, Any]:
-        operation, boot_id = self.standing.operation, self.seen.system.boot_id
+        operation, boot_id = self.host_status.operation, self.seen.system.boot_id
         return {"expect": operation or {}, "expect_boot": boot_id, "patience": LOCK_PATIENCE}
 
     def _call(self, options: dict[str, Any]) -> None:
         answer = self._remote.call("host_operation", serial.dump(options))
-        self.seen, self.standing = serial.load(Observation, answer["host"]), serial.load(Standing, answer["standing"])
+        self.seen, self.host_status = (
+            serial.load(Observation, answer["host"]),
+            serial.load(HostStatus, answer["host_status"]),
+        )
         self._assessed = answer.get("health")
         self.warnings = [serial.load(Finding, each) for each in answer.get("findings", [])]
         self._on_answer(self)

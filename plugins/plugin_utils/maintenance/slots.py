@@ -19,6 +19,7 @@ class Slot:
     pool: str
     operation: str
     turn: int
+    """The fencing token."""
     may_disrupt: bool = True
     """False while the node is only cordoned to drain."""
     drains: bool = False
@@ -46,7 +47,7 @@ class Member:
     host: str = ""
     out: bool = False
     control_plane: bool = False
-    last_turn: int = 0
+    last_token: int = 0
     operation: Operation | None = None
     idle: bool = True
     policy: Policy = field(default_factory=Policy)
@@ -65,10 +66,10 @@ def limit(share: str, size: int) -> int:
     return max(1, share_of(share, size))
 
 
-def slot_for(member: Member, operation: Operation, turn: int, may_disrupt: bool) -> Slot:
+def slot_for(member: Member, operation: Operation, token: int, may_disrupt: bool) -> Slot:
     drains = operation.mode == DRAIN
     return Slot(
-        member.host, member.pool, operation.id, turn, may_disrupt, drains, member.control_plane, operation.rollout
+        member.host, member.pool, operation.id, token, may_disrupt, drains, member.control_plane, operation.rollout
     )
 
 
@@ -119,8 +120,8 @@ class Allotment:
         if held:
             self.slots[member.key] = replace(held, may_disrupt=True)
         else:
-            turn = max(operation.turn, member.last_turn) + 1
-            self.slots[member.key] = slot_for(member, operation, turn, member.out or not only_drains)
+            token = max(operation.turn, member.last_token) + 1
+            self.slots[member.key] = slot_for(member, operation, token, member.out or not only_drains)
             self._draining[member.pool] += only_drains
             self._canaries[operation.rollout] = member.key
             self._to_drain.get(member.pool, set()).discard(member.key)

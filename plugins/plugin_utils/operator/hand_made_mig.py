@@ -15,10 +15,10 @@ from .node_marks import MIG_CONFIG, MIG_MANAGER_KEPT_OFF, MIG_MANAGER_LABEL, MIG
 NO_MIG = "all-disabled"
 
 
-def patch(node: Node, health: Health | None, wished_layout: str, busy: bool) -> dict[str, Any] | None:
+def patch(node: Node, health: Health | None, desired_layout: str, busy: bool) -> dict[str, Any] | None:
     """Return the merge patch that keeps the manager off the node, or lets it back once a layout is asked for."""
     layout = node.labels.get(MIG_CONFIG) or ""
-    if not busy and layout and (layout != NO_MIG or layout == wished_layout):
+    if not busy and layout and (layout != NO_MIG or layout == desired_layout):
         return _marks(None, None) if MIG_MANAGER_KEPT_OFF in node.annotations else None
     # A manager that has reported on the label was there first, so MIG may just be on its way off.
     unmanaged = not layout or (layout == NO_MIG and MIG_STATE not in node.labels)

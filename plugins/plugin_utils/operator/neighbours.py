@@ -49,9 +49,9 @@ PARTS = {
 }
 
 
-def choices(old: Values | None, wished: Values) -> Values:
+def choices(old: Values | None, desired: Values) -> Values:
     """Return what a release of ours chose when it was installed, but for what the user has set since."""
-    left_out = [each for each in values.at(old, LEFT_OUT) or () if values.at(wished, (each, "enabled")) is not True]
+    left_out = [each for each in values.at(old, LEFT_OUT) or () if values.at(desired, (each, "enabled")) is not True]
     keeps_mig = old is None or values.at(old, MIG_DEFAULT) == ""
     return values.merged(_leaving_out(left_out), values.nested({MIG_DEFAULT: ""} if keeps_mig else {}))
 

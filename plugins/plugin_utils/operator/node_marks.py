@@ -95,7 +95,7 @@ def retirement(label_prefix: str) -> dict[str, Any]:
 def _unmarked(label_prefix: str) -> tuple[Marks, Marks]:
     marks = driver_marks(label_prefix, None)["metadata"]
     labels = marks["labels"] | dict.fromkeys((f"{label_prefix}/managed", f"{label_prefix}/pool"))
-    return labels, marks["annotations"] | dict.fromkeys((HOST, cordon.LAST_WINDOW, MIG_MANAGER_KEPT_OFF))
+    return labels, marks["annotations"] | dict.fromkeys((HOST, cordon.LAST_MAINTENANCE, MIG_MANAGER_KEPT_OFF))
 
 
 def _keep_operator_off(node: Node, fault: str | None, busy: bool, labels: Marks, annotations: Marks) -> None:

@@ -20,7 +20,7 @@ DEFAULT_VERSION = "v26.7.0"
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
 GPU_CLUSTERS = "/apis/nvidia.com/v1alpha1/gpuclusters"
 ASKS_FOR_DRA = ("gpuCluster", "deployCR")
-WISHES = ("version", "values", "time_slicing_replicas", "mig_strategy", "registry", "image_pull_secret")
+SETTINGS = ("version", "values", "time_slicing_replicas", "mig_strategy", "registry", "image_pull_secret")
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,9 @@ def _desired(helm: Helm, options: dict[str, Any], existing: Release | None) -> P
     if helm_module.is_local(options["chart"]) or options["registry"] or options["image_pull_secret"]:
         chart = helm.fetch(options["chart"], options["repository"], version)
         version = chart.version if options["version"] or not existing or existing.ours else version
-    wished = values.wished(options, Contents.of(chart.path).defaults if chart else {})
-    ours = values.merged(values.REQUIRED, neighbours.choices(old if existing else None, wished))
-    wanted = values.merged(old if existing and not existing.ours else ours, wished)
+    desired = values.desired(options, Contents.of(chart.path).defaults if chart else {})
+    ours = values.merged(values.REQUIRED, neighbours.choices(old if existing else None, desired))
+    wanted = values.merged(old if existing and not existing.ours else ours, desired)
     if values.at(wanted, ASKS_FOR_DRA):
         evidence = f"The values set {'.'.join(ASKS_FOR_DRA)}, and the collection does not set up DRA."
         remedy = "Set it to false in gpu_operator_values; or install that Operator yourself, with driver.enabled false."
@@ -90,7 +90,7 @@ def _desired(helm: Helm, options: dict[str, Any], existing: Release | None) -> P
     if existing and (existing.version, existing.status, old) == (version, "deployed", wanted):
         return Plan(name, namespace, version, existing, old, old)
     chart = chart or helm.fetch(options["chart"], options["repository"], version)
-    values.check(wished, Contents.of(chart.path).shape(), version)
+    values.check(desired, Contents.of(chart.path).shape(), version)
     return Plan(name, namespace, chart.version, existing, old, wanted, chart)
 
 
@@ -107,8 +107,8 @@ def _with_consequences(cluster: Cluster, helm: Helm, change: Plan, chart: Chart)
     return replace(change, values=wanted, values_in_effect=in_effect, edits=edited, findings=findings)
 
 
-def has_wishes(options: dict[str, Any]) -> bool:
-    return any(options[name] for name in WISHES) or options["dcgm_exporter"] is not None
+def has_settings(options: dict[str, Any]) -> bool:
+    return any(options[name] for name in SETTINGS) or options["dcgm_exporter"] is not None
 
 
 def _existing(helm: Helm, options: dict[str, Any]) -> Release | None:

@@ -21,7 +21,7 @@ IMAGE_KEYS = ("repository", "image", "version", "imagePullSecrets", "imagePullPo
 BYSTANDERS = "dcgm dcgmExporter nodeStatusExporter validator driver toolkit gds gdrcopy psa global".split()
 
 
-def wished(options: Mapping[str, Any], defaults: Values) -> Values:
+def desired(options: Mapping[str, Any], defaults: Values) -> Values:
     """Return the values that the variables ask for. gpu_operator_values has the last word."""
     values: Values = {}
     if (replicas := options["time_slicing_replicas"] or 0) > 1:

@@ -29,12 +29,14 @@ def create(name: str, spec: Spec, offers: Mapping[str, Offers], now: int) -> Poo
 
 
 def needs_offers(status: PoolStatus | None, spec: Spec) -> bool:
-    return not status or (_wishes(spec) != _wishes(status.spec) and not resolution.meets(status.configuration, spec))
+    return not status or (
+        _requested(spec) != _requested(status.spec) and not resolution.meets(status.configuration, spec)
+    )
 
 
 def edit(status: PoolStatus, spec: Spec, offers: Mapping[str, Offers], now: int) -> PoolStatus:
     old, edited = status.spec, replace(status, spec=spec)
-    if _wishes(spec) == _wishes(old):
+    if _requested(spec) == _requested(old):
         takes_pending = spec.strategy == ALWAYS and old.strategy != ALWAYS and not status.held
         return promote(edited) if takes_pending else edited
     if not needs_offers(status, spec):
@@ -55,9 +57,9 @@ def edit(status: PoolStatus, spec: Spec, offers: Mapping[str, Offers], now: int)
 def hear_of_releases(status: PoolStatus, offers: Mapping[str, Offers], complete: bool, now: int) -> PoolStatus:
     """`complete` says that every kind of host has answered; only then is a release promoted by itself."""
     base = status.revision(status.pending or status.active).configuration
-    wish = resolution.wish_of(status.spec, base)
-    known = [each.configuration.driver for each in status.revisions if wish.admits(each.configuration.driver)]
-    newest = resolution.common(wish, base.flavour, offers)[-1:]
+    requested = resolution.version_request(status.spec, base)
+    known = [each.configuration.driver for each in status.revisions if requested.admits(each.configuration.driver)]
+    newest = resolution.common(requested, base.flavour, offers)[-1:]
     if not newest or any(versions.numbers(each) >= versions.numbers(newest[0]) for each in known):
         return status
     offered = _offer(status, replace(base, driver=newest[0]), now)
@@ -105,7 +107,7 @@ def notes(status: PoolStatus) -> list[Finding]:
     return found
 
 
-def _wishes(spec: Spec) -> tuple[str, str, str]:
+def _requested(spec: Spec) -> tuple[str, str, str]:
     return spec.version, spec.flavour, spec.toolkit
 
 

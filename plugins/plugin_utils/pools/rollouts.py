@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ...module_utils.basics.findings import Finding, finding
-from ...module_utils.maintenance.agenda import Result
-from ...module_utils.maintenance.standing import Standing
+from ...module_utils.maintenance.host_status import HostStatus
+from ...module_utils.maintenance.request_queue import Result
 from ...module_utils.pools.status import ABORTED, FINISHED, PAUSED, RUNNING, STOPPED, PoolStatus, Rollout
 from . import revisions
 
@@ -23,13 +23,13 @@ def start(status: PoolStatus, holder: str, now: int) -> PoolStatus:
     return replace(status, rollout=Rollout(same, status.active, holder, now))
 
 
-def result_of(standing: Standing) -> Result | None:
+def result_of(host_status: HostStatus) -> Result | None:
     """A node that is being restored has failed already, and the rollout must not wait to hear it."""
-    operation = standing.operation
+    operation = host_status.operation
     if operation and operation.ticket and (failure := operation.failure or operation.kernel_failure):
         blames = bool(operation.failure) and operation.changes_revision
         return Result(operation.rollout, operation.ticket, operation.since, failure, blames)
-    return standing.agenda.result
+    return host_status.queue.result
 
 
 def observe(status: PoolStatus, results: Mapping[str, Result], tolerated: int) -> PoolStatus:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.basics.findings import Refusal
-from ...module_utils.maintenance.standing import Versions
+from ...module_utils.maintenance.host_status import Versions
 from ..ansible_api.remote import checked
 from ..cluster import nodes, pods
 from . import survey
@@ -40,7 +40,7 @@ def apply(context: Context, state: HostState, component: Component) -> dict[str,
 
 def note_versions(state: HostState, name: str, result: dict[str, Any]) -> None:
     found = Versions(result["version"] or "", result["staged"] or "", result.get("module_flavour") or "")
-    state.standing = replace(state.standing, **{name: found})  # type: ignore[arg-type]
+    state.host_status = replace(state.host_status, **{name: found})  # type: ignore[arg-type]
 
 
 def _agents(context: Context) -> list[str]:

@@ -13,7 +13,7 @@ from ...module_utils.basics import serial, versions
 from ...module_utils.basics.codes.entry import WARNING
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.containerd.ownership import DOCKER
-from ...module_utils.maintenance.standing import Versions
+from ...module_utils.maintenance.host_status import Versions
 from ..containerd import runtime
 from ..maintenance import slurm_archive
 from . import options
@@ -59,10 +59,10 @@ def _remove_packages(context: Context, state: HostState) -> Result:
 
 
 def _driver_cell(state: HostState) -> str:
-    loaded, pinned = state.host.loaded if state.host else None, versions.upstream(state.standing.driver.active)
+    loaded, pinned = state.host.loaded if state.host else None, versions.upstream(state.host_status.driver.active)
     if loaded and pinned and loaded.version != pinned and not state.touched:
         return f"{loaded.version} (pinned to {pinned})"
-    return _version_cell(state.standing.driver)
+    return _version_cell(state.host_status.driver)
 
 
 def _version_cell(found: Versions) -> str:
@@ -133,7 +133,7 @@ TABLE = (
         "nvidia_toolkit",
         partial(_request_packages, "toolkit"),
         partial(_apply_packages, "toolkit"),
-        cell=lambda state: _version_cell(state.standing.toolkit),
+        cell=lambda state: _version_cell(state.host_status.toolkit),
         in_pool=True,
         follows_others=True,  # Its CDI spec lists the driver's files.
     ),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ...module_utils.basics import serial
-from ...module_utils.maintenance.standing import Standing
+from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.pools.status import PoolStatus
 from ..cluster.nodes import Node
 from ..pools.store import Pools
@@ -22,14 +22,14 @@ class Peer:
     copy: PoolStatus | None = None
 
 
-def is_out(standing: Standing) -> bool:
-    drained = standing.slurm and standing.slurm.closed
-    return bool(drained or standing.agenda.parked or (standing.operation and standing.operation.is_out))
+def is_out(host_status: HostStatus) -> bool:
+    drained = host_status.slurm and host_status.slurm.cordoned
+    return bool(drained or host_status.queue.parked or (host_status.operation and host_status.operation.is_out))
 
 
 def is_member_out(state: HostState, node: Node | None) -> bool:
     """Slurm takes a node out as soon as it asks for a reboot, so Kubernetes has the say where there are both."""
-    return node.is_out if node else not state.host or state.attendance.silent or is_out(state.standing)
+    return node.is_out if node else not state.host or state.poll_state.silent or is_out(state.host_status)
 
 
 def known(context: Context) -> Iterator[Peer]:
@@ -42,7 +42,7 @@ def pools(context: Context, fleet: Mapping[str, HostState]) -> Pools:
     """Open the run's pools, with every copy that the run knows of."""
     remembered = context.registered(ROUND).get("pools", {}).values()
     copies = [
-        *(state.standing.pool for state in fleet.values()),
+        *(state.host_status.pool for state in fleet.values()),
         *(peer.copy for peer in known(context)),
         *(serial.load(PoolStatus, each) for each in remembered),
     ]

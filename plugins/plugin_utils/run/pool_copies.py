@@ -18,7 +18,7 @@ def status_of(context: Context, state: HostState) -> PoolStatus | None:
 
 def join(context: Context, state: HostState) -> dict[str, Any]:
     """Give the host its copy of the pool."""
-    status, own = status_of(context, state), state.standing.pool
+    status, own = status_of(context, state), state.host_status.pool
     if not status or status == own or (own and own.uid == status.uid and own.rank > status.rank):
         return {}
     if context.apply:

@@ -11,15 +11,15 @@ from ...module_utils.basics.findings import Finding
 from ...module_utils.health.assess import Health
 from ...module_utils.health.waivers import Waiver
 from ...module_utils.host.observation import Observation
-from ...module_utils.maintenance.agenda import Request
+from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.maintenance.operation import Operation
-from ...module_utils.maintenance.standing import Standing
+from ...module_utils.maintenance.request_queue import Request
 from ...module_utils.pools.offers import Offers
 from ...module_utils.pools.status import Configuration, Spec
 from ...module_utils.updates.model import Update, UpdatePolicy
 from ..ansible_api import scratch
 from ..maintenance.machine import HookResult
-from ..maintenance.planner import Attendance
+from ..maintenance.planner import PollState
 from ..maintenance.policy import Policy
 from .profile import ROLE_ALONE, Profile
 
@@ -37,7 +37,7 @@ class HostState:
     host: Observation | None = None
     identity: str = ""
     """The machine and its boot, as this run first saw them."""
-    standing: Standing = field(default_factory=Standing)
+    host_status: HostStatus = field(default_factory=HostStatus)
     plans: dict[str, Any] = field(default_factory=dict)
     """What the survey found for each component, until that component's task uses it."""
     results: dict[str, Any] = field(default_factory=dict)
@@ -68,8 +68,8 @@ class HostState:
     """What that comes to on this host, until it is downloaded."""
 
     policy: Policy = field(default_factory=Policy)
-    attendance: Attendance = field(default_factory=Attendance)
-    attending_since: float = 0
+    poll_state: PollState = field(default_factory=PollState)
+    polling_since: float = 0
     only_first_install: bool = False
     """Whether the driver's role has run, after which maintenance starts no other operation."""
     first_boot: str = ""
@@ -92,7 +92,7 @@ class HostState:
 
     @property
     def operation(self) -> Operation | None:
-        return self.standing.operation
+        return self.host_status.operation
 
     @property
     def fault(self) -> Finding | None:
@@ -101,7 +101,7 @@ class HostState:
     @property
     def has_jobs_of_its_own(self) -> bool:
         """Whether it has jobs that are no pods."""
-        work, slurm = self.host.workload.excusing(self.policy.excused) if self.host else None, self.standing.slurm
+        work, slurm = self.host.workload.excusing(self.policy.excused) if self.host else None, self.host_status.slurm
         return bool((work and (work.loose_gpu_pids or work.other_jobs)) or (slurm and slurm.jobs))
 
     @property
@@ -112,7 +112,7 @@ class HostState:
 
     @property
     def loaded_package(self) -> str | None:
-        return self.standing.loaded_package(self.host) if self.host else None
+        return self.host_status.loaded_package(self.host) if self.host else None
 
     def note(self, result: Mapping[str, Any]) -> None:
         """Take in what a module or a plan reports."""

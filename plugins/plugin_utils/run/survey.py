@@ -10,7 +10,7 @@ from typing import Any
 from ...module_utils.basics import serial
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.host.observation import Observation
-from ...module_utils.maintenance.standing import Standing
+from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.pools.offers import Offers
 from ...module_utils.pools.status import Configuration
 from ..ansible_api.remote import checked
@@ -56,7 +56,10 @@ def survey(
     answer = context.remote.call(
         "host_survey", {**asked, "secrets": secrets, "pool": pool, "ask_slurm": profile.ask_slurm}
     )
-    state.host, state.standing = serial.load(Observation, answer["host"]), serial.load(Standing, answer["standing"])
+    state.host, state.host_status = (
+        serial.load(Observation, answer["host"]),
+        serial.load(HostStatus, answer["host_status"]),
+    )
     state.identity = state.identity or f"{state.host.system.uuid}/{state.host.system.boot_id}"
     for each in planned:
         result = answer.get(each.name, {})

@@ -22,11 +22,11 @@ def failed_kernels(pool: str, members: Mapping[str, HostState]) -> list[str]:
     """Refuse a pool whose hosts disagree, and return the kernels that none of them is to try again."""
     if policies := {name: state.update_policy for name, state in members.items() if state.host}:
         update_policy.agreed(pool, policies)
-    return sorted({each for state in members.values() for each in state.standing.failed_kernels})
+    return sorted({each for state in members.values() for each in state.host_status.failed_kernels})
 
 
 def plan(context: Context, state: HostState, status: PoolStatus, failed: list[str]) -> dict[str, Any]:
-    has_staged = state.standing.updates.has_work
+    has_staged = state.host_status.updates.has_work
     result: dict[str, Any] = {}
     if state.update_policy.is_on:
         result = _ask(context, state, status, failed, download=False)
@@ -54,7 +54,7 @@ def _ask(context: Context, state: HostState, status: PoolStatus, failed: list[st
     options = {"policy": serial.dump(state.update_policy), "versions": versions, "failed": failed, "download": download}
     answer = context.remote.call("os_updates", options)
     state.update = serial.load(Update, answer["update"])
-    state.standing = replace(state.standing, updates=state.update.summary)
+    state.host_status = replace(state.host_status, updates=state.update.summary)
     said = {each.code for each in state.findings if each.code in UPDATES}
     state.findings += [serial.load(Finding, each) for each in answer["findings"] if each["code"] not in said]
     return {"changed": answer["changed"]}

@@ -153,7 +153,7 @@ def test_a_repository_out_of_reach_is_not_added_but_an_old_entry_is_rewritten(ho
 def test_a_dependency_comes_from_nvidia_only_if_it_must(host, driver, dkms):
     host.converge()
     commands.must(["apt-get", "update"])
-    trial, _options = apt_sources.try_transaction(
+    trial, _options = apt_sources.dry_run_transaction(
         lambda options: commands.run(["apt-get", "--simulate", *options, "install", driver])
     )
     assert installs(trial.stdout) == {driver: "1", "dkms": dkms}

@@ -13,7 +13,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.containerd import co
 from ansible_collections.baremetal.gpu.plugins.module_utils.containerd.config_tree import ConfigFile, Dump
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.workload import Workload
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.containerd import plan, schema
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.containerd.plan import Wishes
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.containerd.plan import RuntimeSettings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lab import containerd
@@ -49,11 +49,11 @@ def executable(request):
         yield str(containerd.executable(request.param))
 
 
-def converge(executable, root, **wishes):
+def converge(executable, root, **settings):
     """Do what the module does, without Ansible in between, and return the edits."""
     found = inspection.inspect(executable, str(root), Workload())
     dump_with = partial(config_tree.dump, executable, str(root))
-    planned = plan.plan(found, Wishes(**wishes), dump_with)
+    planned = plan.plan(found, RuntimeSettings(**settings), dump_with)
     edits = {edit.path: edit.text for edit in planned.edits}
     plan.verify(found, planned, dump_with)
     files.replace_all(edits)
@@ -71,17 +71,17 @@ def effective(executable, root):
     return handler, cdi, cri["containerd"], dump
 
 
-def check(executable, root, **wishes):
-    before = effective(executable, root.with_name("absent") if wishes.get("enable_cri") else root)
+def check(executable, root, **settings):
+    before = effective(executable, root.with_name("absent") if settings.get("enable_cri") else root)
     comments = [line[line.index("#") :] for line in (files.read(root) or "").splitlines() if "#" in line]
-    assert converge(executable, root, **wishes)
+    assert converge(executable, root, **settings)
     handler, cdi, runtimes, rest = effective(executable, root)
     runc_cgroup = runtimes["runtimes"]["runc"].get("options", {}).get("SystemdCgroup", False)
     assert (handler["runtime_type"], cdi) == ("io.containerd.runc.v2", True)
     assert handler["options"] == {"BinaryName": "/usr/bin/nvidia-container-runtime", "SystemdCgroup": runc_cgroup}
     assert rest == before[3]
     assert [line[line.index("#") :] for line in root.read_text().splitlines() if "#" in line] == comments
-    assert converge(executable, root, **wishes) == {}
+    assert converge(executable, root, **settings) == {}
 
 
 def copy_host(shared_data, name, tmp_path):
@@ -154,8 +154,8 @@ def test_the_default_runtime_changes_only_on_request(executable, tmp_path):
     root = tmp_path / "config.toml"
     root.write_text(f"version = 2\n{RUNC}")
     defaults = []
-    for wish in (None, True, None, False):
-        converge(executable, root, set_as_default=wish)
+    for requested in (None, True, None, False):
+        converge(executable, root, set_as_default=requested)
         defaults.append(effective(executable, root)[2]["default_runtime_name"])
     assert defaults == ["runc", "nvidia", "nvidia", "runc"]
 
@@ -180,7 +180,9 @@ def planned_from_dump(root_text, dump_text, release):
     found = inspection.Inspection(
         "c", release, [ConfigFile(root, root_text)], ConfigFile(drop_in, None), [], dump, dump
     )
-    edits = {edit.path: edit.text for edit in plan.plan(found, Wishes(enable_cri=True), lambda _files: dump).edits}
+    edits = {
+        edit.path: edit.text for edit in plan.plan(found, RuntimeSettings(enable_cri=True), lambda _files: dump).edits
+    }
     return edits.get(root), tomllib.loads(edits[drop_in])
 
 

@@ -108,8 +108,8 @@ class Root:
     def resolver(self, source="distribution", **options):
         given = {name: spec.get("default") for name, spec in request.ARGUMENTS.items()} | options
         named = sources.named(self.host.system, source)
-        wish = request.Request.from_options(given)
-        return Resolver(wish, named, self.host, self.pinned, self.catalogue(), self.findings)
+        requested = request.Request.from_options(given)
+        return Resolver(requested, named, self.host, self.pinned, self.catalogue(), self.findings)
 
 
 def text(stanzas, **more):

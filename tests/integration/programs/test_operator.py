@@ -31,16 +31,16 @@ def chart(request):
 
 
 def check(chart, **given):
-    wished = values.wished(options(**given), chart.defaults)
-    values.check(wished, chart.shape(), "v")
-    return wished
+    desired = values.desired(options(**given), chart.defaults)
+    values.check(desired, chart.shape(), "v")
+    return desired
 
 
 def test_the_charts_own_defaults_and_every_plain_variable_pass(chart):
     check(
         chart, values=values.merged(chart.defaults, values.REQUIRED) | {"global": {"cattle": {"systemProjectId": "p"}}}
     )
-    wished = check(
+    desired = check(
         chart,
         time_slicing_replicas=4,
         mig_strategy="mixed",
@@ -48,10 +48,10 @@ def test_the_charts_own_defaults_and_every_plain_variable_pass(chart):
         registry="r.example.com/nv",
         image_pull_secret="pull",
     )
-    config = wished["devicePlugin"]["config"]
+    config = desired["devicePlugin"]["config"]
     assert yaml.safe_load(config["data"][config["default"]])["sharing"]["timeSlicing"]["resources"][0]["replicas"] == 4
-    assert wished["operator"] == {"repository": "r.example.com/nv/nvidia", "imagePullSecrets": ["pull"]}
-    assert "nvcr.io" not in json.dumps(values.merged(chart.defaults, wished))
+    assert desired["operator"] == {"repository": "r.example.com/nv/nvidia", "imagePullSecrets": ["pull"]}
+    assert "nvcr.io" not in json.dumps(values.merged(chart.defaults, desired))
 
 
 @pytest.mark.parametrize(

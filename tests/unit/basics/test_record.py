@@ -6,9 +6,9 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings impo
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.record import Record
 from ansible_collections.baremetal.gpu.plugins.module_utils.driver.kernel_side import Initramfs
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.pci import KnownGpus
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.agenda import Agenda
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import Operation
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.reboot import Reboot
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.request_queue import RequestQueue
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Sets
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.status import PoolStatus
 
@@ -131,7 +131,7 @@ def test_format_1_opens_whole_and_unknown_sections_survive_a_write(tmp_path):
         "initramfs": Initramfs,
         "operation": Operation,
         "reboot": Reboot,
-        "agenda": Agenda,
+        "agenda": RequestQueue,
         "pool": PoolStatus,
     }.items():
         assert cut_to(FORMAT_1[name], serial.dump(record.get(name, section))) == FORMAT_1[name]

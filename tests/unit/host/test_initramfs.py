@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.outcome import Outcome
-from ansible_collections.baremetal.gpu.plugins.module_utils.driver import boot_proof, kernel_side
+from ansible_collections.baremetal.gpu.plugins.module_utils.driver import boot_check, kernel_side
 from ansible_collections.baremetal.gpu.plugins.module_utils.host import compression, kernel_options
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.initramfs import Contents, Damaged
 from boot_files import BLACKLIST, DRIVER, KERNEL, Host, code, cpio, nvidia, outcome_of, piped, put
@@ -76,7 +76,7 @@ def test_the_kernels_own_file_and_an_entry_that_is_not_linux(host):
         put(kernel, content)
         assert code(host.check()) == expected
     host.boot = replace(host.boot, not_linux="UEFI Firmware Settings")
-    assert "UEFI Firmware Settings" in outcome_of(lambda: boot_proof.prove_boot(KERNEL)).evidence
+    assert "UEFI Firmware Settings" in outcome_of(lambda: boot_check.check_boot(KERNEL)).evidence
 
 
 @pytest.mark.parametrize("compressor", COMPRESSORS)

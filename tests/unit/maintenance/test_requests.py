@@ -112,12 +112,12 @@ def test_cordon_format_1_opens_and_a_later_one_is_refused():
     ours = node(
         {
             cordon.ANNOTATION: '{"format": 1, "operation": "1f", "turn": 3, "reason": "r"}',
-            cordon.LAST_WINDOW: '{"format": 1, "turn": 2}',
+            cordon.LAST_MAINTENANCE: '{"format": 1, "turn": 2}',
         }
     )
-    assert (cordon.is_for_a_window(ours), cordon.last_turn(ours)) == (True, 3)
+    assert (cordon.is_for_maintenance(ours), cordon.last_token(ours)) == (True, 3)
     with pytest.raises(Refusal, match="record_unreadable"):
-        cordon.last_turn(node({cordon.ANNOTATION: '{"format": 2}'}))
+        cordon.last_token(node({cordon.ANNOTATION: '{"format": 2}'}))
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_cordon_format_1_opens_and_a_later_one_is_refused():
 def test_whose_drain_it_is(state, reason, ours):
     listing = f"NodeName=n\n   State={state} ThreadsPerCore=1\n   Reason={reason} [root@2026-12-25T11:31:54]\n"
     found = slurm.parse("n", listing, "7 ana 2026-12-25T08:00:00\n")
-    assert (found.reason, found.closed_by_us, list(found.jobs)) == (reason, ours, ["7"])
+    assert (found.reason, found.cordoned_by_us, list(found.jobs)) == (reason, ours, ["7"])
 
 
 @pytest.mark.parametrize("name", ["USERS", "PARTITION", "ACCOUNT", "NAMES", "QOS", "LICENSES"])

@@ -7,7 +7,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings impo
 from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import Health
 from ansible_collections.baremetal.gpu.plugins.module_utils.health.waivers import Waiver
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import operation as phases
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.standing import Standing
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.host_status import HostStatus
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.node_marks import OPERANDS
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator.tasks import labels
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.state import HostState
@@ -40,8 +40,8 @@ def test_a_stuck_validator_is_reported_and_fails_nothing(repair):
 
 def test_a_node_whose_health_was_not_read_or_that_is_in_maintenance_is_not_judged(repair):
     cluster = OneNode({GPU: 8}, cuda_fails(), MANAGED)
-    standing = Standing(operation=phases.Operation("id", phases.REBOOT, "", boot_id(1), phases.VALIDATING))
-    assert repair(cluster, health=None) == repair(cluster, standing=standing) == []
+    host_status = HostStatus(operation=phases.Operation("id", phases.REBOOT, "", boot_id(1), phases.VALIDATING))
+    assert repair(cluster, health=None) == repair(cluster, host_status=host_status) == []
 
 
 @pytest.mark.parametrize(("only_reports", "operands"), [(True, None), (False, "false")])

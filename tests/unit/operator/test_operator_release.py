@@ -219,11 +219,11 @@ def test_the_mig_manager_is_kept_off_a_node_that_was_partitioned_by_hand(labels,
 def test_the_mig_manager_returns_once_a_layout_is_asked_for_and_the_node_is_idle():
     note = hand_made_mig.patch(node(), PARTITIONED, "", busy=False)["metadata"]["annotations"]
 
-    def returns(layout, wished="", busy=False):
-        return hand_made_mig.patch(node({MANAGER: "false", LAYOUT: layout}, note), PARTITIONED, wished, busy)
+    def returns(layout, desired="", busy=False):
+        return hand_made_mig.patch(node({MANAGER: "false", LAYOUT: layout}, note), PARTITIONED, desired, busy)
 
     assert returns("all-1g.10gb")["metadata"]["labels"] == {MANAGER: None}
-    assert returns("all-disabled", wished="all-disabled")
+    assert returns("all-disabled", desired="all-disabled")
     assert not any([returns("all-disabled"), returns("all-disabled", "all-1g.10gb"), returns("all-1g.10gb", busy=True)])
 
 

@@ -21,13 +21,15 @@ SETS = st.none() | st.sampled_from([PackageSet(version, {"p": version}, {}) for 
 
 
 @given(st.builds(Sets, SETS, SETS, SETS, SETS), st.sampled_from("123"), st.sampled_from(["", *"123"]), st.booleans())
-def test_nothing_harmful_is_installed_and_a_met_request_changes_nothing(sets, on_disk, wish, harmless):
+def test_nothing_harmful_is_installed_and_a_met_request_changes_nothing(sets, on_disk, requested, harmless):
     decision = moves.decide(
-        sets, {"p": Installed(on_disk)}, lambda each: wish in ("", each.version), lambda _: harmless
+        sets, {"p": Installed(on_disk)}, lambda each: requested in ("", each.version), lambda _: harmless
     )
-    settled = bool(sets.active) and sets.active.version == on_disk and wish in ("", on_disk) and not sets.installing
+    settled = (
+        bool(sets.active) and sets.active.version == on_disk and requested in ("", on_disk) and not sets.installing
+    )
     assert decision.move == (Move.KEEP if settled else Move.INSTALL if harmless else Move.STAGE)
-    assert decision.known is None or wish in ("", decision.known.version)
+    assert decision.known is None or requested in ("", decision.known.version)
 
 
 @pytest.mark.parametrize("suffix", [".deb", ".rpm"])

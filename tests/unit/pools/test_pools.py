@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.agenda import Result
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.request_queue import Result
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.offers import Offers
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.status import STRATEGIES, Configuration, Spec
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.pools import (

@@ -91,20 +91,20 @@ def test_the_bad_mark_outranks_the_inventory_and_a_vanished_build_still_serves(h
 
 
 def test_a_downgrade_with_another_flavour_and_module_options_takes_one_window(hosts, ansible):
-    wishes = {
+    settings = {
         "nvidia_driver_version": "570.172.08",
         "nvidia_driver_module_flavour": "proprietary",
         "nvidia_driver_module_options": {"NVreg_EnableGpuFirmware": 0},
         "nvidia_driver_peermem": True,
     }
-    assert ansible.playbook("rollout.yml", **wishes).status == 0
+    assert ansible.playbook("rollout.yml", **settings).status == 0
     assert [(loaded(host), driver_versions(host)) for host in hosts] == [(("570.172.08", False), {"570.172.08"})] * 2
     for host in hosts:
         assert (
             host.sh("test -d /sys/module/nvidia_peermem; cat /proc/driver/nvidia/params") == "NVreg_EnableGpuFirmware=0"
         )
-    assert ansible.playbook("site.yml", **wishes).changes == 0
-    assert "change_staged" in ansible.playbook("site.yml", **{**wishes, "nvidia_driver_module_options": {}}).codes
+    assert ansible.playbook("site.yml", **settings).changes == 0
+    assert "change_staged" in ansible.playbook("site.yml", **{**settings, "nvidia_driver_module_options": {}}).codes
 
 
 def test_a_rollback_needs_neither_a_cluster_nor_the_repository(hosts, ansible):

@@ -73,8 +73,8 @@ def test_a_condition_waits_for_the_job_across_runs_while_an_idle_node_goes_first
 def test_a_pod_that_lands_just_before_the_cordon_is_waited_for(cluster, hosts, least):
     one = hosts[0]
     # The boot check is the last thing before the cordon, so holding up its reading of the initramfs opens that gap.
-    slow_proof = '#!/bin/sh\ntouch /tmp/proving; until [ -e /tmp/go ]; do sleep 0.2; done; exec /usr/bin/gzip "$@"\n'
-    one.write({"/usr/local/sbin/gzip": slow_proof})
+    slow_check = '#!/bin/sh\ntouch /tmp/proving; until [ -e /tmp/go ]; do sleep 0.2; done; exec /usr/bin/gzip "$@"\n'
+    one.write({"/usr/local/sbin/gzip": slow_check})
     with rebooting(hosts, one=1), least.start("reboot.yml", "--limit=one") as run:
         wait_for("the proof", lambda: one.succeeds("test -e /tmp/proving"))
         job = Job("late", one).as_pod(cluster)
@@ -109,16 +109,16 @@ def test_drain_closes_one_node_at_a_time_and_evicts_only_what_is_interruptible(c
     one, two, _three = hosts
     jobs = [Job("first", one).as_pod(cluster), Job("second", two).as_pod(cluster, restartPolicy="Always")]
     spot = Job("spot", one).as_pod(cluster, gpus=1, labels={"tier": "spot"})
-    wishes = {"gpu_maintenance_interruptible": "tier=spot", "gpu_maintenance_wait": 0}
+    settings = {"gpu_maintenance_interruptible": "tier=spot", "gpu_maintenance_wait": 0}
     with rebooting(hosts):
-        least.playbook("reboot.yml", "--limit=one", gpu_maintenance_mode="drain", **wishes)
-        run = least.playbook("reboot.yml", "--limit=one,two", gpu_maintenance_mode="drain", **wishes)
+        least.playbook("reboot.yml", "--limit=one", gpu_maintenance_mode="drain", **settings)
+        run = least.playbook("reboot.yml", "--limit=one,two", gpu_maintenance_mode="drain", **settings)
     assert (cordoned(cluster), spot.record()) == ({node_name(one)}, ["started"])
     assert "among the 1 that may drain" in run.output
     jobs[0].let_end()
     cluster.wait_for_pod("first", "Succeeded")
     with rebooting(hosts, one=1):
-        run = least.playbook("reconcile.yml", **wishes)
+        run = least.playbook("reconcile.yml", **settings)
     assert (jobs[0].record(), spot.record(), cordoned(cluster)) == (WHOLE, ["started", "sigterm"], {node_name(two)})
     assert "it will never end by itself" in run.output
     assert least.playbook("control.yml", baremetal_gpu_action="cancel").status == 0
@@ -216,11 +216,11 @@ def test_the_hooks_give_notice_and_power_cycle_a_dead_host_once(cluster, hosts, 
     two.sh("touch /var/run/reboot-required")
     with rebooting(hosts, two=2):
         began = time.time()
-        wishes = {
+        settings = {
             "gpu_maintenance_on_reboot_required": True,
             "gpu_maintenance_notice_period": 4,
             "gpu_maintenance_wait": 60,
         }
-        run = least.playbook("reconcile.yml", gpu_maintenance_boot_timeout=40, **wishes, **hooks)
+        run = least.playbook("reconcile.yml", gpu_maintenance_boot_timeout=40, **settings, **hooks)
     assert (run.status, run.row(two)[5], told.read_text()) == (0, "rebooted", "/var/run/reboot-required exists")
     assert began < told.stat().st_mtime < record(two)["reboot"]["started"] - 3

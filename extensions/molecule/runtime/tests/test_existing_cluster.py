@@ -151,13 +151,13 @@ def test_the_mig_manager_is_kept_off_a_node_with_mig_of_its_own(cluster, one, an
 
 
 def test_a_window_applies_a_driver_and_a_mig_layout_and_leaves_a_true_cdi_spec(cluster, one, ansible):
-    wishes = {"nvidia_driver_version": "580.173.02", "gpu_operator_mig_config": "all-1g.10gb"}
+    settings = {"nvidia_driver_version": "580.173.02", "gpu_operator_mig_config": "all-1g.10gb"}
     one.sh("mkdir -p /etc/cdi; cp /run/cdi/nvidia.yaml /etc/cdi/")
-    run = ansible.playbook("site.yml", "--limit=one", **wishes)
+    run = ansible.playbook("site.yml", "--limit=one", **settings)
     assert "MIG layout all-1g.10gb is staged" in run.output
     assert "nvidia.com/mig.config" not in cluster.get("node", node_name(one))["metadata"]["labels"]
 
-    assert ansible.playbook("rollout.yml", "--limit=one", **wishes).row(one)[5] == "ready"
+    assert ansible.playbook("rollout.yml", "--limit=one", **settings).row(one)[5] == "ready"
     node = cluster.get("node", node_name(one))
     labels = node["metadata"]["labels"]
     assert (labels["baremetal.gpu/driver-version"], labels["nvidia.com/mig.config"]) == (

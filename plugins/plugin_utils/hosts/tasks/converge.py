@@ -26,7 +26,7 @@ def apply(context: Context, state: HostState, name: str, first_reboot: bool = Fa
 
 def refuse_during_maintenance(state: HostState) -> None:
     operation = state.operation
-    if operation and operation.has_window and operation.purpose != FIRST_INSTALL:
+    if operation and operation.is_in_maintenance and operation.purpose != FIRST_INSTALL:
         raise Refusal("in_maintenance", f"Its operation to {operation.reason} is at {operation.phase}.")
 
 

@@ -42,11 +42,15 @@ def conclude(context: Context, state: HostState) -> dict[str, Any]:
         state.health_only_reports = True
         _report_health(context, state)
     status = pool_copies.status_of(context, state)
-    if status and any(each.rollout for each in state.standing.agenda.requests) and (note := rollouts.halt_note(status)):
+    if (
+        status
+        and any(each.rollout for each in state.host_status.queue.requests)
+        and (note := rollouts.halt_note(status))
+    ):
         state.findings.append(note)
-    if state.standing.agenda.parked:
-        state.findings.append(finding("parked_by_user", f"The reason is {quote(state.standing.agenda.parked)}."))
-    own = state.standing.pool
+    if state.host_status.queue.parked:
+        state.findings.append(finding("parked_by_user", f"The reason is {quote(state.host_status.queue.parked)}."))
+    own = state.host_status.pool
     return pool_copies.join(context, state) if own and own.name == state.pool else {}
 
 
@@ -58,7 +62,7 @@ def _has_failed(context: Context, state: HostState) -> bool:
 def _report_health(context: Context, state: HostState) -> None:
     """Nothing found here fails the run: a gate has let it through, or no gate was asked for."""
     operation = state.operation
-    if operation and (operation.has_window or "health" not in state.plans):
+    if operation and (operation.is_in_maintenance or "health" not in state.plans):
         return  # Its row says what it waits for.
     known = len(state.findings)
     try:

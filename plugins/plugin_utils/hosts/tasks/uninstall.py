@@ -53,8 +53,8 @@ def leave_cluster(context: Context) -> dict[str, Any]:
 def _objection(cluster: Cluster | None, state: HostState, node: Node | None) -> Finding | None:
     if state.fault or not state.host:
         return state.fault
-    slurm = state.standing.slurm
-    asked = [*(["kubernetes"] if node else []), *(["slurm"] if slurm and slurm.closed and not slurm.jobs else [])]
+    slurm = state.host_status.slurm
+    asked = [*(["kubernetes"] if node else []), *(["slurm"] if slurm and slurm.cordoned and not slurm.jobs else [])]
     reasons = objections(state.host, Permission("", asked, control_plane=True, excused=state.policy.excused))
     if (
         cluster
@@ -62,7 +62,7 @@ def _objection(cluster: Cluster | None, state: HostState, node: Node | None) -> 
         and (pods := [nodes.pod_name(pod) for pod in nodes.pods_on(cluster, node) if _is_gpu_work(pod)])
     ):
         reasons.append(f"it runs GPU pod {some(pods)}")
-    if state.operation and state.operation.has_window:
+    if state.operation and state.operation.is_in_maintenance:
         reasons.append("its maintenance window is open")
     return finding("uninstall_refused", f"The host is not idle: {'; '.join(reasons)}.") if reasons else None
 

@@ -9,15 +9,15 @@ from ....module_utils.maintenance import operation as phases
 from ....module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, SAFE, Operation
 from ...settings import schedules
 from .. import waits
+from ..phase_context import PhaseContext, Progress, unless_interrupted
 from ..policy import NOTICE, PATCH
 from ..ports import Occupancy
-from ..situation import Progress, Situation, unless_interrupted
 from ..waits import Wait
 
 SIGNAL = "signal"
 
 
-def wait(step: Situation, operation: Operation) -> Progress:
+def wait(step: PhaseContext, operation: Operation) -> Progress:
     granted = step.slot is not None and step.slot.operation == operation.id and step.slot.turn > operation.turn
     if granted and step.slot:  # Used or not, the turn is spent, so no stale worker can use it later.
         operation = replace(operation, turn=step.slot.turn)
@@ -44,7 +44,7 @@ def wait(step: Situation, operation: Operation) -> Progress:
     return Progress(step.enter(phases.SLOT_TAKEN, step.node.note_service(operation)))
 
 
-def _obstacle(step: Situation, operation: Operation) -> Wait | None:
+def _obstacle(step: PhaseContext, operation: Operation) -> Wait | None:
     policy = step.node.policy
     if operation.patches and PATCH not in policy.hooks:
         return waits.PATCH_TASKS
@@ -65,30 +65,30 @@ def for_jobs(found: Occupancy) -> Wait:
     return waits.jobs(found.pod_jobs, [each for each in found.jobs if each not in found.pod_jobs], found.has_host_jobs)
 
 
-def evict(step: Situation, operation: Operation, found: Occupancy) -> tuple[Operation, list[str]]:
+def evict(step: PhaseContext, operation: Operation, found: Occupancy) -> tuple[Operation, list[str]]:
     """Return the operation, which now knows these pods from their successors, and the refusals."""
     return replace(operation, evicted=operation.evicted | found.owners), step.node.evict()
 
 
-def _busy_with(step: Situation, operation: Operation) -> list[str]:
+def _busy_with(step: PhaseContext, operation: Operation) -> list[str]:
     jobs = step.node.occupancy(operation).jobs
     return [f"it runs {some(jobs)}"] if jobs else []
 
 
-def cordon(step: Situation, operation: Operation) -> Progress:
-    step.node.close(operation)
+def cordon(step: PhaseContext, operation: Operation) -> Progress:
+    step.node.cordon(operation)
     return Progress(step.enter(phases.CORDONED, operation))
 
 
-def empty(step: Situation, operation: Operation) -> Progress:
-    step.node.close(operation)
+def drain_jobs(step: PhaseContext, operation: Operation) -> Progress:
+    step.node.cordon(operation)
     found, drains = step.node.occupancy(operation), operation.mode == DRAIN
     if found.jobs:
         return Progress(operation, for_jobs(found)) if drains and not step.gives_way else _back_off(step, operation)
     if waiting := _unless_allowed(step, operation):
         return waiting
     if not found.evictable:
-        return _emptied(step, operation)
+        return _drained(step, operation)
     # The time for evictions starts with the first of them, however long the jobs took.
     operation, refusals = evict(step, operation if operation.evicted else replace(operation, since=step.now), found)
     late = step.now - operation.since > step.node.policy.eviction_timeout
@@ -97,10 +97,10 @@ def empty(step: Situation, operation: Operation) -> Progress:
     return Progress(operation, waits.evictions(refusals or found.evictable, patient=late))
 
 
-def end_jobs(step: Situation, operation: Operation) -> Progress:
+def end_jobs(step: PhaseContext, operation: Operation) -> Progress:
     # The look comes before the cordon is checked, so a stale worker knows no pod of a later turn.
     found = step.node.occupancy(operation)
-    step.node.close(operation)
+    step.node.cordon(operation)
     if not operation.signalled:
         return _unless_allowed(step, operation) or Progress(replace(operation, signalled=step.now))
     if SIGNAL not in operation.hooks:
@@ -112,10 +112,10 @@ def end_jobs(step: Situation, operation: Operation) -> Progress:
             operation,
             Wait(f"{some(left)} to end after SIGTERM", "It gets gpu_maintenance_termination_timeout seconds for that."),
         )
-    return _emptied(step, operation)
+    return _drained(step, operation)
 
 
-def _unless_allowed(step: Situation, operation: Operation) -> Progress | None:
+def _unless_allowed(step: PhaseContext, operation: Operation) -> Progress | None:
     """A node that was cordoned only to drain needs its slot widened, and the time to be right."""
     policy = step.node.policy
     if step.slot and step.slot.may_disrupt:
@@ -125,17 +125,17 @@ def _unless_allowed(step: Situation, operation: Operation) -> Progress | None:
     return Progress(operation, waits.SLOT)
 
 
-def note_faults(step: Situation, operation: Operation) -> Operation:
+def note_faults(step: PhaseContext, operation: Operation) -> Operation:
     """What is wrong before the change is not blamed on it."""
     findings = [] if operation.purpose == FIRST_INSTALL else step.node.host.findings()
     return replace(operation, known_faults=[each.code for each in findings if each.fatal])
 
 
-def _emptied(step: Situation, operation: Operation) -> Progress:
+def _drained(step: PhaseContext, operation: Operation) -> Progress:
     if operation.mode != SAFE:  # Much can have happened during a long drain.
         operation = step.node.note_service(note_faults(step, operation))
-    return Progress(step.enter(phases.EMPTIED, operation))
+    return Progress(step.enter(phases.DRAINED, operation))
 
 
-def _back_off(step: Situation, operation: Operation, for_seconds: int = 0) -> Progress:
+def _back_off(step: PhaseContext, operation: Operation, for_seconds: int = 0) -> Progress:
     return Progress(replace(operation, phase=phases.RETURNING, since=step.now + for_seconds))

@@ -10,8 +10,8 @@ from ....module_utils.maintenance import operation as phases
 from ....module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, Operation
 from ....module_utils.maintenance.reboot import Permission
 from .. import gate, waits
+from ..phase_context import PhaseContext, Progress, unless_interrupted
 from ..policy import PATCH
-from ..situation import Progress, Situation, unless_interrupted
 from ..waits import Wait
 from . import drain, validate
 
@@ -19,22 +19,22 @@ from . import drain, validate
 SHUTDOWN_SECONDS = 120
 
 
-def change(step: Situation, operation: Operation) -> Progress:
+def change(step: PhaseContext, operation: Operation) -> Progress:
     if operation.refusal:
         return _give_up(step, operation, operation.refusal)
-    if operation.phase == phases.CHANGING and step.node.host.standing.locked:
+    if operation.phase == phases.CHANGING and step.node.host.host_status.locked:
         return Progress(operation, waits.PACKAGE_MANAGER)
     if not operation.changes_packages:
         return reboot(step, operation)
     return _disrupt(step, operation, phases.CHANGING, step.node.host.change, waits.PACKAGE_MANAGER)
 
 
-def reboot(step: Situation, operation: Operation) -> Progress:
+def reboot(step: PhaseContext, operation: Operation) -> Progress:
     if operation.phase == phases.REBOOTING and step.now - operation.since < SHUTDOWN_SECONDS:
         return Progress(operation, waits.SHUTDOWN)
     unpatched = operation.patches and not operation.failure and PATCH not in operation.hooks
     if unpatched or step.node.is_controller():
-        if waiting := _unless_empty(step, operation):
+        if waiting := _unless_drained(step, operation):
             return waiting
         changed = replace(operation, phase=phases.CHANGED)
         if unpatched:
@@ -46,9 +46,9 @@ def reboot(step: Situation, operation: Operation) -> Progress:
 
 
 def _disrupt(
-    step: Situation, operation: Operation, phase: str, action: Callable[[Operation, Permission], None], then: Wait
+    step: PhaseContext, operation: Operation, phase: str, action: Callable[[Operation, Permission], None], then: Wait
 ) -> Progress:
-    if waiting := _unless_empty(step, operation):
+    if waiting := _unless_drained(step, operation):
         return waiting
     started = step.enter(phase, operation)
     if phase == phases.CHANGING and operation.is_on_trial and not operation.old_kernel:
@@ -63,9 +63,9 @@ def _disrupt(
     return Progress(started, then)
 
 
-def _unless_empty(step: Situation, operation: Operation) -> Progress | None:
+def _unless_drained(step: PhaseContext, operation: Operation) -> Progress | None:
     # Someone may have reopened the node since it was emptied, so its state is established again.
-    step.node.close(operation)
+    step.node.cordon(operation)
     found = step.node.occupancy(operation)
     if operation.mode == IMMEDIATE or not (found.jobs or found.evictable):
         return None
@@ -75,7 +75,7 @@ def _unless_empty(step: Situation, operation: Operation) -> Progress | None:
     return _held_up(step, operation, drain.for_jobs(found) if found.jobs else waits.evictions(found.evictable, False))
 
 
-def _held_up(step: Situation, operation: Operation, by: Wait) -> Progress:
+def _held_up(step: PhaseContext, operation: Operation, by: Wait) -> Progress:
     if operation.phase == phases.REBOOTING:  # A job has inhibited the shutdown, so no reboot is under way.
         untouched = operation.purpose != RECONFIGURE
         operation = step.enter(phases.CORDONED if untouched else phases.CHANGED, operation)
@@ -84,11 +84,11 @@ def _held_up(step: Situation, operation: Operation, by: Wait) -> Progress:
     return Progress(step.enter(phases.CORDONED, operation), replace(by, patient=False))
 
 
-def _give_up(step: Situation, operation: Operation, cause: Finding) -> Progress:
+def _give_up(step: PhaseContext, operation: Operation, cause: Finding) -> Progress:
     """The host refused to go on. It returns only if it is as it was before."""
     refused = replace(operation, refusal=cause)
-    was_undone = operation.phase in (phases.EMPTIED, phases.CHANGING) and not operation.failure
-    if operation.updates and step.node.host.standing.half_updated:
+    was_undone = operation.phase in (phases.DRAINED, phases.CHANGING) and not operation.failure
+    if operation.updates and step.node.host.host_status.half_updated:
         return validate.park(step, replace(refused, rebooted=False, kernel=""), gate.describe(cause))
     damage = validate.damage(step) if was_undone and operation.phase == phases.CHANGING else ""
     untouched = operation.purpose != RECONFIGURE or (

@@ -9,8 +9,8 @@ from ....module_utils.basics.findings import Finding, Refusal, finding
 from ....module_utils.maintenance import operation as phases
 from ....module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
 from .. import gate, waits
+from ..phase_context import PhaseContext, Progress, unless_interrupted
 from ..policy import CHECK
-from ..situation import Progress, Situation, unless_interrupted
 from ..waits import Wait
 from . import kernel_trial
 
@@ -19,7 +19,7 @@ MEND = "Fix the cause; run site.yml, which puts the packages back; then run reco
 FINISH = "Repair those packages with the host's package manager, then run rollout.yml or reboot.yml."
 
 
-def validate(step: Situation, operation: Operation) -> Progress:
+def validate(step: PhaseContext, operation: Operation) -> Progress:
     try:
         fallen_back = kernel_trial.unless_running(step, operation)
     except Refusal as refusal:
@@ -27,10 +27,10 @@ def validate(step: Situation, operation: Operation) -> Progress:
     return Progress(fallen_back) if fallen_back else _check(step, operation)
 
 
-def _check(step: Situation, operation: Operation) -> Progress:
+def _check(step: PhaseContext, operation: Operation) -> Progress:
     host, policy = step.node.host, step.node.policy
     late = step.now - max(operation.since, step.watching_since) > policy.boot_timeout + policy.soak
-    if host.standing.booting and not late:
+    if host.host_status.booting and not late:
         return Progress(operation, waits.BOOT)
     findings = [] if operation.purpose == FIRST_INSTALL else host.findings()
     lingering = [each.code for each in findings if each.kind == REBOOT]
@@ -60,7 +60,7 @@ def _check(step: Situation, operation: Operation) -> Progress:
     return Progress(step.enter(phases.RETURNING, operation, parked_because="", awaits_scheduler=False))
 
 
-def _default_unknown(step: Situation, operation: Operation, refusal: Refusal) -> Progress:
+def _default_unknown(step: PhaseContext, operation: Operation, refusal: Refusal) -> Progress:
     cause = gate.describe(unless_interrupted(refusal))
     running = step.node.host.seen.system.kernel
     reason = f"It was to boot kernel {operation.kernel}, and runs {running}, which cannot be made the default: {cause}"
@@ -68,7 +68,7 @@ def _default_unknown(step: Situation, operation: Operation, refusal: Refusal) ->
 
 
 def _fail(
-    step: Situation, operation: Operation, fault: str, blameless: bool = False, awaits_scheduler: bool = False
+    step: PhaseContext, operation: Operation, fault: str, blameless: bool = False, awaits_scheduler: bool = False
 ) -> Progress:
     """With `blameless` the change is not the cause, so the previous packages would not mend it."""
     if operation.is_on_trial and not blameless and not operation.parked_because:
@@ -86,39 +86,39 @@ def _fail(
     # One more change and one more reboot, in the same window.
     hooks = {name: at for name, at in operation.hooks.items() if name != CHECK}
     return Progress(
-        step.enter(phases.EMPTIED, operation, failure=fault, awaits_scheduler=awaits_scheduler, hooks=hooks)
+        step.enter(phases.DRAINED, operation, failure=fault, awaits_scheduler=awaits_scheduler, hooks=hooks)
     )
 
 
-def park(step: Situation, operation: Operation, reason: str, awaits_scheduler: bool = False) -> Progress:
+def park(step: PhaseContext, operation: Operation, reason: str, awaits_scheduler: bool = False) -> Progress:
     parked = operation if operation.phase == phases.PARKED else step.enter(phases.PARKED, operation)
     parked = replace(parked, parked_because=reason, awaits_scheduler=awaits_scheduler)
     # Nothing could run anywhere if a cluster's only node stayed closed.
-    (step.node.reopen if step.node.alone else step.node.close)(parked)
+    (step.node.uncordon if step.node.alone else step.node.cordon)(parked)
     for scheduler in step.node.schedulers if parked.rebooted else ():
         scheduler.conclude(parked)
     state = "It is its cluster's only node, so it is not cordoned." if step.node.alone else "It stays out of service."
-    standing = step.node.host.standing
-    remedy = MEND if standing.half_changed else FINISH if standing.half_updated else ""
+    host_status = step.node.host.host_status
+    remedy = MEND if host_status.half_changed else FINISH if host_status.half_updated else ""
     return Progress(parked, finding=finding("node_parked", f"{reason} {state}", remedy=remedy))
 
 
-def damage(step: Situation) -> str:
+def damage(step: PhaseContext) -> str:
     """Say why a change has left the host worse than it was. Its health would not: the old module is still loaded."""
-    if step.node.host.standing.half_changed:
+    if step.node.host.host_status.half_changed:
         return HALF_CHANGED
     try:
-        step.node.host.prove_next_boot()
+        step.node.host.check_next_boot()
     except Refusal as refusal:
         return f"Its next boot is unsafe: {gate.describe(unless_interrupted(refusal))}"
     return ""
 
 
-def unpark(step: Situation, operation: Operation) -> Progress:
+def unpark(step: PhaseContext, operation: Operation) -> Progress:
     host = step.node.host
-    if not (operation.rebooted or operation.returns_once_fit) or host.standing.booting:
+    if not (operation.rebooted or operation.returns_once_fit) or host.host_status.booting:
         return park(step, operation, operation.parked_because, bool(operation.awaits_scheduler))
-    if (operation.purpose == RECONFIGURE or host.standing.half_changed) and (fault := damage(step)):
+    if (operation.purpose == RECONFIGURE or host.host_status.half_changed) and (fault := damage(step)):
         return park(step, operation, f"{gate.describe(operation.refusal)} {fault}" if operation.refusal else fault)
     faults = gate.faults(operation, [] if operation.purpose == FIRST_INSTALL else host.findings())
     if fault := gate.describe(faults[0]) if faults else gate.wrong_module(operation, host.seen):
@@ -133,9 +133,9 @@ def unpark(step: Situation, operation: Operation) -> Progress:
     return Progress(step.enter(phases.VALIDATING, operation, ticket="", failure="", refusal=None, **tried))
 
 
-def hand_back(step: Situation, operation: Operation) -> Progress:
+def hand_back(step: PhaseContext, operation: Operation) -> Progress:
     if not operation.parked_because:
-        step.node.reopen(operation)
+        step.node.uncordon(operation)
     if not operation.rebooted and not operation.refusal:
         return Progress(replace(operation, phase=phases.WAITING))
     for scheduler in step.node.schedulers if operation.rebooted else ():

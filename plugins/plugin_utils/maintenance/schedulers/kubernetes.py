@@ -8,8 +8,8 @@ from typing import Any
 
 from ....module_utils.basics.findings import Refusal
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.agenda import Request
 from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, Operation
+from ....module_utils.maintenance.request_queue import Request
 from ...cluster import conditions, cordon, events, eviction, nodes, pods
 from ...cluster.api import Cluster, retrying
 from ...cluster.nodes import Node
@@ -76,17 +76,17 @@ class Kubernetes:
             owners=pods.owners([*self._tenants.evictable, *(self._tenants.jobs if ends_jobs else ())]),
         )
 
-    def is_closed_and_idle(self) -> bool:
+    def is_cordoned_and_idle(self) -> bool:
         found = pods.sort(nodes.pods_on(self.cluster, self.node(fresh=True)), self.policy.interruptible, (), self.alone)
         return self.node().cordoned and not found.jobs
 
     def note_service(self, operation: Operation) -> Operation:
         return replace(service.note(self.cluster, self.node(), operation, self.host.seen), node=self.node_name)
 
-    def close(self, operation: Operation) -> None:
+    def cordon(self, operation: Operation) -> None:
         self._retrying(lambda node: cordon.place(self.cluster, node, operation))
 
-    def keep_closed(self, operation: Operation) -> None:
+    def keep_cordoned(self, operation: Operation) -> None:
         """A Node that was deleted registers again with neither its cordon nor the label that it was taken out under."""
         node = self.node()
         cordon.restore(self.cluster, node, operation)
@@ -115,10 +115,10 @@ class Kubernetes:
     def awaited(self, operation: Operation) -> service.Awaited:
         return service.judge(self.cluster, self.node(fresh=True), self.host.seen, operation)
 
-    def reopen(self, operation: Operation) -> None:
+    def uncordon(self, operation: Operation) -> None:
         # The labels change first, so that no pod is scheduled by the old ones.
         if operation.rebooted and operation.purpose != FIRST_INSTALL:
-            version = self.host.standing.loaded_package(self.host.seen)
+            version = self.host.host_status.loaded_package(self.host.seen)
             self.cluster.patch(self.node().path, node_marks.driver_marks(self.label_prefix, version))
         self._retrying(lambda node: cordon.lift(self.cluster, node, operation.turn))
 

@@ -22,7 +22,7 @@ class Slurm:
         return []
 
     def occupancy(self, operation: Operation) -> Occupancy:
-        node = self._host.standing.slurm
+        node = self._host.host_status.slurm
         if not node or node.problem:  # Unknown is not idle.
             return Occupancy([f"an answer from Slurm ({node.problem if node else 'slurmd does not run'})"])
         return Occupancy(list(node.jobs.values()))
@@ -30,10 +30,10 @@ class Slurm:
     def note_service(self, operation: Operation) -> Operation:
         return replace(operation, served_slurm=True)
 
-    def close(self, operation: Operation) -> None:
+    def cordon(self, operation: Operation) -> None:
         # Without slurmd no job can start.
-        if self._host.standing.slurm and not self._node().closed:
-            self._host.guarded("slurm", action="close", reason=operation.reason)
+        if self._host.host_status.slurm and not self._node().cordoned:
+            self._host.guarded("slurm", action="cordon", reason=operation.reason)
 
     def evict(self, dry_run: bool) -> list[str]:
         return []
@@ -49,15 +49,15 @@ class Slurm:
         pass
 
     def awaited(self, operation: Operation) -> Awaited:
-        if not self._host.standing.slurm:
+        if not self._host.host_status.slurm:
             return Awaited("slurmd to start")
         node = self._node()
         refused = f"Slurm to accept the node, which is {'+'.join(node.state)}: {node.reason}"
         return Awaited("" if node.registered else refused)
 
-    def reopen(self, operation: Operation) -> None:
-        if self._host.standing.slurm and self._node().closed_by_us:
-            self._host.guarded("slurm", action="reopen")
+    def uncordon(self, operation: Operation) -> None:
+        if self._host.host_status.slurm and self._node().cordoned_by_us:
+            self._host.guarded("slurm", action="uncordon")
 
     def announce(self, before: Operation | None, after: Operation | None) -> None:
         pass  # The drain's reason says it.
@@ -66,7 +66,7 @@ class Slurm:
         pass  # Slurm's request named the boot that has ended.
 
     def _node(self) -> SlurmNode:
-        node = self._host.standing.slurm or SlurmNode(problem="slurmd does not run.")
+        node = self._host.host_status.slurm or SlurmNode(problem="slurmd does not run.")
         if node.problem:
             raise Refusal("slurm_unreachable", node.problem)
         return node

@@ -17,13 +17,13 @@ from ...run.context import Context
 from ...run.state import ROUND, HostState
 from .. import waits
 from ..machine import HookResult, Progress
-from ..planner import Attendance, Order
+from ..planner import Order, PollState
 from ..policy import POWER_CYCLE
 from ..ports import INTERRUPTIONS
 from ..waits import Wait
 from .polling import SILENCE, Poll, purposes
 
-OUTDATED_BY_A_WINDOW = ("change_staged", "change_deferred")
+OUTDATED_BY_MAINTENANCE = ("change_staged", "change_deferred")
 
 
 def enter(context: Context, state: HostState) -> dict[str, Any]:
@@ -35,8 +35,8 @@ def enter(context: Context, state: HostState) -> dict[str, Any]:
             variable_checks.refuse_slices_without_cluster(context)
     # A host that does not answer may be in the middle of a reboot that an earlier run began.
     silent = not state.host and bool(state.fault) and state.findings[-1].code in SILENCE
-    state.attendance = Attendance(stopped=state.stopped and not silent, silent=silent)
-    state.attending_since = time.time()
+    state.poll_state = PollState(stopped=state.stopped and not silent, silent=silent)
+    state.polling_since = time.time()
     if context.apply:
         return {"changed": False}
     state.would_reboot |= _is_due_for_a_reboot(state)
@@ -46,14 +46,14 @@ def enter(context: Context, state: HostState) -> dict[str, Any]:
 
 def _is_due_for_a_reboot(state: HostState) -> bool:
     """Judge by the host's record. The tasks that raise new requests speak for those."""
-    operation, pool, allowed = state.operation, state.standing.pool, purposes(state)
-    if operation and operation.has_window:
+    operation, pool, allowed = state.operation, state.host_status.pool, purposes(state)
+    if operation and operation.is_in_maintenance:
         return not operation.rebooted and operation.phase not in (phases.REBOOTING, phases.VALIDATING)
-    if state.first_boot or state.standing.agenda.parked:
+    if state.first_boot or state.host_status.queue.parked:
         return bool(state.first_boot)
     return any(
         RECONFIGURE in allowed and bool(pool and pool.running == each.rollout) if each.rollout else REBOOT in allowed
-        for each in state.standing.agenda.requests
+        for each in state.host_status.queue.requests
     )
 
 
@@ -62,17 +62,17 @@ def advance(context: Context, state: HostState) -> dict[str, Any]:
     if context.host_name not in this_round["orders"]:
         return {"skipped": True}
     order = serial.load(Order, this_round["orders"][context.host_name])
-    poll, before = Poll(context, state, this_round, order), state.attendance
-    state.attendance = replace(before, looked_at=time.time(), cue=order.cue, silent=False)
+    poll, before = Poll(context, state, this_round, order), state.poll_state
+    state.poll_state = replace(before, polled_at=time.time(), cue=order.cue, silent=False)
     state.was_out |= bool(order.slot or (state.operation and state.operation.is_out))
     try:
-        progress = poll.step(fresh=not before.looked_at and not order.slot and not state.first_boot)
+        progress = poll.step(fresh=not before.polled_at and not order.slot and not state.first_boot)
     except Refusal as refusal:
-        state.attendance.silent, state.attendance.watching_since = refusal.finding.code in SILENCE, 0
+        state.poll_state.silent, state.poll_state.watching_since = refusal.finding.code in SILENCE, 0
         progress = _interrupted(poll, refusal.finding, before)
-    if poll.has_looked:  # A slot must not go on the word of a record that may have been lost.
-        state.attendance.answered = order.slot.name if order.slot and poll.is_accounted_for else ""
-    state.attendance.offered = order.slot.name if order.slot else ""
+    if poll.has_polled:  # A slot must not go on the word of a record that may have been lost.
+        state.poll_state.answered = order.slot.name if order.slot and poll.is_accounted_for else ""
+    state.poll_state.offered = order.slot.name if order.slot else ""
     if order.power_cycle and not progress.finding and poll.may_power_cycle():
         progress = Progress(state.operation, waits.SILENT_HOST, hook=POWER_CYCLE)
     return _record(context, state, progress, before, poll.host.changed)
@@ -83,7 +83,7 @@ def record_hook(context: Context, state: HostState, failed: bool = False) -> dic
     error = _hook_error(context.variables.get("ansible_failed_result")) if failed else ""
     if state.hook == POWER_CYCLE and error:
         state.findings.append(finding("hook_failed", f"{state.policy.hooks[POWER_CYCLE]} failed: {error}"))
-    state.hook_result, state.attendance.looked_at, state.hook = HookResult(state.hook, error), 0, ""
+    state.hook_result, state.poll_state.polled_at, state.hook = HookResult(state.hook, error), 0, ""
     return {}
 
 
@@ -95,7 +95,7 @@ def _hook_error(failure: Mapping[str, Any] | None) -> str:
     return own[0].get("evidence") or f"{quote(str(failure.get('stderr') or failure.get('msg') or 'no message'))}."
 
 
-def _interrupted(poll: Poll, cause: Finding, before: Attendance) -> Progress:
+def _interrupted(poll: Poll, cause: Finding, before: PollState) -> Progress:
     state, order, silent = poll.state, poll.order, cause.code in SILENCE
     if cause.code not in INTERRUPTIONS or (silent and not order.slot):
         return Progress(state.operation, finding=cause)
@@ -110,27 +110,25 @@ def _interrupted(poll: Poll, cause: Finding, before: Attendance) -> Progress:
     return Progress(state.operation, replace(wait, patient=lasting or not order.slot))
 
 
-def _record(
-    context: Context, state: HostState, progress: Progress, before: Attendance, changed: bool
-) -> dict[str, Any]:
-    attendance, now = state.attendance, time.time()
-    attendance.waiting_for = progress.waiting_for
+def _record(context: Context, state: HostState, progress: Progress, before: PollState, changed: bool) -> dict[str, Any]:
+    poll_state, now = state.poll_state, time.time()
+    poll_state.waiting_for = progress.waiting_for
     same = progress.waiting_for.continues(before.waiting_for) if progress.waiting_for else not before.waiting_for
     if changed or not before.waiting_since or not same:
-        attendance.waiting_since = now
+        poll_state.waiting_since = now
     state.rebooted |= bool(progress.operation and progress.operation.rebooted) or progress.served
     if state.rebooted and not state.first_boot:
-        state.findings = [each for each in state.findings if each.code not in OUTDATED_BY_A_WINDOW]
+        state.findings = [each for each in state.findings if each.code not in OUTDATED_BY_MAINTENANCE]
     if progress.served:  # A request that came during the reboot must not pass for old news.
-        attendance.cue = ""
+        poll_state.cue = ""
     state.touched |= changed and bool(state.first_boot)
     if progress.finding:
         state.findings = [each for each in state.findings if each.code not in SILENCE] + [progress.finding]
-        attendance.stopped = True
-        state.stopped = bool(progress.operation and progress.operation.is_out) or attendance.silent
-    if attendance.silent or (progress.operation and progress.operation.phase == phases.REBOOTING):
+        poll_state.stopped = True
+        state.stopped = bool(progress.operation and progress.operation.is_out) or poll_state.silent
+    if poll_state.silent or (progress.operation and progress.operation.phase == phases.REBOOTING):
         context.remote.disconnect()
-    result = {"changed": changed, "msg": f"Waiting for {_blocker(attendance)}" if progress.waiting_for else ""}
+    result = {"changed": changed, "msg": f"Waiting for {_blocker(poll_state)}" if progress.waiting_for else ""}
     state.hook = progress.hook
     if not progress.hook:
         return result
@@ -139,5 +137,5 @@ def _record(
     return {**result, "hook": state.policy.hooks[progress.hook], "hook_facts": facts}
 
 
-def _blocker(attendance: Attendance) -> str:
-    return attendance.waiting_for.blocker if attendance.waiting_for else ""
+def _blocker(poll_state: PollState) -> str:
+    return poll_state.waiting_for.blocker if poll_state.waiting_for else ""

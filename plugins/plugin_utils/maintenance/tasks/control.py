@@ -25,9 +25,9 @@ from ...settings.variables import ACTIONS
 from ..remote_host import RemoteHost
 
 NEED_NAMED_HOSTS = ("park", "retire", "accept_hardware", "take_over")
-NEED_NO_WINDOW = ("retire", "delete_pool")
+REFUSED_IN_MAINTENANCE = ("retire", "delete_pool")
 # After these the run sees its hosts' maintenance through, so nodes that were only waiting return to service.
-REOPENING = ("cancel", "abort", "release", "take_over")
+RESUMING = ("cancel", "abort", "release", "take_over")
 
 
 def on_cluster(context: Context) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def on_cluster(context: Context) -> dict[str, Any]:
     _check(context, action)
     refused = whole_request.refusals(context, fleet, lenient=True, needs_nodes="none" if action == "retire" else "any")
     for name, state in fleet.items():
-        if action in NEED_NO_WINDOW and state.operation and state.operation.has_window:
+        if action in REFUSED_IN_MAINTENANCE and state.operation and state.operation.is_in_maintenance:
             evidence = f"Its operation to {state.operation.reason} is at {state.operation.phase}."
             refused[name] = [finding("in_maintenance", evidence, remedy="Cancel it, or let reconcile.yml finish it.")]
     if refused:
@@ -47,7 +47,7 @@ def on_cluster(context: Context) -> dict[str, Any]:
             result["changed"] |= retrying(lambda: _on_slots(cluster, fleet, matched, action))
         for node in matched.values() if action in NODE_ACTIONS else ():
             result["changed"] |= _on_node(context, cluster, node, action)
-    return {**result, "reopens": action in REOPENING}
+    return {**result, "resumes": action in RESUMING}
 
 
 def on_host(context: Context, state: HostState) -> dict[str, Any]:
@@ -58,10 +58,10 @@ def on_host(context: Context, state: HostState) -> dict[str, Any]:
         return {}
     if not context.apply:
         return {"changed": True}
-    host, before = options.remote_host(context, state), state.standing
+    host, before = options.remote_host(context, state), state.host_status
     if action in ("park", "release"):
         host.tell("park", reason=reason if action == "park" else "")
-        if host.standing.slurm:
+        if host.host_status.slurm:
             _on_slurm(host, reason if action == "park" else "")
         # The user vouches for whatever was left half done; the health gate still has its say.
         if action == "release" and state.operation and state.operation.phase == PARKED:
@@ -69,12 +69,12 @@ def on_host(context: Context, state: HostState) -> dict[str, Any]:
             host.store(replace(released, returns_once_fit=True))
     else:
         host.tell(action)
-    return {"changed": state.standing != before or action == "accept_hardware"}
+    return {"changed": state.host_status != before or action == "accept_hardware"}
 
 
 def _on_slurm(host: RemoteHost, reason: str) -> None:
-    operation = host.standing.operation
-    if not reason and operation and operation.has_window:
+    operation = host.host_status.operation
+    if not reason and operation and operation.is_in_maintenance:
         host.tell("slurm", action="unpark_closed", reason=operation.reason)
     else:
         host.tell("slurm", action="park", reason=reason)

@@ -24,7 +24,7 @@ from ...run.context import Context
 from ...run.membership import nodes_of, only_finishes
 from ...run.state import CHECK, ROUND, HostState
 from .. import lease, recovery, waits
-from ..planner import Charge, Planner, Round, Run
+from ..planner import ManagedNode, Planner, Round, Run
 from ..slots import Member, Slot
 from . import polling, progress, rollout_results
 from .request import pending_reboots
@@ -79,15 +79,15 @@ def coordinate(context: Context) -> dict[str, Any]:
 def _until_a_host_is_due(coordinator: Coordinator) -> dict[str, Any]:
     began = time.time()
     while True:
-        looked = time.time()
+        polled = time.time()
         plan = coordinator.plan()
         coordinator.keep_lease(needed=not plan.done and bool(coordinator.memory.slots))
         text = progress.describe(plan, coordinator.fleet, coordinator.jobs)
         if plan.orders or plan.done or plan.finished or text != coordinator.memory.progress:
             return coordinator.result(plan, text)
         # No host needs a fork meanwhile. A large cluster is asked less often.
-        now, in_a_window = time.time(), any(each.may_disrupt for each in plan.slots.values())
-        nap = max(1, 4 * (now - looked), 0 if in_a_window else min(LONGEST_NAP, (now - began) / 10))
+        now, in_maintenance = time.time(), any(each.may_disrupt for each in plan.slots.values())
+        nap = max(1, 4 * (now - polled), 0 if in_maintenance else min(LONGEST_NAP, (now - began) / 10))
         time.sleep(min(nap, coordinator.memory.run.lease / 3))
 
 
@@ -99,7 +99,7 @@ class Coordinator:
         self.present = {
             name: state
             for name, state in fleet.items()
-            if state.attending_since > self.memory.after and name in batch and name not in left
+            if state.polling_since > self.memory.after and name in batch and name not in left
         }
         remembered = context.registered(ROUND).get("pools", {})
         self.pools = {name: serial.load(PoolStatus, each) for name, each in remembered.items()}
@@ -166,15 +166,15 @@ class Coordinator:
         others = [self._member(name, matched.get(name)) for name in machines if name not in self.present]
         others += census.outsiders(self.context, known, matched)
         self.pools |= rollout_results.store(self.context, self.fleet, others)
-        with_business = {name for name, state in self.present.items() if self._has_business(state, matched.get(name))}
-        to_empty = {name: matched[name] for name in with_business & matched.keys() if not _has_begun(self.fleet[name])}
-        self.jobs = census.pod_jobs(self.context, self.fleet, to_empty, len(known), fresh=False)
-        charges = [
-            self._charge(name, matched.get(name), name in with_business) for name in machines if name in self.present
+        with_work = {name for name, state in self.present.items() if self._has_work(state, matched.get(name))}
+        to_drain = {name: matched[name] for name in with_work & matched.keys() if not _has_begun(self.fleet[name])}
+        self.jobs = census.pod_jobs(self.context, self.fleet, to_drain, len(known), fresh=False)
+        managed = [
+            self._managed_node(name, matched.get(name), name in with_work) for name in machines if name in self.present
         ]
         unproven = [each.rollout.id for each in self.pools.values() if each.rollout and not each.rollout.canary]
         may_grant = memory.number < LAST_GRANT and not only_finishes(self.fleet)
-        plan = Planner(memory.run, time.time(), may_grant).plan(charges, others, slots, unproven)
+        plan = Planner(memory.run, time.time(), may_grant).plan(managed, others, slots, unproven)
         plan.done |= memory.number >= LAST_ROUND
         if cluster and stored:
             ledger.write(cluster, stored, plan.slots)
@@ -212,12 +212,12 @@ class Coordinator:
         memory, now = self.memory, time.time()
         memory.outage_since = memory.outage_since or now
         held = {each.host for each in memory.slots.values()}
-        charges = [self._charge(name, None, has_business=False) for name in self.present if name in held]
-        plan = Planner(memory.run, now, may_grant=False).plan(charges, [], memory.slots, [])
+        managed = [self._managed_node(name, None, has_work=False) for name in self.present if name in held]
+        plan = Planner(memory.run, now, may_grant=False).plan(managed, [], memory.slots, [])
         memory.slots |= plan.slots
         # A cluster's only node takes the API with it, through a reboot and perhaps a power cycle.
         patience = (2 if memory.alone else 1) * self.context.settings["gpu_maintenance_boot_timeout"] + LONGEST_NAP
-        hopeless = memory.alone and held and all(self.fleet[name].attendance.stopped for name in held)
+        hopeless = memory.alone and held and all(self.fleet[name].poll_state.stopped for name in held)
         if hopeless or now - memory.outage_since > patience or memory.number >= LAST_ROUND:
             self.findings.append(cause)
             return Round(memory.slots, done=True)
@@ -231,38 +231,38 @@ class Coordinator:
             name,
             peers.is_member_out(state, node),
             bool(node and node.is_control_plane) or bool(state.host and state.host.workload.control_plane),
-            cordon.last_turn(node) if node else 0,
+            cordon.last_token(node) if node else 0,
             state.operation,
             not (self.jobs.get(name) or state.has_jobs_of_its_own),
             state.policy,
             any(map(pods.is_endless, self.jobs.get(name, ()))),
-            node.why_out if node else "silent" if not state.host or state.attendance.silent else "parked or drained",
+            node.why_out if node else "silent" if not state.host or state.poll_state.silent else "parked or drained",
         )
 
-    def _charge(self, name: str, node: Node | None, has_business: bool) -> Charge:
+    def _managed_node(self, name: str, node: Node | None, has_work: bool) -> ManagedNode:
         state, member = self.fleet[name], self._member(name, node)
-        attendance = state.attendance
-        if not has_business:
-            return Charge(member, replace(attendance, looked_at=attendance.looked_at or 1), attendance.cue)
+        poll_state = state.poll_state
+        if not has_work:
+            return ManagedNode(member, replace(poll_state, polled_at=poll_state.polled_at or 1), poll_state.cue)
         pool, boot_id = self.pools.get(state.pool), node.identity[1] if node else ""
         serves = not node or (node.ready and node.allocatable_gpus > 0)
         facts = (pending_reboots(state, node), pool and pool.running, bool(self.jobs.get(name)), boot_id, serves)
         cue = hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
-        return Charge(member, attendance, cue, bool(self.jobs.get(name)), boot_id, serves)
+        return ManagedNode(member, poll_state, cue, bool(self.jobs.get(name)), boot_id, serves)
 
-    def _has_business(self, state: HostState, node: Node | None) -> bool:
+    def _has_work(self, state: HostState, node: Node | None) -> bool:
         allowed, pool = polling.purposes(state), self.pools.get(state.pool)
         if not state.host:
             return False  # If it is in a window, its slot says so.
-        unseen = not state.attendance.looked_at
-        if state.operation or (unseen and (phases.FIRST_INSTALL in allowed or recovery.is_drained(state.standing))):
+        unseen = not state.poll_state.polled_at
+        if state.operation or (unseen and (phases.FIRST_INSTALL in allowed or recovery.is_drained(state.host_status))):
             return True
         if phases.REBOOT in allowed and pending_reboots(state, node):
             return True
-        tickets = any(each.rollout for each in state.standing.agenda.requests)
-        worth_a_look = unseen or bool(pool and pool.running and not state.standing.agenda.parked)
-        return (tickets and not state.profile.ignore_rollout and worth_a_look) or bool(
-            node and cordon.is_for_a_window(node)
+        rollout_requests = any(each.rollout for each in state.host_status.queue.requests)
+        worth_polling = unseen or bool(pool and pool.running and not state.host_status.queue.parked)
+        return (rollout_requests and not state.profile.ignore_rollout and worth_polling) or bool(
+            node and cordon.is_for_maintenance(node)
         )
 
 

@@ -17,14 +17,14 @@ from ...run import options, pool_copies
 from ...run.context import Context
 from ...run.state import HostState
 from .. import intake, recovery, waits
-from ..intake import Wishes
+from ..intake import DesiredState
 from ..machine import Progress, Step
+from ..node_handle import NodeHandle
 from ..planner import Order
 from ..ports import Scheduler
 from ..remote_host import RemoteHost
 from ..schedulers.kubernetes import Kubernetes
 from ..schedulers.slurm import Slurm
-from ..subject import Subject
 
 SILENCE = ("host_unreachable", "connection_failed")
 
@@ -39,7 +39,7 @@ class Poll:
     def __init__(self, context: Context, state: HostState, this_round: Mapping[str, Any], order: Order) -> None:
         self.context, self.state, self.order = context, state, order
         self.host: RemoteHost = options.remote_host(context, state)
-        self.has_looked = self.is_accounted_for = False
+        self.has_polled = self.is_accounted_for = False
         """The second says that the host's record explains its slot and its cordon."""
         self.alone, self.only_finishes = bool(this_round["alone"]), bool(this_round["only_finishes"])
         self.kubernetes = None
@@ -51,23 +51,23 @@ class Poll:
         """With `fresh`, the run's own survey is recent enough for a first look."""
         state, host, now, remembered = self.state, self.host, int(time.time()), self.state.operation
         if not fresh or not state.host or state.hook_result or state.touched:
-            host.look(with_health=self._will_need_health())
-        self.has_looked = True
+            host.poll(with_health=self._will_need_health())
+        self.has_polled = True
         if state.stopped:  # It has come back since the survey.
             state.stopped, state.findings = False, [each for each in state.findings if each.code not in SILENCE]
         self._recover(remembered, now)
-        self.is_accounted_for, operation = True, host.standing.operation
+        self.is_accounted_for, operation = True, host.host_status.operation
         if operation and (progress := self._unless_overdue(operation) or self._unless_node_exists(operation, now)):
             return progress
         # The Node is read after the host, so a request that another run has just served is seen to be gone.
-        wishes = self._wishes()
-        state.attendance.watching_since = state.attendance.watching_since or now
-        subject = Subject(
+        desired = self._desired_state()
+        state.poll_state.watching_since = state.poll_state.watching_since or now
+        handle = NodeHandle(
             host, self._schedulers(), state.policy, system.boot_id(), self.alone and bool(self.kubernetes)
         )
         hook_result, state.hook_result = state.hook_result, None
-        slot, watching_since = self.order.slot, state.attendance.watching_since
-        return Step(subject, wishes, slot, now, watching_since, hook_result, self.order.gives_way).take()
+        slot, watching_since = self.order.slot, state.poll_state.watching_since
+        return Step(handle, desired, slot, now, watching_since, hook_result, self.order.gives_way).take()
 
     def timed_out(self, last_seen: str) -> Finding:
         cycled = " and a power cycle" if self.order.slot and self.order.slot.power_cycled else ""
@@ -75,12 +75,12 @@ class Poll:
 
     def may_power_cycle(self) -> bool:
         operation = self.state.operation
-        if self.has_looked and not (operation and operation.phase == phases.REBOOTING and not self._is_inhibited()):
+        if self.has_polled and not (operation and operation.phase == phases.REBOOTING and not self._is_inhibited()):
             return False
         if not self.kubernetes or self.alone or (operation and operation.mode == IMMEDIATE):
             return True
         try:  # A host can be out of Ansible's reach and still at work.
-            return self.kubernetes.is_closed_and_idle()
+            return self.kubernetes.is_cordoned_and_idle()
         except Refusal:
             return False
 
@@ -93,12 +93,12 @@ class Poll:
         return bool(operation and operation.mode != IMMEDIATE and self.state.has_jobs_of_its_own)
 
     def _recover(self, remembered: Operation | None, now: int) -> None:
-        if self.host.standing.operation or self.state.first_boot:
+        if self.host.host_status.operation or self.state.first_boot:
             return
         node = self.kubernetes.node() if self.kubernetes else None
-        note = node.note(cordon.ANNOTATION) if node and cordon.is_for_a_window(node) else {}
+        note = node.note(cordon.ANNOTATION) if node and cordon.is_for_maintenance(node) else {}
         traces = recovery.Traces(remembered, self.order.slot, note)
-        if lost := recovery.lost_operation(traces, self.host.standing, self._boot, now):
+        if lost := recovery.lost_operation(traces, self.host.host_status, self._boot, now):
             self.host.store(lost)
 
     def _unless_overdue(self, operation: Operation) -> Progress | None:
@@ -112,15 +112,15 @@ class Poll:
             return None
         if self.kubernetes:
             if operation.phase in (phases.CHANGING, phases.REBOOTING, phases.VALIDATING):
-                self.kubernetes.keep_closed(operation)
+                self.kubernetes.keep_cordoned(operation)
             return None
         if not operation.has_begun:
             self.host.store(replace(operation, phase=phases.WAITING, node=""))
             return None
         late = now - operation.since > self.state.policy.boot_timeout
-        if late and not self.host.standing.booting and "kubernetes" not in self.host.seen.workload.schedulers:
+        if late and not self.host.host_status.booting and "kubernetes" not in self.host.seen.workload.schedulers:
             return None  # It has left the cluster.
-        return Progress(operation, waits.deleted_node(operation.node, patient=late or not operation.has_window))
+        return Progress(operation, waits.deleted_node(operation.node, patient=late or not operation.is_in_maintenance))
 
     def _will_need_health(self) -> bool:
         known = self.state.operation
@@ -132,28 +132,28 @@ class Poll:
         return known.phase == phases.VALIDATING
 
     def _schedulers(self) -> list[Scheduler]:
-        operation = self.host.standing.operation
-        under_slurm = self.host.standing.slurm or (operation and operation.served_slurm)
+        operation = self.host.host_status.operation
+        under_slurm = self.host.host_status.slurm or (operation and operation.served_slurm)
         return [*filter(None, [self.kubernetes]), *([Slurm(self.host)] if under_slurm else [])]
 
-    def _wishes(self) -> Wishes:
+    def _desired_state(self) -> DesiredState:
         status, allowed = self._pool(), () if self.only_finishes else purposes(self.state)
-        if status and not self.state.profile.ignore_rollout and (void := self._void_tickets(status)):
+        if status and not self.state.profile.ignore_rollout and (void := self._void_requests(status)):
             self.host.tell("amend", add=[], drop=void)
-        requests = self.host.standing.agenda.requests
-        on_node = self.kubernetes.requests(self.host.standing.agenda.served) if self.kubernetes else []
-        return Wishes([*requests, *on_node], status.running if status else "", allowed)
+        requests = self.host.host_status.queue.requests
+        on_node = self.kubernetes.requests(self.host.host_status.queue.served) if self.kubernetes else []
+        return DesiredState([*requests, *on_node], status.running if status else "", allowed)
 
     def _pool(self) -> PoolStatus | None:
         """Without a cluster, another run's pause arrives through the host's copy."""
-        status, own = pool_copies.status_of(self.context, self.state), self.host.standing.pool
+        status, own = pool_copies.status_of(self.context, self.state), self.host.host_status.pool
         newer = status and own and not self.context.has_cluster and own.uid == status.uid and own.rank > status.rank
         return own if newer else status
 
-    def _void_tickets(self, status: PoolStatus) -> list[str]:
-        standing, rollout = self.host.standing, status.rollout
-        if standing.operation and standing.operation.purpose == RECONFIGURE and standing.operation.has_begun:
+    def _void_requests(self, status: PoolStatus) -> list[str]:
+        host_status, rollout = self.host.host_status, status.rollout
+        if host_status.operation and host_status.operation.purpose == RECONFIGURE and host_status.operation.has_begun:
             return []
         alive = rollout.id if rollout and rollout.state != ABORTED else ""
-        tickets = (each for each in standing.agenda.requests if each.rollout)
-        return [each.id for each in tickets if each.rollout != alive or not intake.has_work(each, standing)]
+        rollout_requests = (each for each in host_status.queue.requests if each.rollout)
+        return [each.id for each in rollout_requests if each.rollout != alive or not intake.has_work(each, host_status)]

@@ -20,10 +20,10 @@ def describe(plan: Round, fleet: Mapping[str, HostState], pod_jobs: Mapping[str,
     groups: dict[tuple[str, str], list[str]] = {}
     for name, wait in plan.waiting.items():
         operation = fleet[name].operation
-        if operation and name in with_slots and fleet[name].attendance.ready and name in plan.orders:
+        if operation and name in with_slots and fleet[name].poll_state.ready and name in plan.orders:
             groups.setdefault(("about to start", ""), []).append(name)
         elif wait:
-            where = f"({operation.phase}) " if operation and operation.has_window else ""
+            where = f"({operation.phase}) " if operation and operation.is_in_maintenance else ""
             groups.setdefault((f"{where}waiting for {_blocker(wait, pod_jobs.get(name))}", wait.remedy), []).append(
                 name
             )
@@ -48,7 +48,7 @@ def _left_waiting(state: HostState, wait: Wait, pod_jobs: list[Pod] | None) -> F
     since = f" since {timestamp(state.operation.requested)}" if state.operation else ""
     cordoned = " It is closed to new jobs." if state.operation and state.operation.is_out else ""
     evidence = f"It has been waiting{since}, now for {_blocker(wait, pod_jobs)}.{cordoned}"
-    is_busy = not state.attendance.ready and (pod_jobs or state.has_jobs_of_its_own)
+    is_busy = not state.poll_state.ready and (pod_jobs or state.has_jobs_of_its_own)
     return finding("host_busy" if is_busy else "maintenance_queued", evidence, remedy=wait.remedy)
 
 

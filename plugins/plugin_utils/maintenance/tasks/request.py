@@ -10,8 +10,8 @@ from typing import Any
 from ....module_utils.basics import serial
 from ....module_utils.basics.codes.entry import REBOOT, WARNING
 from ....module_utils.basics.findings import Finding, finding, some
-from ....module_utils.maintenance.agenda import Request, batch_of
 from ....module_utils.maintenance.operation import MODES, SAFE
+from ....module_utils.maintenance.request_queue import Request, batch_of
 from ...cluster import conditions
 from ...cluster.nodes import Node, Nodes
 from ...run import census, health, options, whole_request
@@ -74,7 +74,7 @@ def store_on_host(context: Context, state: HostState) -> dict[str, Any]:
     raised = context.registered(POOLS)
     state.touched |= not context.apply and context.host_name in raised["raised"]
     is_wanted = context.host_name in (*raised["raised"], *raised["pending"])
-    state.would_reboot |= not context.apply and is_wanted and not state.standing.agenda.parked
+    state.would_reboot |= not context.apply and is_wanted and not state.host_status.queue.parked
     if context.apply and (request := raised["on_hosts"].get(context.host_name)):
         options.remote_host(context, state).tell("amend", add=[request], drop=[])
         return {"changed": True}
@@ -82,7 +82,7 @@ def store_on_host(context: Context, state: HostState) -> dict[str, Any]:
 
 
 def pending_reboots(state: HostState, node: Node | None) -> list[Request]:
-    own = [each for each in state.standing.agenda.requests if not each.rollout]
+    own = [each for each in state.host_status.queue.requests if not each.rollout]
     return own + (conditions.requests(node) if node else [])
 
 
@@ -91,28 +91,28 @@ def name_batches(
 ) -> dict[str, str]:
     unfinished = [each.batch for requests in pending.values() for each in requests]
     unfinished += [batch_of(each) for state in fleet.values() if state.operation for each in state.operation.serving]
-    served = [each for state in fleet.values() for each in state.standing.agenda.served]
+    served = [each for state in fleet.values() for each in state.host_status.queue.served]
     any_silent = any(not state.host for state in fleet.values())
     return {each: batches.name(each, unfinished, served, any_silent, int(time.time())) for each in subjects}
 
 
 def _called_for(state: HostState, boot: str, on_reboot_required: bool) -> Request | None:
-    standing = state.standing
-    if standing.slurm_wants_reboot:
+    host_status = state.host_status
+    if host_status.slurm_wants_reboot:
         return Request(f"slurm-{boot}", state.policy.slurm_mode, "scontrol reboot")
-    if standing.operation or standing.agenda.parked:
+    if host_status.operation or host_status.queue.parked:
         return None
-    if on_reboot_required and standing.reboot_required:
-        return Request(f"reboot-required-{standing.reboot_required}", SAFE, "/var/run/reboot-required exists")
+    if on_reboot_required and host_status.reboot_required:
+        return Request(f"reboot-required-{host_status.reboot_required}", SAFE, "/var/run/reboot-required exists")
     # What has outlived one reboot would outlive the next.
     findings = state.health.findings if state.health else []
-    codes = {each.code for each in findings if each.kind == REBOOT and not each.waived} - {*standing.agenda.lingering}
+    codes = {each.code for each in findings if each.kind == REBOOT and not each.waived} - {*host_status.queue.lingering}
     codes.discard("driver_kernel_fault")  # The node may well be serving, so that reboot is the user's to ask for.
     return Request(f"findings-{boot}", SAFE, f"Found {some(sorted(codes))}") if codes else None
 
 
 def _obstacle(context: Context, state: HostState, node: Node | None, request: Request, by_user: bool) -> Finding | None:
-    if request.batch in state.standing.agenda.served:
+    if request.batch in state.host_status.queue.served:
         evidence = f"The host has been rebooted for request {request.batch} already."
         remedy = "For another reboot, give another gpu_maintenance_reason or gpu_maintenance_request_id."
         return finding("request_served", evidence, remedy=remedy)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from ....module_utils.maintenance.agenda import Result
 from ....module_utils.maintenance.operation import RECONFIGURE
+from ....module_utils.maintenance.request_queue import Result
 from ....module_utils.pools.status import PoolStatus
 from ...basics.parsers import share_of
 from ...pools import rollouts
@@ -34,15 +34,15 @@ def store(context: Context, fleet: Mapping[str, HostState], others: Sequence[Mem
 
 
 def _is_through(state: HostState) -> bool:
-    ticket = any(each.rollout for each in state.standing.agenda.requests)
-    return bool(state.host) and not ticket and not (state.operation and state.operation.has_window)
+    requested = any(each.rollout for each in state.host_status.queue.requests)
+    return bool(state.host) and not requested and not (state.operation and state.operation.is_in_maintenance)
 
 
 def _result(state: HostState) -> Result | None:
     operation, fault = state.operation, state.fault
     if operation and operation.purpose == RECONFIGURE and fault and fault.code == "reboot_timed_out":
         return Result(operation.rollout, operation.ticket, operation.since, f"{fault.code}: {fault.evidence}")
-    return rollouts.result_of(state.standing)
+    return rollouts.result_of(state.host_status)
 
 
 def _follow(status: PoolStatus, results: Mapping[str, Result], tolerated: int, all_through: bool) -> PoolStatus:

@@ -99,7 +99,7 @@ class Deployment(Labeller):
     def _release(self, options: dict[str, Any]) -> release.Plan:
         with helm_module.for_cluster(self.cluster) as helm:
             plan = release.plan(self.cluster, helm, options, self.matched.values())
-        if plan.left_to and release.has_wishes(options):
+        if plan.left_to and release.has_settings(options):
             remedy = "Make the change there, and unset the gpu_operator_* variables that ask for it."
             self.outcome.findings.append(deferral.deferred(f"it is left to {plan.left_to}", remedy))
         if not plan.chart:
@@ -152,7 +152,7 @@ class Deployment(Labeller):
 
 
 def _is_fit(state: HostState) -> bool:
-    under_maintenance = state.operation and state.operation.has_window
+    under_maintenance = state.operation and state.operation.is_in_maintenance
     return not under_maintenance and not state.fault and not (state.health and state.health.stalls_validator)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from ....module_utils.basics.codes.entry import WARNING
 from ....module_utils.basics.findings import Finding, finding
 from ....module_utils.basics.outcome import Outcome
-from ....module_utils.basics.versions import Wish, numbers, upstream
+from ....module_utils.basics.versions import VersionRequest, numbers, upstream
 from ....module_utils.health import waivers
 from ....module_utils.pools.status import PoolStatus, Revision
 from ...cluster import nodes, pods
@@ -86,10 +86,10 @@ class Labeller:
     def result(self, **more: Any) -> dict[str, Any]:
         found = {name: [cause] for name, cause in self.findings.items()}
         found |= {name: [*found.get(name, []), *seen] for name, seen in self.judged.items() if seen}
-        closed = {
+        cordoned = {
             name: node.name for name, node in self.matched.items() if node.cordoned and not node.note(nodes.CORDON)
         }
-        return self.outcome.result(host_findings=found, judged=list(self.judged), cordoned_by_others=closed, **more)
+        return self.outcome.result(host_findings=found, judged=list(self.judged), cordoned_by_others=cordoned, **more)
 
     def _busy_nodes(self) -> set[str]:
         running = list(self.cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED))
@@ -105,7 +105,7 @@ class Labeller:
     def _label(self, name: str, node: Node, pool: PoolStatus | None, claim: bool) -> Node:
         state, busy = self.fleet[name], node.name in self.busy
         # What was seen may be out of date by now, and whoever closes that window labels the node.
-        if (state.operation and state.operation.has_window) or (state.host and _has_rebooted(node, state)):
+        if (state.operation and state.operation.is_in_maintenance) or (state.host and _has_rebooted(node, state)):
             return node
         fault = state.fault if claim else next((each for each in _findings(state) if each.fatal), None)
         facts = node_marks.Facts(
@@ -113,7 +113,7 @@ class Labeller:
             state.loaded_package,
             pool.name if pool else "",
             _revision(state, pool),
-            staged=bool(state.standing.driver.staged or state.standing.toolkit.staged),
+            staged=bool(state.host_status.driver.staged or state.host_status.toolkit.staged),
             fault=fault.code if fault else None,
             health_known=claim or _acts_on_health(state),
             # A step that failed says nothing against a driver that serves, and a parked node needs its operands.
@@ -155,7 +155,7 @@ def _revision(state: HostState, pool: PoolStatus | None) -> int:
     fitting = [
         each.number
         for each in (pool.revisions if pool and loaded else ())
-        if Wish(each.configuration.driver).admits(state.loaded_package or "")
+        if VersionRequest(each.configuration.driver).admits(state.loaded_package or "")
         and loaded
         and each.configuration.flavour == loaded.flavour
         and pool
@@ -166,9 +166,11 @@ def _revision(state: HostState, pool: PoolStatus | None) -> int:
 
 def _has_toolkit_of(revision: Revision, state: HostState, pool: PoolStatus) -> bool:
     """A host keeps a toolkit that is newer than the one which the pool chose for itself."""
-    own, wanted = state.standing.toolkit, revision.configuration.toolkit
+    own, wanted = state.host_status.toolkit, revision.configuration.toolkit
     may_be_newer = not pool.spec.toolkit and revision.number == pool.active and not own.staged
-    return Wish(wanted).admits(own.active) or (may_be_newer and numbers(upstream(own.active)) > numbers(wanted))
+    return VersionRequest(wanted).admits(own.active) or (
+        may_be_newer and numbers(upstream(own.active)) > numbers(wanted)
+    )
 
 
 def _lines(labels: Mapping[str, str | None]) -> str:

@@ -94,9 +94,9 @@ def store(context: Context) -> dict[str, Any]:
         }
         return whole_request.refusal_for(of_pools | on_hosts)
     stored = {name: serial.load(PoolStatus, each) for name, each in earlier["pools"].items()}
-    for name, tried in stored.items():
+    for name, dry_run in stored.items():
         run = PoolRun(context, name, members[name])
-        stored[name] = tried if profile.dry_run else pools.put(name, run.confirming(tried), declared=True)
+        stored[name] = dry_run if profile.dry_run else pools.put(name, run.confirming(dry_run), declared=True)
     findings = [*pools.findings, *(note for status in stored.values() for note in revisions.notes(status))]
     if not profile.earlier_revision:
         declared = manifests.load(context.settings["gpu_node_pool_manifests"])
@@ -129,16 +129,16 @@ class PoolRun:
         # A host whose own copy has this spec was not asked for offers. What it planned for, it can have.
         choices = {host: kept for host, state in self.members.items() if (kept := self._kept(state, spec))} | offers
         status = revisions.edit(old, spec, choices, now) if old else revisions.create(self.name, spec, choices, now)
-        status = replace(status, scouts=self._scouts(status))
+        status = replace(status, scouts=self._release_checkers(status))
         if offers and not cause:
             kinds = {_kind(state.host) for state in states if state.host and state.offers}
             status = revisions.hear_of_releases(status, offers, kinds >= status.scouts.keys(), now)
         return revisions.promote(status) if settings["gpu_node_pool_promote"] else status
 
-    def confirming(self, tried: PoolStatus) -> Callable[[PoolStatus | None], PoolStatus]:
+    def confirming(self, dry_run: PoolStatus) -> Callable[[PoolStatus | None], PoolStatus]:
         def make(old: PoolStatus | None) -> PoolStatus:
             status = self.decide(old)
-            if status.configuration != tried.configuration:
+            if status.configuration != dry_run.configuration:
                 raise Refusal("host_locked", f"Another run has just moved pool {self.name} to {status.configuration}.")
             return status
 
@@ -159,12 +159,12 @@ class PoolRun:
         return spec
 
     def _kept(self, state: HostState, spec: Spec) -> Offers | None:
-        own = state.standing.pool
+        own = state.host_status.pool
         if not own or (own.name, own.spec) != (self.name, spec):
             return None
         return Offers({own.configuration.flavour: [own.configuration.driver]})
 
-    def _scouts(self, status: PoolStatus) -> dict[str, str]:
+    def _release_checkers(self, status: PoolStatus) -> dict[str, str]:
         unknown = set(status.scouts.values()) - {*self.members, *(peer.name for peer in peers.known(self.context))}
         if unknown and self.context.cluster:  # They may be in another slice of the inventory.
             unknown -= {node.host_name for node in Nodes.of(self.context.cluster)}

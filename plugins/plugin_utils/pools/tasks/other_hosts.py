@@ -6,7 +6,7 @@ from typing import Any
 
 from ....module_utils.basics import serial
 from ....module_utils.basics.findings import Refusal
-from ....module_utils.maintenance.standing import Standing
+from ....module_utils.maintenance.host_status import HostStatus
 from ...run.context import Context
 from ...run.peers import is_out
 from ...run.state import aliases
@@ -30,7 +30,7 @@ def find_peers(context: Context) -> dict[str, Any]:
 def read_peer(context: Context, name: str) -> dict[str, Any]:
     """Read the peer that this task is delegated to. One that does not answer counts as out of service."""
     try:
-        standing = serial.load(Standing, context.remote.call("host_operation", {})["standing"])
+        host_status = serial.load(HostStatus, context.remote.call("host_operation", {})["host_status"])
     except Refusal:
         return {"name": name, "out": True}
-    return {"name": name, "out": is_out(standing), "copy": serial.dump(standing.pool)}
+    return {"name": name, "out": is_out(host_status), "copy": serial.dump(host_status.pool)}

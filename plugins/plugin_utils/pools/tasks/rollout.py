@@ -11,8 +11,8 @@ from typing import Any
 
 from ....module_utils.basics import serial
 from ....module_utils.basics.findings import finding
-from ....module_utils.maintenance.agenda import Request
 from ....module_utils.maintenance.operation import RECONFIGURE
+from ....module_utils.maintenance.request_queue import Request
 from ....module_utils.pools.status import PoolStatus
 from ...cluster.nodes import Node, Nodes
 from ...maintenance import intake
@@ -30,14 +30,16 @@ from .. import rollouts
 
 def stage(context: Context, state: HostState) -> dict[str, Any]:
     results = [pool_copies.join(context, state)]
-    if state.operation and state.operation.has_begun and state.operation.has_window:
+    if state.operation and state.operation.has_begun and state.operation.is_in_maintenance:
         return results[0]  # Only its window may touch its packages.
     results += [applying.apply(context, state, COMPONENTS[name]) for name in PACKAGES]
-    can_go_back = state.standing.has_way_back and state.runs_as_observed  # Adopting packages changes the way back.
-    if state.results["driver"]["reboot_required"] and not state.standing.driver.staged:
+    can_go_back = (
+        state.host_status.has_rollback_packages and state.runs_as_observed
+    )  # Adopting packages changes the way back.
+    if state.results["driver"]["reboot_required"] and not state.host_status.driver.staged:
         state.findings.append(finding("reboot_required", "The host has not run a driver yet.", remedy="Run site.yml."))
-    elif state.standing.driver.staged and context.apply and not can_go_back:
-        options.remote_host(context, state).check_way_back()
+    elif state.host_status.driver.staged and context.apply and not can_go_back:
+        options.remote_host(context, state).check_rollback_packages()
     return {
         "changed": any(each.get("changed") for each in results),
         **{key: [item for each in results for item in each.get(key, [])] for key in ("changes", "diff")},
@@ -56,65 +58,65 @@ def start(context: Context) -> dict[str, Any]:
     nodes = nodes_of(Nodes.of(context.cluster), fleet) if context.cluster else {}
     # Stored batch names are digests of this text, so its form must not change.
     subject = f"{RECONFIGURE} {context.settings['gpu_maintenance_reason']}"
-    pending = {name: state.standing.agenda.requests for name, state in fleet.items()}
+    pending = {name: state.host_status.queue.requests for name, state in fleet.items()}
     batch = context.settings["gpu_maintenance_request_id"] or name_batches(fleet, pending, [subject])[subject]
-    pools, earlier, tickets = peers.pools(context, fleet), context.registered(POOLS), {}
+    pools, earlier, rollout_requests = peers.pools(context, fleet), context.registered(POOLS), {}
     statuses = dict(earlier["pools"])
     for name, members in by_pool(fleet).items():
-        wanted = {host: ticket_for(context, state, nodes.get(host), batch) for host, state in members.items()}
+        wanted = {host: request_for(context, state, nodes.get(host), batch) for host, state in members.items()}
         if not any(wanted.values()) or only_finishes(fleet):
             continue
         status = pools.update(name, partial(_start, members=members, holder=context.run_name, now=now))
         if status and status.rollout:
             statuses[name], rollout = serial.dump(status), status.rollout
-            for host, ticket in wanted.items():
-                if ticket and host not in rollout.failures:
-                    tickets[host] = serial.dump(ticket) | {"rollout": rollout.id}
+            for host, request in wanted.items():
+                if request and host not in rollout.failures:
+                    rollout_requests[host] = serial.dump(request) | {"rollout": rollout.id}
     kept = {name: earlier[name] for name in ("findings", "failed_kernels")}
-    return {"changed": pools.changed, "pools": statuses, "tickets": tickets, **kept}
+    return {"changed": pools.changed, "pools": statuses, "rollout_requests": rollout_requests, **kept}
 
 
 def _start(status: PoolStatus, members: Mapping[str, HostState], holder: str, now: int) -> PoolStatus:
     return updates.fix_versions(rollouts.start(status, holder, now), members, now)
 
 
-def ticket_for(context: Context, state: HostState, node: Node | None, batch: str) -> Request | None:
+def request_for(context: Context, state: HostState, node: Node | None, batch: str) -> Request | None:
     """Return the ticket that the host needs, still without its rollout."""
     if not state.host or state.stopped or (not state.profile.dry_run and state.fault):
         return None
     layout = state.mig_config if node and node.labels.get(MIG_CONFIG) != state.mig_config else ""
-    patches = PATCH in state.policy.hooks and batch not in state.standing.agenda.served
+    patches = PATCH in state.policy.hooks and batch not in state.host_status.queue.served
     mode, reason = (context.settings[f"gpu_maintenance_{name}"] for name in ("mode", "reason"))
-    ticket = Request(f"{batch}@{uuid.uuid4().hex[:8]}", mode, reason, "", layout, patches, state.update.has_work)
-    return ticket if intake.has_work(ticket, state.standing) else None
+    request = Request(f"{batch}@{uuid.uuid4().hex[:8]}", mode, reason, "", layout, patches, state.update.has_work)
+    return request if intake.has_work(request, state.host_status) else None
 
 
 def queue(context: Context, state: HostState) -> dict[str, Any]:
-    held = [each for each in state.standing.agenda.requests if each.rollout]
-    ticket = _new_ticket(context, state, held[0] if held else None)
+    held = [each for each in state.host_status.queue.requests if each.rollout]
+    request = _new_request(context, state, held[0] if held else None)
     status, result = pool_copies.status_of(context, state), {}
-    if ticket and ticket.updates and status:  # Only now are the rollout's versions known.
+    if request and request.updates and status:  # Only now are the rollout's versions known.
         result = updates.download(context, state, status, context.registered(POOLS)["failed_kernels"][state.pool])
-        ticket = ticket if intake.has_work(ticket, state.standing) else None
-    state.would_reboot |= not context.apply and bool(ticket and status and status.running)
-    if ticket and context.apply:  # Its advice is to run this very playbook.
+        request = request if intake.has_work(request, state.host_status) else None
+    state.would_reboot |= not context.apply and bool(request and status and status.running)
+    if request and context.apply:  # Its advice is to run this very playbook.
         state.findings = [each for each in state.findings if each.code != "change_staged"]
-    if not ticket or held == [ticket]:
+    if not request or held == [request]:
         return result | pool_copies.join(context, state)
     if context.apply:
         replaced = [each.id for each in held]
-        options.remote_host(context, state).tell("enqueue", pool=status, ticket=ticket, drop=replaced)
+        options.remote_host(context, state).tell("enqueue", pool=status, request=request, drop=replaced)
     return {"changed": True}
 
 
-def _new_ticket(context: Context, state: HostState, held: Request | None) -> Request | None:
-    wanted = context.registered(POOLS)["tickets"].get(context.host_name)
+def _new_request(context: Context, state: HostState, held: Request | None) -> Request | None:
+    wanted = context.registered(POOLS)["rollout_requests"].get(context.host_name)
     if not wanted:
         return None
-    ticket, operation = serial.load(Request, wanted), state.operation
+    request, operation = serial.load(Request, wanted), state.operation
     if not held:
-        return None if operation and operation.has_window and operation.purpose == RECONFIGURE else ticket
-    if held.rollout != ticket.rollout:
-        return ticket
+        return None if operation and operation.is_in_maintenance and operation.purpose == RECONFIGURE else request
+    if held.rollout != request.rollout:
+        return request
     # Under its old id, a window that is open goes on.
-    return replace(ticket, id=held.id, patches=held.patches or ticket.patches)
+    return replace(request, id=held.id, patches=held.patches or request.patches)

@@ -69,11 +69,11 @@ class Planner:
         before, out = self.stored.get(status.name), self._out(status.name, members)
         changes, blockers, queue = {}, {}, []
         for name, state in members.items():
-            ticket = rollout.ticket_for(self.context, state, self.nodes.get(name), "")
-            changes[name] = intake.changes(ticket, state.standing) if ticket else ""
-            if ticket and state.host:
-                blockers[name] = self._blockers(name, state, ticket.mode)
-                operation = Operation("", RECONFIGURE, "", "", mode=ticket.mode)
+            request = rollout.request_for(self.context, state, self.nodes.get(name), "")
+            changes[name] = intake.changes(request, state.host_status) if request else ""
+            if request and state.host:
+                blockers[name] = self._blockers(name, state, request.mode)
+                operation = Operation("", RECONFIGURE, "", "", mode=request.mode)
                 node = self.nodes.get(name)
                 plane = bool(node and node.is_control_plane)
                 queue.append(Member(name, status.name, name, False, plane, 0, operation, not blockers[name]))
@@ -105,7 +105,7 @@ class Planner:
     def with_stranded_workloads(self, plans: list[PoolPlan]) -> list[PoolPlan]:
         cluster, staged = self.context.cluster, {}
         for name, node in self.nodes.items():
-            staged[node.name] = self.fleet[name].standing.driver.staged
+            staged[node.name] = self.fleet[name].host_status.driver.staged
         keys = {f"{self.prefix}/driver-version": nodes.label_value, f"{self.prefix}/driver-branch": _branch}
         now = {key: {node.labels[key] for node in self.known if key in node.labels} for key in keys}
         afterwards = {
@@ -133,7 +133,7 @@ class Planner:
 
     def _blockers(self, name: str, state: HostState, mode: str) -> list[str]:
         node: Node | None = self.nodes.get(name)
-        policy, slurm = state.policy, state.standing.slurm
+        policy, slurm = state.policy, state.host_status.slurm
         found = census.vetoes(self.context, state, node, mode)
         if state.host:
             jobs = [
@@ -143,7 +143,7 @@ class Planner:
             ]
             found += [some(jobs)] if jobs and mode != IMMEDIATE else []
         found += [f"Slurm cannot be asked: {slurm.problem}"] if slurm and slurm.problem else []
-        found += [f"it is parked: {state.standing.agenda.parked}"] if state.standing.agenda.parked else []
+        found += [f"it is parked: {state.host_status.queue.parked}"] if state.host_status.queue.parked else []
         return found + ([] if schedules.is_open(policy.windows, policy.timezone) else ["no maintenance window is open"])
 
 

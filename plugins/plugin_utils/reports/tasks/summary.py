@@ -55,8 +55,8 @@ def keep_host(context: Context) -> dict[str, Any]:
 def summarise(context: Context, name_reboots: bool = False) -> dict[str, Any]:
     fleet = context.states("ansible_play_hosts_all")
     of_cluster = _gather(context, fleet)
-    closed = context.registered(FLEET).get("cordoned_by_others", {})
-    rows = [_row(name, state, context.apply, closed.get(name, ""), name_reboots) for name, state in fleet.items()]
+    cordoned = context.registered(FLEET).get("cordoned_by_others", {})
+    rows = [_row(name, state, context.apply, cordoned.get(name, ""), name_reboots) for name, state in fleet.items()]
     result = verdict(context, fleet, of_cluster, name_reboots)
     reboots = "" if context.apply else _would_reboot(fleet)
     text = [table.render(COLUMNS, rows), reboots, context.registered(FLEET).get("msg"), result.get("report")]
@@ -155,8 +155,8 @@ def _failure(findings: list[Finding]) -> str:
     return ", ".join(dict.fromkeys(each.code for each in findings if each.fatal))
 
 
-def _row(name: str, state: HostState, applied: bool, closed_node: str, name_reboots: bool) -> dict[str, str]:
-    otherwise = f"Someone else cordoned it: kubectl uncordon {closed_node}" if closed_node else "-"
+def _row(name: str, state: HostState, applied: bool, cordoned_node: str, name_reboots: bool) -> dict[str, str]:
+    otherwise = f"Someone else cordoned it: kubectl uncordon {cordoned_node}" if cordoned_node else "-"
     first = _first(state)
     return {
         "host": name,

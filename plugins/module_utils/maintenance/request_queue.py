@@ -35,13 +35,14 @@ class Result:
 
     rollout: str
     ticket: str
+    """The id of the rollout request."""
     at: int
     failure: str = ""
     blames_revision: bool = False
 
 
 @dataclass(frozen=True)
-class Agenda:
+class RequestQueue:
     requests: list[Request] = field(default_factory=list)
     served: list[str] = field(default_factory=list)
     """The latest batches that the host is done with."""
@@ -52,14 +53,14 @@ class Agenda:
     ended: list[str] = field(default_factory=list)
     """The ids of its latest operations. A slot of any other has outlived the record."""
 
-    def amended(self, add: list[Request], drop: list[str]) -> Agenda:
+    def amended(self, add: list[Request], drop: list[str]) -> RequestQueue:
         # Another run may have served a request since the asking run looked.
         add = [each for each in add if each.rollout or each.batch not in self.served]
         add = [replace(each, patches=False) if each.batch in self.served else each for each in add]
         going = {*drop, *(each.id for each in add)}
         return replace(self, requests=[*(each for each in self.requests if each.id not in going), *add])
 
-    def after(self, operation: Operation) -> Agenda:
+    def after(self, operation: Operation) -> RequestQueue:
         """Strike off what an operation has achieved, once it has its verdict."""
         if operation.phase not in (RETURNING, PARKED) or not (operation.rebooted or operation.refusal):
             return self
@@ -78,17 +79,17 @@ def batch_of(request_id: str) -> str:
     return request_id.partition("@")[0]
 
 
-def current(record: Record) -> Agenda:
-    return record.get("agenda", Agenda) or Agenda()
+def current(record: Record) -> RequestQueue:
+    return record.get("agenda", RequestQueue) or RequestQueue()
 
 
 def store(record: Record, operation: Operation | None) -> None:
     """Store an operation together with what it means for the agenda, so that no crash separates them."""
-    agenda = current(record).after(operation) if operation else current(record)
+    queue = current(record).after(operation) if operation else current(record)
     old = record.get("operation", Operation)
     if old and not (operation and operation.id == old.id):
-        agenda = replace(agenda, ended=[*agenda.ended, old.id][-REMEMBERED:])
-    record.put_all({"operation": operation, "agenda": agenda if agenda != Agenda() else None})
+        queue = replace(queue, ended=[*queue.ended, old.id][-REMEMBERED:])
+    record.put_all({"operation": operation, "agenda": queue if queue != RequestQueue() else None})
 
 
 def _result(operation: Operation) -> Result:

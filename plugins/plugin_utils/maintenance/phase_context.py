@@ -8,10 +8,10 @@ from typing import Any
 
 from ...module_utils.basics.findings import Finding, Refusal, finding
 from ...module_utils.maintenance.operation import Operation
-from .intake import Wishes
+from .intake import DesiredState
+from .node_handle import NodeHandle
 from .ports import INTERRUPTIONS
 from .slots import Slot
-from .subject import Subject
 from .waits import Wait
 
 
@@ -37,9 +37,9 @@ class HookResult:
 
 
 @dataclass
-class Situation:
-    node: Subject
-    wishes: Wishes
+class PhaseContext:
+    node: NodeHandle
+    desired: DesiredState
     slot: Slot | None
     now: int
     watching_since: int = 0

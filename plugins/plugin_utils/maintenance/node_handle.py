@@ -14,7 +14,7 @@ from .ports import Host, Occupancy, Scheduler
 
 
 @dataclass
-class Subject:
+class NodeHandle:
     host: Host
     schedulers: Sequence[Scheduler]
     policy: Policy
@@ -70,9 +70,9 @@ class Subject:
             operation = each.note_service(operation)
         return operation
 
-    def close(self, operation: Operation) -> None:
+    def cordon(self, operation: Operation) -> None:
         for each in self.schedulers:
-            each.close(operation)
+            each.cordon(operation)
 
     def evict(self, dry_run: bool = False) -> list[str]:
         return [refusal for each in self.schedulers for refusal in each.evict(dry_run)]
@@ -91,12 +91,12 @@ class Subject:
     def awaited(self, operation: Operation) -> Awaited | None:
         return next((found for each in self.schedulers if (found := each.awaited(operation)).what), None)
 
-    def reopen(self, operation: Operation) -> None:
+    def uncordon(self, operation: Operation) -> None:
         for each in self.schedulers:
-            each.reopen(operation)
+            each.uncordon(operation)
 
     def store(self, operation: Operation | None) -> None:
-        if operation != self.host.standing.operation:
+        if operation != self.host.host_status.operation:
             self.host.store(operation)
 
     def announce(self, before: Operation | None, after: Operation | None) -> None:

@@ -17,7 +17,7 @@ from .early_boot import DRACUT_BLOCKING, MODPROBE_FILE, RIVALS
 CONTAINER = "/run/systemd/container"
 
 
-def prove(driver: PackageSet, running: str) -> list[Finding]:
+def check(driver: PackageSet, running: str) -> list[Finding]:
     """Refuse if the next boot would not load the driver, and return a warning for whatever cannot be known."""
     next_boot = boot.next_boot(running)
     early_boot.require_kernel(next_boot)
@@ -29,7 +29,7 @@ def prove(driver: PackageSet, running: str) -> list[Finding]:
     return [*_doubt(next_boot), *of_the_key, *of_the_image]
 
 
-def prove_boot(running: str) -> list[Finding]:
+def check_boot(running: str) -> list[Finding]:
     """Do the same for a host with no managed driver, which only has to come back."""
     next_boot = boot.next_boot(running)
     early_boot.require_kernel(next_boot)

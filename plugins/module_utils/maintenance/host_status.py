@@ -17,9 +17,9 @@ from ..slurm import reboot_request
 from ..slurm.node import SlurmNode
 from ..updates import model as updates
 from ..updates.model import Pending
-from . import agenda, operation
-from .agenda import Agenda
+from . import operation, request_queue
 from .operation import Operation
+from .request_queue import RequestQueue
 
 REBOOT_REQUIRED = "/var/run/reboot-required"
 
@@ -35,9 +35,9 @@ class Versions:
 
 
 @dataclass(frozen=True)
-class Standing:
+class HostStatus:
     operation: Operation | None = None
-    agenda: Agenda = field(default_factory=Agenda)
+    queue: RequestQueue = field(default_factory=RequestQueue)
     driver: Versions = field(default_factory=Versions)
     toolkit: Versions = field(default_factory=Versions)
     pool: PoolStatus | None = None
@@ -48,7 +48,7 @@ class Standing:
     slurm_wants_reboot: bool = False
     reboot_required: int = 0
     """When the system's packages last asked for a reboot."""
-    has_way_back: bool = False
+    has_rollback_packages: bool = False
     """Whether it keeps the package files of its active driver."""
     half_changed: bool = False
     """Whether a package transaction of ours has neither finished nor been undone."""
@@ -65,16 +65,16 @@ class Standing:
         return installed if versions.upstream(installed) == loaded else loaded
 
 
-def read(host: Observation, record: Record | None = None, ask_slurm: bool = True) -> Standing:
+def read(host: Observation, record: Record | None = None, ask_slurm: bool = True) -> HostStatus:
     """Pass the record only while holding the host's lock."""
     # The lock is tried first: if it is free, whatever held it has already written its result.
     locked = not record and records.is_locked()
     record = record or Record()
     driver, toolkit = (moves.recorded(record, each) for each in ("driver", "toolkit"))
     updating = updates.recorded(record)
-    return Standing(
+    return HostStatus(
         operation.current(record),
-        agenda.current(record),
+        request_queue.current(record),
         _versions(driver),
         _versions(toolkit),
         record.get("pool", PoolStatus),
