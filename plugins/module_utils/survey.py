@@ -1,4 +1,4 @@
-"""The one remote call that reads a host and tries the whole request on it, changing nothing."""
+"""The one remote call that reads a host and makes a dry run of the whole request on it, changing nothing."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ COMPONENTS = ("driver", "toolkit", "containerd", "slurm", "health")
 
 
 def survey(options: dict[str, Any]) -> dict[str, Any]:
-    """Return the observation, and a result for each subject that has options."""
+    """Return the observation, and a result for each component that has options."""
     record.require_root()
     host, stored = observation.observe(), record.Record()
     status = host_status.read(host, ask_slurm=options["ask_slurm"])

@@ -30,7 +30,7 @@ def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
         return outcome.result()
     manager = managers.for_system(host.system)
     toolkit, driver = Pinned("toolkit", manager, stored), Pinned("driver", manager, stored)
-    # Both are tried first, so that a refusal of either finds the host whole.
+    # Both get a dry run first, so that a refusal of either finds the host whole.
     toolkit.remove(Outcome(), apply=False)
     if driver.remove(Outcome(), apply=False) and apply and not _unload():
         evidence = "The driver's module is still in use, and stays loaded."

@@ -10,7 +10,7 @@ short_description: The host's half of containerd_runtime (private)
 version_added: 0.1.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
-  - Reads, tries and lands containerd configurations for M(baremetal.gpu.containerd_runtime).
+  - Reads containerd configurations, makes dry runs of them and applies them, for M(baremetal.gpu.containerd_runtime).
   - This is a private part of the collection. Its options and results can change in any release.
 extends_documentation_fragment:
   - baremetal.gpu.common.no_diff
@@ -19,7 +19,7 @@ options:
     description: The executable and the root file to inspect, and the work that is excused.
     type: dict
   dump:
-    description: Edits to try in a scratch folder, as JSON.
+    description: Edits for a dry run in a scratch folder, as JSON.
     type: str
   land:
     description: A validated change, as JSON.

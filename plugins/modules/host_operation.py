@@ -36,7 +36,7 @@ options:
     type: float
     default: 1800
   health:
-    description: Every option of M(baremetal.gpu.gpu_health_info). With it, a look includes the host's health.
+    description: Every option of M(baremetal.gpu.gpu_health_info). With it, a poll includes the host's health.
     type: dict
   driver:
     description: The options of M(baremetal.gpu.nvidia_driver), without its secrets.

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: host_survey
-short_description: Observe a host and try a request on it (private)
+short_description: Observe a host and make a dry run of a request on it (private)
 version_added: 0.1.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:

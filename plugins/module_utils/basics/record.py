@@ -25,7 +25,7 @@ LOCK_PATIENCE = 1800
 
 
 class Record:
-    """Named sections, each owned by one subject. Sections that this release does not know are kept."""
+    """Named sections, each owned by one component. Sections that this release does not know are kept."""
 
     def __init__(self, path: Path | None = None, mode: int = 0o644) -> None:
         """Without a path it is the host's own record, which has a spare copy and outlives damage."""

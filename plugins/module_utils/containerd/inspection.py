@@ -40,7 +40,7 @@ class Inspection:
     harm_of_restart: str = ""
     journal: Journal = field(default_factory=Journal)
     cri_failure: str = ""
-    """What the daemon logged, if it has tried these very files and CRI did not come up."""
+    """What the daemon logged, if it has started with these very files and CRI did not come up."""
     private: list[str] = field(default_factory=list)
     """The files that not everyone can read."""
 
@@ -100,7 +100,7 @@ def inspect(executable: str | None, config: str | None, workload: Workload) -> I
 
 
 def inspector(workload: Workload) -> Inspector:
-    """Return `inspect` for callers that change nothing, and so can share one look."""
+    """Return `inspect` for callers that change nothing, and so can share one inspection."""
     return cache(partial(inspect, workload=workload))
 
 

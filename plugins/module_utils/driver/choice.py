@@ -62,7 +62,7 @@ def usable(on_offer: Sequence[Offer], gpus: Sequence[PciGpu], flavour: str) -> l
 
 
 def choose(on_offer: Sequence[Offer], requested: VersionRequest, gpus: Sequence[PciGpu], flavour: str) -> Offer:
-    """Take the newest driver that the wish admits and the GPUs can use."""
+    """Take the newest driver that the requested version admits and the GPUs can use."""
     suitable, sound = _suitable(on_offer, gpus, flavour), usable(on_offer, gpus, flavour)
     if chosen := [each for each in sound if requested.admits(each.version)]:
         return chosen[-1]

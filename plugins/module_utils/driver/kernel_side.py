@@ -91,7 +91,7 @@ class KernelSide(Guard):
 
     @contextmanager
     def installing(self, target: PackageSet, outcome: Outcome) -> Iterator[None]:
-        """Surround a package transaction: name the build's own error if it fails, and prove the next boot if not."""
+        """Surround a package transaction: name the build's own error if it fails, and run the boot check if not."""
         with dkms.building(target, self.host.system.kernel):
             yield
         dkms.require_headers(target, self.host.system.kernel)

@@ -1,4 +1,4 @@
-"""Turning a request into an exact package set and its plan, by letting the package manager try it."""
+"""Turning a request into an exact package set and its plan, by the package manager's dry run."""
 
 from __future__ import annotations
 

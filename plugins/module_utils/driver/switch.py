@@ -1,4 +1,4 @@
-"""Changing the installed driver inside a maintenance window, where no job runs."""
+"""Changing the installed driver during a maintenance, when no job runs."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .ensure import Driver
 
 
 def switch_to(driver: Driver, target: PackageSet, restoring: bool = False) -> None:
-    """Install a set from the host's cache and prove the next boot, or put the present one back."""
+    """Install a set from the host's cache and run the boot check, or put the present one back."""
     pinned, needs = driver.pinned, driver.kernel.space(target)
     disks.check(space.going_back(needs) if restoring or pinned.sets.installing else needs)
     driver.kernel.admit(target)

@@ -1,4 +1,4 @@
-"""One look at a host, shared by everything that plans for it."""
+"""One observation of a host, shared by everything that plans for it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The package work of a window. It runs detached, so it holds no fork and outlives the controller."""
+"""The package work of a maintenance. It runs detached, so it holds no fork and outlives the controller."""
 
 from __future__ import annotations
 

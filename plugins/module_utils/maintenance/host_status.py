@@ -1,4 +1,4 @@
-"""Where a host stands with maintenance: all that the controller needs besides the observation."""
+"""A host's maintenance status: all that the controller needs besides the observation."""
 
 from __future__ import annotations
 

@@ -57,7 +57,7 @@ class Operation:
     signalled: int = 0
     """When the jobs were told to end."""
     known_faults: list[str] = field(default_factory=list)
-    """Codes found before the window, which are not held against the new driver."""
+    """Codes found before the maintenance, which are not held against the new driver."""
     node: str = ""
     """The name of the Node that it took out, which stays its Node through a reboot or a deletion."""
     evicted: dict[str, str] = field(default_factory=dict)
@@ -112,7 +112,7 @@ class Operation:
 
     @property
     def serving(self) -> list[str]:
-        """The ids that its open window is for. The agenda strikes them off a step before the window closes."""
+        """The ids of the requests that its maintenance serves. They leave the queue a step before it ends."""
         return [*self.requests, *filter(None, [self.ticket])] if self.is_in_maintenance else []
 
     @property

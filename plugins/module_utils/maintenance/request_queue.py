@@ -19,7 +19,7 @@ class Request:
     mode: str
     reason: str
     rollout: str = ""
-    """The rollout that it is a ticket for; "" for a plain reboot."""
+    """The rollout that it is a request for; "" for a plain reboot."""
     mig_config: str = ""
     patches: bool = False
     updates: bool = False
@@ -31,7 +31,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Result:
-    """How the host's latest turn in a rollout ended."""
+    """How the host's latest maintenance in a rollout ended."""
 
     rollout: str
     ticket: str
@@ -54,7 +54,7 @@ class RequestQueue:
     """The ids of its latest operations. A slot of any other has outlived the record."""
 
     def amended(self, add: list[Request], drop: list[str]) -> RequestQueue:
-        # Another run may have served a request since the asking run looked.
+        # Another run may have served a request since the asking run polled the host.
         add = [each for each in add if each.rollout or each.batch not in self.served]
         add = [replace(each, patches=False) if each.batch in self.served else each for each in add]
         going = {*drop, *(each.id for each in add)}
@@ -84,7 +84,7 @@ def current(record: Record) -> RequestQueue:
 
 
 def store(record: Record, operation: Operation | None) -> None:
-    """Store an operation together with what it means for the agenda, so that no crash separates them."""
+    """Store an operation together with what it means for the request queue, so that no crash separates them."""
     queue = current(record).after(operation) if operation else current(record)
     old = record.get("operation", Operation)
     if old and not (operation and operation.id == old.id):

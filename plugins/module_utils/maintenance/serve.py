@@ -1,4 +1,4 @@
-"""What the controller asks of a host during maintenance. Every task but a look runs under the host's lock."""
+"""What the controller asks of a host during maintenance. Every task but a poll runs under the host's lock."""
 
 from __future__ import annotations
 
@@ -105,7 +105,7 @@ class Tasks:
             self.record.put("pool", new)
 
     def enqueue(self, pool: dict[str, Any], request: dict[str, Any], drop: list[str]) -> None:
-        self.join(pool)  # First, since a ticket is void without its rollout.
+        self.join(pool)  # First, since a rollout request is void without its rollout.
         self.amend([request], drop)
 
     def delete_pool(self) -> None:
@@ -123,7 +123,7 @@ class Tasks:
         self.record.put("gpus", KnownGpus([gpu.address for gpu in self.host.gpus]))
 
     def _package_work(self) -> ModuleType:
-        from . import change  # Hosts compile each import afresh, and most calls of a window do not need this one.
+        from . import change  # Hosts compile each import afresh, and most calls of a maintenance do not need it.
 
         return change
 
@@ -145,7 +145,7 @@ def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
         driver_options = (options["driver"] or {}) | options["secrets"]
         tasks = Tasks(observation.observe(), record, apply, driver_options)
         if options["expect_boot"] not in (None, tasks.host.system.boot_id):
-            raise Refusal("host_locked", "The host has booted since this run looked at it.")
+            raise Refusal("host_locked", "The host has booted since this run polled it.")
         if apply or options["task"] == "reboot":
             getattr(tasks, options["task"])(**options["arguments"])
         now = replace(host_status.read(tasks.host, record), locked=options["task"] == "change")

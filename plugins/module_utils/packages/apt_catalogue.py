@@ -1,4 +1,4 @@
-"""Real apt, pointed at a scratch folder: reads repositories and tries transactions without changing the host."""
+"""Real apt, pointed at a scratch folder: reads repositories and makes dry runs without changing the host."""
 
 from __future__ import annotations
 

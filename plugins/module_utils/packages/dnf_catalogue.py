@@ -1,4 +1,4 @@
-"""Real dnf, pointed at a scratch folder: reads repositories and tries transactions without changing the host."""
+"""Real dnf, pointed at a scratch folder: reads repositories and makes dry runs without changing the host."""
 
 from __future__ import annotations
 

@@ -57,7 +57,7 @@ class Pinned:
                 self.switch(target, pending, outcome)
             return
         active, staged = self.sets.active, target if move is Move.STAGE else None
-        # Until its window, a staged set's repository is none of the host's business.
+        # Until its maintenance, a staged set's repository is none of the host's business.
         same_source = active is not None and active.source == target.source
         pending = self.pending_files(active, catalogue if same_source else None)
         outcome.show_files(pending)

@@ -1,4 +1,4 @@
-"""Installing a staged update on an empty node. Each part may be repeated after a power cut."""
+"""Installing a staged update on a drained node. Each part may be repeated after a power cut."""
 
 from __future__ import annotations
 

@@ -105,7 +105,7 @@ class Updater(Protocol):
         """Return the newest installed version of each package."""
 
     def upgrades(self, security: bool, phased: bool) -> dict[str, str]:
-        """Return the installed packages that the host's own rules would move. `phased` waits for the host's turn."""
+        """Return the installed packages that the host's own rules would move. `phased` honours phased updates."""
 
     def owners(self, paths: Sequence[str]) -> list[str]: ...
 

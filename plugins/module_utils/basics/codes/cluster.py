@@ -22,7 +22,7 @@ CLUSTER = {
     ),
     "validator_stuck": fatal(
         "The Operator's validator does not get past a stage, so pods may get GPUs that do not work, or none.",
-        "Delete the validator's pod, or run site.yml; it never looks at the host again by itself.",
+        "Delete the validator's pod, or run site.yml; it never checks the host again by itself.",
     ),
     "validator_pending": warning(
         "The Operator's validator has not passed since the host booted. It may only be starting.",

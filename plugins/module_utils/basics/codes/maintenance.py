@@ -24,11 +24,11 @@ MAINTENANCE = {
         "Look at its console, then run again.",
     ),
     "host_busy": warning(
-        "The host is at work, so its reboot has to wait. The request stands.",
+        "The host is at work, so its reboot has to wait. The request stays queued.",
         "Let the work end, or excuse it as docs/jobs.md describes; reconcile.yml then goes on.",
     ),
     "maintenance_queued": warning(
-        "The host's turn has not come. The request stands.",
+        "The host's maintenance cannot begin yet. The request stays queued.",
         "Deal with what it waits for; reconcile.yml then goes on.",
     ),
     "request_ignored": warning(
@@ -38,7 +38,7 @@ MAINTENANCE = {
         "Running a request again finishes it, and repeats no reboot.", "For another reboot, give another reason."
     ),
     "in_maintenance": warning(
-        "The host is in a maintenance window, so nothing else was done to it.", "Let reconcile.yml finish that."
+        "The host is under maintenance, so nothing else was done to it.", "Let reconcile.yml finish that."
     ),
     "hook_failed": fatal("A file of your own tasks failed.", "Fix the cause that is quoted, then run again."),
     "driver_restored": fatal(

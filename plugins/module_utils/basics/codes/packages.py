@@ -64,7 +64,7 @@ PACKAGES = {
     ),
     "record_damaged": warning(
         "The host's record was damaged. The next change replaces it, and keeps the old file as record.json.damaged.",
-        "Run site.yml; if there was no spare copy, also repeat any reboot request or park that was open.",
+        "Run site.yml; if there was no spare copy, also repeat any reboot request or park that was pending.",
     ),
     "driver_replaced": fatal(
         "Someone has installed another driver than the pinned one.",

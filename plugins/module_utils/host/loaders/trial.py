@@ -16,7 +16,7 @@ COMMAND_LINES = ("/etc/kernel/cmdline", "/usr/lib/kernel/cmdline")
 
 class Trial(Protocol):
     def check(self, kernel: str) -> None:
-        """Refuse, without changing anything, unless this kernel could be held and tried."""
+        """Refuse, without changing anything, unless this kernel could be held and booted on trial."""
 
     def hold(self, kernel: str) -> None: ...
 
