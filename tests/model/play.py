@@ -135,7 +135,7 @@ class Play:
             self.failure = refusal["report"] if refusal.get("refused") else ""
         if not any(key.startswith(OURS) for key in task):
             return []
-        return self._once(task, names[0]) if task.get("run_once") else self._each(task, names)
+        return self.run_once(task, names[0]) if task.get("run_once") else self._each(task, names)
 
     def _holds(self, condition, name):
         return expression(condition)(self.shared | self.hostvars[name])
@@ -144,7 +144,7 @@ class Play:
         """A host without an order would skip its task."""
         coordinate, _leave, poll = tasks_of(folder / "round.yml")
         while True:
-            self._once(coordinate, names[0])
+            self.run_once(coordinate, names[0])
             if (this_round := self.shared[ROUND]).get("failed") or this_round["done"]:
                 return []
             self.rounds += 1
@@ -160,7 +160,7 @@ class Play:
                 failed += self._each(block["block" if passed else "rescue"][-1], [name])
         return failed
 
-    def _once(self, task, name):
+    def run_once(self, task, name):
         def work():
             result = self.shared[task.get("register", "unregistered")] = self._call(task, name)
             if result.get("failed") and not task.get("ignore_errors"):
