@@ -30,7 +30,7 @@ def deploy(context: Context) -> dict[str, Any]:
         raise Refusal("health_unchecked", f"The health gate has not run on {some(ungated)}.")
     result: dict[str, Any] = Deployment(context, cluster, fleet).run() if cluster else {"msg": NO_CLUSTER}
     found = dict(result.get("host_findings", {}))
-    if not context.profile.has_summary:  # The role's own gate has kept the sick hosts, to be labelled.
+    if cluster and not context.profile.has_summary:  # The role's own gate has kept the sick hosts, to be labelled.
         for name, state in fleet.items():
             found[name] = [*serial.dump([each for each in state.findings if each.fatal]), *found.get(name, [])]
     causes = {name: [serial.load(Finding, each) for each in listed] for name, listed in found.items()}
