@@ -3,18 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from pathlib import Path
 
 from .context import Context
 
-ROLES = (
-    "gpu_node_pool",
-    "nvidia_driver",
-    "nvidia_toolkit",
-    "nvidia_containerd",
-    "gpu_maintenance",
-    "gpu_health",
-    "gpu_operator",
-)
+ROLES = sorted(each.name for each in (Path(__file__).resolve().parents[3] / "roles").iterdir())
 
 
 def selects(context: Context, *tags: str) -> bool:
