@@ -32,6 +32,7 @@ test-vm: $(READY)
 lint: $(READY)
 	ruff check .
 	ruff format --check .
+	PYTHONPATH=collections lint-imports --no-cache
 	mypy
 	ansible-lint </dev/null
 

@@ -26,8 +26,8 @@ from pathlib import Path
 from typing import Any
 
 from ansible.plugins.inventory import BaseInventoryPlugin
-from ansible.plugins.loader import inventory_loader
 
+from ..plugin_utils.ansible_api.inventory import parse_with
 from ..plugin_utils.basics import inventory_files
 
 
@@ -44,4 +44,4 @@ class InventoryModule(BaseInventoryPlugin):
             with tempfile.TemporaryDirectory() as folder:
                 copy = Path(folder, Path(path).name)
                 copy.write_text(document, encoding="utf-8")
-                inventory_loader.get(f"ansible.builtin.{mended.plugin}").parse(inventory, loader, str(copy), cache)
+                parse_with(mended.plugin, inventory, loader, str(copy), cache)

@@ -29,32 +29,24 @@ _raw:
 
 from typing import Any
 
-from ansible import constants, context
 from ansible.errors import AnsibleError
-from ansible.inventory.manager import InventoryManager
-from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.basics.findings import finding
+from ..plugin_utils.ansible_api import inventory
+from ..plugin_utils.ansible_api.lookup import Lookup
 from ..plugin_utils.basics import inventory_files
 
 PLUGIN = "baremetal.gpu.as_saved"
 
 
-class LookupModule(LookupBase):
+class LookupModule(Lookup):
     def run(self, terms: list[Any], variables: dict[str, Any], **kwargs: Any) -> list[str]:
-        if PLUGIN not in constants.INVENTORY_ENABLED:
+        if not inventory.is_enabled(PLUGIN):
             _refuse_misread_files(variables.get("ansible_inventory_sources") or [])
-        pattern = self._templar.template(variables.get("gpu_hosts")) or "gpu_nodes"
+        pattern = self.evaluate(variables.get("gpu_hosts")) or "gpu_nodes"
         pattern = ",".join(pattern) if isinstance(pattern, list) else str(pattern).strip()
         limit = variables.get("ansible_limit")
-        inventory = InventoryManager(self._loader, parse=False)
-        for group, hosts in variables["groups"].items():
-            inventory.add_group(group)
-            for host in hosts:
-                inventory.add_host(host, group)
-        inventory.subset(limit)
-        hosts = [host for host in inventory.get_hosts(pattern) if not host.implicit]
-        if not hosts and not context.CLIARGS.get("syntax"):
+        if not self.matching_hosts(variables["groups"], pattern, limit) and not self.is_syntax_check():
             within = f" within --limit {limit}" if limit else ""
             raise AnsibleError(finding("no_hosts", f"{pattern!r} matches no host of the inventory{within}.").note())
         return [pattern]

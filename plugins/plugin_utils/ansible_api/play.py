@@ -10,9 +10,9 @@ from ansible import constants, context
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
-from ansible.vars.plugins import get_vars_from_inventory_sources, get_vars_from_path
 
 from . import hook_files
+from .inventory import Inventory
 
 COLLECTION = "baremetal.gpu."
 
@@ -29,20 +29,13 @@ class Play:
         return dict(load_extra_vars(self._loader))
 
     @property
-    def inventory(self) -> Any:
-        return self._task.get_variable_manager()._inventory
+    def inventory(self) -> Inventory:
+        return Inventory(self._task.get_variable_manager()._inventory, self._loader)
 
     @property
     def tags(self) -> set[str]:
         """The play's own tags, which include those of the import_playbook that led to it."""
         return set(map(str, self._task.get_play().tags))
-
-    def own_variables(self, entity: Any) -> dict[str, Any]:
-        """Return what the inventory sets on this very host or group, and not on its parents."""
-        files = get_vars_from_inventory_sources(self._loader, self.inventory._sources, [entity], "task")
-        return dict(
-            entity.vars | files | get_vars_from_path(self._loader, self._loader.get_basedir(), [entity], "task")
-        )
 
     def is_whole_run(self) -> bool:
         """Tell whether the command line runs this play and no other."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ..ansible_api.inventory import unevaluated_variables
 from ..ansible_api.play import Play
 from ..ansible_api.remote import Remote
 from ..cluster import credentials
@@ -86,5 +87,8 @@ class Context:
 
     def states(self, among: str = "ansible_play_batch") -> dict[str, HostState]:
         hostvars = self.variables["hostvars"]
-        states = {name: HostState.registered(hostvars.raw_get(name), self.play.path) for name in self.variables[among]}
+        states = {
+            name: HostState.registered(unevaluated_variables(hostvars, name), self.play.path)
+            for name in self.variables[among]
+        }
         return {name: state for name, state in states.items() if state}

@@ -24,9 +24,10 @@ def unwanted(context: Context) -> list[str]:
 
 
 def is_selected(tags: set[str], only: Collection[str], skip: Collection[str]) -> bool:
-    names = tags | {"tagged" if tags else "untagged"}
-    by_kind = set() if "never" in tags else {"all", "tagged"} & (names | {"all"})
-    runs = "always" in tags or bool((names - {"tagged"} | by_kind) & set(only))
+    own = tags or {"untagged"}
+    tagged = set() if own == {"untagged"} else {"tagged"}
+    selecting = own if "never" in own else own | tagged | {"all"}
+    runs = not only or "always" in own or not selecting.isdisjoint(only)
     if "all" in skip:
-        return runs and "always" in tags and "always" not in skip
-    return runs and names.isdisjoint(skip)
+        return runs and "always" in own and "always" not in skip
+    return runs and (own | tagged).isdisjoint(skip)
