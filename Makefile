@@ -32,7 +32,7 @@ test-vm: $(READY)
 lint: $(READY)
 	ruff check .
 	ruff format --check .
-	PYTHONPATH=collections lint-imports --no-cache
+	PYTHONPATH=collections lint-imports --no-cache --no-logo
 	mypy
 	ansible-lint </dev/null
 
