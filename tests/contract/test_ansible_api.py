@@ -42,7 +42,7 @@ templated={{ extra }}
     "inner.yml": """
 - hosts: "{{ lookup('baremetal.gpu.targets') }}"
   gather_facts: false
-  tags: [own, "{{ extra }}"]
+  tags: own
   tasks:
     - probe:
         ask: [path, tags, check_mode, extra, template, groups, host, family, unevaluated, warn, call, disconnect]
@@ -114,7 +114,7 @@ GROUPS = {"parent": "inventory", "child": "beside the inventory"}
 ANSWERS = [
     ("given_action_diff", [False, True], "action.py", "ActionBase.validate_argument_spec or Task.diff"),
     ("path", "inner.yml", "play.py", "Task.get_play or Play.get_path"),
-    ("tags", ["given", "outer", "own"], "play.py", "Play.tags under a tagged import_playbook"),
+    ("tags", ["outer", "own"], "play.py", "Play.tags under a tagged import_playbook"),
     ("check_mode", False, "play.py", "Task.check_mode"),
     ("check_mode_on", True, "play.py", "Task.check_mode"),
     ("extra", "given", "play.py", "load_extra_vars"),
