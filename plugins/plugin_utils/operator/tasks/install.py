@@ -16,7 +16,7 @@ from ...reports import notes
 from ...run.context import Context
 from ...run.membership import nodes_of, shared_cluster
 from ...run.state import HostState
-from .. import deferral, hand_made_mig, node_marks, operands, readiness, release, support, upgrade, values
+from .. import deferral, hand_made_mig, node_marks, operands, readiness, release, support, upgrade, values_diff
 from .labels import Labeller
 
 NO_CLUSTER = "GPU Operator skipped: no cluster is named; set baremetal_gpu_kubeconfig to use one."
@@ -122,9 +122,10 @@ class Deployment(Labeller):
         self.outcome.changes += [f"let namespace {plan.namespace} run privileged pods"] if plan.opens_namespace else []
         self.outcome.changes.append(f"{'upgrade' if old else 'install'} the GPU Operator {plan.version}")
         self.outcome.findings += [*plan.findings, *plan.edits.findings()]
-        # Names only: values can be secrets.
-        changed = "".join(f"{'.'.join(path)}\n" for path in values.differences(plan.old_values, plan.values))
-        self.outcome.show("GPU Operator", f"{old.version}\n" if old else "", f"{plan.version}\n{changed}")
+        before, after = values_diff.render(plan.old_values, plan.values)
+        self.outcome.show(
+            "GPU Operator", f"chart: {old.version}\n{before}" if old else "", f"chart: {plan.version}\n{after}"
+        )
         if self.context.apply:
             upgrade.apply(self.cluster, helm, plan, plan.chart, self.context.settings["gpu_operator_timeout"])
         return plan
