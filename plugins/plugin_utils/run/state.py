@@ -52,6 +52,10 @@ class HostState:
     findings: list[Finding] = field(default_factory=list)
     misspelt_guards: list[Finding] = field(default_factory=list)
     """While any host has one, the run takes no further node. They fail it at its end."""
+    without_effect: list[Finding] = field(default_factory=list)
+    """Warnings of settings that do nothing. They are only printed, and so are kept apart from what judges the host."""
+    checked_roles: list[str] = field(default_factory=list)
+    """In a play of the user's, the roles whose settings have been checked for that."""
     stopped: bool = False
     touched: bool = False
     """Whether the host was changed, or in check mode would have been, since it was observed."""

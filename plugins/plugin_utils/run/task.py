@@ -54,7 +54,10 @@ class HostTask(Task):
         if self.only_reports and state.stopped == was_stopped:
             new = [each for each in new if not each.fatal]
         if not state.profile.has_summary:
-            result |= _own_report({context.host_name: new})
+            own = _own_report({context.host_name: [*new, *_newly_without_effect(context, state)]})
+            if "report" in own and "report" in result:
+                own["report"] = f"{result['report']}\n{own['report']}"
+            result |= own
             return result if result.get("failed") else {**result, "state": serial.dump(state)}
         if cause := notes.brief(new):
             # Ansible prints all of a failed result, and the state would bury the cause.
@@ -77,6 +80,17 @@ class FleetTask(Task):
         found = {"cluster": result.get("findings", []), **result.get("host_findings", {})}
         causes = {name: [serial.load(Finding, each) for each in listed] for name, listed in found.items()}
         return result | _own_report(causes, failed_later=result.get("refused", {}))
+
+
+def _newly_without_effect(context: Context, state: HostState) -> list[Finding]:
+    """A role that is used alone checks its settings in its first task."""
+    role = str(context.variables.get("role_name", ""))
+    if role in state.checked_roles:
+        return []
+    state.checked_roles.append(role)
+    new = [each for each in variable_checks.without_effect(context, [role]) if each not in state.without_effect]
+    state.without_effect += new
+    return new
 
 
 def _own_report(findings: Mapping[str, list[Finding]], failed_later: Mapping[str, str] | None = None) -> dict[str, Any]:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from contextlib import suppress
+
 from ...module_utils.basics.findings import Finding, Refusal
-from ..settings import spelling
+from ..settings import preconditions, spelling
 from ..settings.variables import VARIABLES
 from .context import Context
 
@@ -12,6 +15,14 @@ def warnings(context: Context, with_guards: bool = True) -> list[Finding]:
     """Without `with_guards`, a misspelt guard is left to `misspelt_guards`."""
     found = spelling.check(context.variables, VARIABLES, () if with_guards else spelling.GUARDS)
     return [each for each in found if not each.fatal]
+
+
+def without_effect(context: Context, roles: Collection[str]) -> list[Finding]:
+    """Find the unknown variables, and the settings of these roles that lack what they depend on."""
+    found = spelling.unknown(context.variables, VARIABLES)
+    with suppress(Refusal):  # A bad value is for the task that needs it to refuse.
+        found += preconditions.check(context.settings, roles, context.has_cluster)
+    return found
 
 
 def misspelt_guards(context: Context) -> list[Finding]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from ...module_utils.basics.codes.entry import FATAL, WARNING
-from ...module_utils.basics.findings import Finding, finding
+from ...module_utils.basics.findings import Finding, finding, some
 
 PREFIXES = (
     "baremetal_gpu_",
@@ -19,6 +20,8 @@ PREFIXES = (
 )
 # What our tasks register, and the artifact that an AWX workflow hands to its next job.
 PRIVATE = frozenset(f"baremetal_gpu_{each}" for each in "host fleet summary round pools peers check result".split())
+# What the maintenance role sets for its loops and for hooks.
+PRIVATE |= {f"gpu_maintenance_{each}" for each in "event hook inner outer round".split()}
 # To ignore one of these is to reboot when or where the user has said not to.
 GUARDS = frozenset(
     f"gpu_maintenance_{each}"
@@ -74,10 +77,8 @@ HARMLESS = frozenset(
 
 def check(names: Iterable[str], known: Collection[str], fatal: Collection[str] = ()) -> list[Finding]:
     """Find the variables that are a near miss of a known one, or NVIDIA's name for one. Only `fatal` ones fail."""
-    # YAML lets a variable's name be a number.
-    strangers = {name for name in map(str, names) if _plain(name).startswith(PREFIXES) and name not in known}
     found = []
-    for name in sorted(strangers - PRIVATE - HARMLESS):
+    for name in _strangers(names, known):
         if name in EQUIVALENTS:
             evidence = f"{name} belongs to NVIDIA's own driver role, and has no effect here."
             found.append(finding("variable_ignored", evidence, remedy=EQUIVALENTS[name]))
@@ -88,6 +89,30 @@ def check(names: Iterable[str], known: Collection[str], fatal: Collection[str] =
             severity = FATAL if meant in fatal else WARNING
             found.append(finding("variable_misspelt", evidence, remedy=f"Did you mean {meant}?", severity=severity))
     return found
+
+
+def unknown(variables: Mapping[str, Any], known: Collection[str]) -> list[Finding]:
+    """Find the variables that have one of our prefixes, and of which `check` says nothing."""
+    names = [
+        name
+        for name in _strangers(variables, known)
+        if name not in EQUIVALENTS and not _meant(_plain(name), known) and not _is_task_result(variables[name])
+    ]
+    if not names:
+        return []
+    evidence = f"This collection has no variable named {some(names)}."
+    remedy = "Look for the setting in docs/variables.md. If another role reads the variable, nothing is wrong."
+    return [finding("setting_without_effect", evidence, remedy=remedy)]
+
+
+def _strangers(names: Iterable[str], known: Collection[str]) -> list[str]:
+    # YAML lets a variable's name be a number.
+    found = {name for name in map(str, names) if _plain(name).startswith(PREFIXES) and name not in known}
+    return sorted(found - PRIVATE - HARMLESS)
+
+
+def _is_task_result(value: Any) -> bool:
+    return isinstance(value, Mapping) and "changed" in value
 
 
 def _plain(name: str) -> str:

@@ -33,6 +33,10 @@ REQUEST = {
     "variable_ignored": warning(
         "That variable belongs to NVIDIA's own driver role, and has no effect here.", "Use its equivalent."
     ),
+    "setting_without_effect": warning(
+        "That changes nothing in this run. This warning never fails a host.",
+        "Set what it depends on, or remove it.",
+    ),
     "host_locked": fatal("Another run is changing this host.", "Let it finish, then run again."),
     "internal_error": fatal("The collection met a case that it does not handle.", "Please report it, with this text."),
     "command_failed": fatal("A command or file operation failed.", "Fix the cause that is quoted, then run again."),

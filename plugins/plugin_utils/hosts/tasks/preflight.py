@@ -52,6 +52,15 @@ def _check_variables(context: Context, state: HostState) -> None:
         variable_checks.refuse_slices_without_cluster(context)
         state.misspelt_guards = variable_checks.misspelt_guards(context)
     state.findings += variable_checks.warnings(context, with_guards=not takes_nodes_out)
+    state.without_effect = variable_checks.without_effect(context, _roles_at_work(state.profile))
+
+
+def _roles_at_work(profile: Profile) -> list[str]:
+    roles = [COMPONENTS[name].role for name in profile.plan if name in COMPONENTS]
+    roles += ["gpu_node_pool"] if any(role in POOL_ROLES for role in roles) else []
+    roles += ["gpu_operator"] if "operator" in profile.plan else []
+    roles += ["gpu_maintenance"] if profile.operations else []
+    return [role for role in roles if profile.includes(role)]
 
 
 def _report_nothing_selected(context: Context, roles: Sequence[str]) -> None:

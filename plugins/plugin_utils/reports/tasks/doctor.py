@@ -32,7 +32,7 @@ def report(context: Context) -> dict[str, Any]:
         of_cluster.append(refusal.finding)
     hosts = [fleet_health.host_report(name, state.host, state.health, state.findings) for name, state in fleet.items()]
     result = fleet_health.Report(hosts, of_cluster)
-    text = terminal.render(result)
+    text = "\n\n".join([terminal.render(result), *summary.notes_on_settings(fleet)])
     if folder := settings["gpu_health_report_dir"]:
         text += f"\n\n{summary.write_reports(folder, {name: render(result) for name, render in FORMATS.items()})}"
     failures = _failures(hosts, of_cluster, settings["gpu_health_fail_on"], settings["gpu_health_tolerated_hosts"])

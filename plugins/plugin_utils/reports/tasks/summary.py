@@ -80,7 +80,7 @@ def verdict(
         (name, gpu.pci_address): gpu.name for name, state in fleet.items() if state.health for gpu in state.health.gpus
     }
     by_host = {name: state.findings for name, state in fleet.items()}
-    text = "\n\n".join(notes.grouped({**by_host, "fleet": of_cluster}, names))
+    text = "\n\n".join([*notes.grouped({**by_host, "fleet": of_cluster}, names), *notes_on_settings(fleet)])
     firsts = {name: _first(state) for name, state in fleet.items()}
     states = {
         name: (_state(fleet[name], first, context.apply, name_reboots, done), first) for name, first in firsts.items()
@@ -90,6 +90,10 @@ def verdict(
         "artifact": artifact(context.profile.report_as, states),
         **({"report": text} if text else {}),
     }
+
+
+def notes_on_settings(fleet: Mapping[str, HostState]) -> list[str]:
+    return notes.grouped({name: state.without_effect for name, state in fleet.items()})
 
 
 def artifact(playbook: str, hosts: Mapping[str, tuple[str, Finding | None]]) -> dict[str, Any]:
