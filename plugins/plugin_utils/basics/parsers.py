@@ -132,6 +132,15 @@ def one_of(*choices: str) -> Parser:
     return parse
 
 
+def any_of(*choices: str) -> Parser:
+    one = one_of(*choices)
+    return lambda name, value: list(dict.fromkeys(one(name, each) for each in names(name, value)))
+
+
+def percentage(name: str, value: Any) -> int:
+    return int(matching(r"[1-9][0-9]?%?", 'Write a percentage from 1 to 99, such as "10%".')(name, value).rstrip("%"))
+
+
 def chart_version(name: str, value: Any) -> str:
     return f"v{versions.three_part_version(name, value, 'v26.7.0')}"
 

@@ -14,6 +14,7 @@ PREFIXES = (
     "nvidia_toolkit_",
     "nvidia_containerd_",
     "gpu_health_",
+    "gpu_verify_",
     "gpu_operator_",
     "gpu_maintenance_",
     "gpu_node_pool_",

@@ -17,6 +17,7 @@ from ...module_utils.packages.options import fingerprint, proxy, url, word
 from ...module_utils.pools.status import STRATEGIES
 from ...module_utils.toolkit import runtime_settings
 from ...module_utils.toolkit.ensure import toolkit_version
+from ...module_utils.verify.model import LEVELS, QUICK, STANDARD
 from ..basics import bounds, parsers
 from . import schedules, selectors, values_file
 from . import update_policy as updates
@@ -24,6 +25,7 @@ from . import update_policy as updates
 POOL_ACTIONS = ("pause", "resume", "abort", "delete_pool")
 HOST_ACTIONS = ("cancel", "park", "release", "accept_hardware", "retire", "take_over")
 ACTIONS = (*POOL_ACTIONS, *HOST_ACTIONS)
+NO_TEST = "none"
 MAY_HOLD_SECRETS = (url, word, proxy, values_file.parse)
 
 
@@ -79,6 +81,10 @@ VARIABLES = {
     "gpu_health_fail_on": Variable(parsers.one_of("fatal", "warning", "never"), "fatal"),
     "gpu_health_tolerated_hosts": Variable(parsers.share, "0"),
     "gpu_health_report_dir": Variable(parsers.controller_path),
+    "gpu_verify_level": Variable(parsers.one_of(*LEVELS), STANDARD),
+    "gpu_verify_after_maintenance": Variable(parsers.one_of(NO_TEST, *LEVELS), QUICK),
+    "gpu_verify_duration": Variable(parsers.seconds, 600),
+    "gpu_verify_tools": Variable(parsers.any_of("dcgm", "nccl"), []),
     "gpu_maintenance_mode": Variable(parsers.one_of(*MODES), SAFE),
     "gpu_maintenance_reason": Variable(parsers.sentence),
     "gpu_maintenance_request_id": Variable(parsers.request_id),
@@ -110,6 +116,7 @@ VARIABLES = {
     "gpu_node_pool_promote": Variable(parsers.boolean, False),
     "gpu_node_pool_revision": Variable(parsers.count, None),
     "gpu_node_pool_tolerated_failures": Variable(parsers.share, "0"),
+    "gpu_node_pool_tolerated_loss": Variable(parsers.percentage, None),
     "gpu_node_pool_os_updates": Variable(updates.scope, "none"),
     "gpu_node_pool_kernel": Variable(updates.kernel),
     "gpu_node_pool_update_also": Variable(updates.groups, []),

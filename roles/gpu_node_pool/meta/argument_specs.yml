@@ -51,6 +51,13 @@ argument_specs:
         description:
           - How many nodes, or what percentage, may fail before a rollout stops.
           - An integer or a percentage.
+      gpu_node_pool_tolerated_loss:
+        type: raw
+        description:
+          - >-
+            How much slower a change may make the canary's GPUs, as in V(10%). A greater loss restores the canary and
+            stops the rollout. If blank, a loss is only reported.
+          - An integer from 1 to 99, with or without a percent sign.
       gpu_node_pool_os_updates:
         type: raw
         default: none
