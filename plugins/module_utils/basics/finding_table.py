@@ -10,6 +10,7 @@ from .codes.operator import OPERATOR
 from .codes.packages import PACKAGES
 from .codes.request import REQUEST
 from .codes.slurm import SLURM
+from .codes.tools import TOOLS
 from .codes.updates import UPDATES
 
 SECTIONS = {
@@ -17,6 +18,7 @@ SECTIONS = {
     "Packages": PACKAGES,
     "Driver health": DRIVER_HEALTH,
     "GPU health": HARDWARE_HEALTH,
+    "DCGM and nccl-tests": TOOLS,
     "Changing containerd": CONTAINERS,
     "Container stack health": STACK_HEALTH,
     "Reboots": MAINTENANCE,

@@ -66,6 +66,16 @@ class Request:
 
 
 @dataclass(frozen=True)
+class ToolResult:
+    """What DCGM's diagnostic or nccl-tests found. The status is `failed` if a finding is fatal."""
+
+    name: str
+    status: str
+    figures: dict[str, float] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Verdict:
     status: str
     measurement: Measurement

@@ -17,6 +17,7 @@ OPERANDS, VALIDATOR_LABEL, PLUGIN_LABEL = (
 )
 KEPT_OFF = f"{PREFIX}/operator-kept-off"
 MIG_MANAGER_LABEL, MIG_MANAGER_KEPT_OFF = f"{DEPLOY}mig-manager", f"{PREFIX}/mig-manager-kept-off"
+DCGM_LABELS, DCGM_PAUSED = (f"{DEPLOY}dcgm", f"{DEPLOY}dcgm-exporter"), f"{PREFIX}/dcgm-paused"
 EXACT_VERSION = f"{PREFIX}/driver-package-version"
 MIG_CONFIG = "nvidia.com/mig.config"
 MIG_STATE = f"{MIG_CONFIG}.state"
@@ -79,9 +80,29 @@ def mig_marks(node: Node, layout: str) -> dict[str, Any]:
     return {"metadata": {"labels": labels | {MIG_MANAGER_LABEL: None}, "annotations": {MIG_MANAGER_KEPT_OFF: None}}}
 
 
+def dcgm_pause(node: Node) -> dict[str, Any] | None:
+    """Only "true" brings a pod, so any other value is the user's, and stays."""
+    if not (on := [name for name in DCGM_LABELS if node.labels.get(name) == "true"]):
+        return None
+    note = {"format": FORMAT, "labels": sorted({*on, *_paused(node)})}
+    return _difference(node, dict.fromkeys(on, "false"), {DCGM_PAUSED: json.dumps(note)})
+
+
+def dcgm_restoration(node: Node) -> dict[str, Any] | None:
+    return _difference(node, dict.fromkeys(_paused(node), "true"), {DCGM_PAUSED: None})
+
+
+def _paused(node: Node) -> list[str]:
+    """Return the labels that are still as `dcgm_pause` left them."""
+    noted = node.note(DCGM_PAUSED).get("labels", [])
+    return [name for name in DCGM_LABELS if name in noted and node.labels.get(name) == "false"]
+
+
 def removal(node: Node, label_prefix: str, keep_operator_off: bool) -> dict[str, Any] | None:
     """Return the patch for a node that loses its driver. An Operator that stays would stall on it."""
     labels, annotations = _unmarked(label_prefix)
+    labels |= dict.fromkeys(_paused(node), "true")
+    annotations[DCGM_PAUSED] = None
     _keep_operator_off(node, "nvidia_smi_missing" if keep_operator_off else None, False, labels, annotations)
     return _difference(node, labels, annotations)
 
@@ -115,11 +136,15 @@ def _users_labels(node: Node) -> Marks:
     The Operator deletes them all while the operands are off, and afterwards sets those that are missing to "true".
     So they are saved in the patch that switches the operands off, and put back in the one that readmits them.
     """
+    not_theirs = (OPERANDS, *_paused(node))
     own = {
         name: value
         for name, value in node.labels.items()
         # NVIDIA's MIG and driver managers pause an operand for a moment through its label.
-        if name.startswith(DEPLOY) and name != OPERANDS and value not in ("true", "") and "paused-for-" not in value
+        if name.startswith(DEPLOY)
+        and name not in not_theirs
+        and value not in ("true", "")
+        and "paused-for-" not in value
     }
     return {OPERANDS: None, **node.note(KEPT_OFF).get("labels", {}), **own}
 
