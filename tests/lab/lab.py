@@ -12,8 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from . import containerd, engine, profiles
+from . import containerd, engine, libcuda, profiles
 from .engine import LABEL, docker
+from .guest.packages.parts import CUDA_FOLDER
 from .host import GUEST, Host
 from .image import host_image
 from .shell import LAB, LabError, run, wait_for
@@ -57,6 +58,7 @@ class Lab:
             "/root/.ssh/authorized_keys": self.ssh_key.with_suffix(".pub").read_text(),
             **self._package_sources(system),
         }
+        mounts = [*mounts, f"--volume={libcuda.folder()}:{CUDA_FOLDER}:ro"]
         if OTHER_PYTHON:  # At its own path, where it looks for its libraries.
             mounts = [*mounts, f"--volume={OTHER_PYTHON}:{OTHER_PYTHON}:ro"]
         if with_containerd:

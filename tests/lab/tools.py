@@ -7,7 +7,10 @@ import os
 import platform
 import shlex
 import shutil
+import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .shell import AS_ROOT, CACHE, LabError, run, say
@@ -34,6 +37,31 @@ def debian_packages(name: str, *packages: str) -> Path:
             run("dpkg-deb", "--extract", archive, Path(scratch, "root"))
         Path(scratch, "root").rename(target)
     return target
+
+
+def python_package(requirement: str) -> Path:
+    """Return a folder that holds one pinned package from PyPI."""
+    target = CACHE / requirement.replace("==", "-")
+    if not target.exists():
+        say(f"downloading {requirement}")
+        with building(target) as folder:
+            run(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, requirement)
+    return target
+
+
+@contextmanager
+def building(target: Path) -> Iterator[Path]:
+    """Yield a folder that becomes the target when it is whole. Another lab may be building the same one."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        folder = Path(scratch, "new")
+        folder.mkdir()
+        yield folder
+        try:
+            folder.rename(target)
+        except OSError:
+            if not target.exists():
+                raise
 
 
 def mmdebstrap(*arguments: str | Path) -> None:

@@ -8,6 +8,7 @@ from .codes.health import DRIVER_HEALTH, HARDWARE_HEALTH
 from .codes.maintenance import MAINTENANCE, POOLS
 from .codes.operator import OPERATOR
 from .codes.packages import PACKAGES
+from .codes.probe import PROBE
 from .codes.request import REQUEST
 from .codes.slurm import SLURM
 from .codes.tools import TOOLS
@@ -19,6 +20,7 @@ SECTIONS = {
     "Driver health": DRIVER_HEALTH,
     "GPU health": HARDWARE_HEALTH,
     "DCGM and nccl-tests": TOOLS,
+    "The CUDA probe": PROBE,
     "Changing containerd": CONTAINERS,
     "Container stack health": STACK_HEALTH,
     "Reboots": MAINTENANCE,

@@ -33,6 +33,8 @@ class Device:
     outcome: str
     figures: dict[str, float] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    temperature: int | None = None
+    """The highest under load, in degrees Celsius. `quick` does not watch it."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from . import units
 from .parts import (
     FABRIC_INTERFACE,
+    LIBCUDA,
     UNITS,
     Package,
     debian_libraries,
@@ -28,12 +29,14 @@ def ubuntu_driver(version: str) -> list[Package]:
     suffix = f"-{branch}" if int(branch) <= 580 else ""
     common, compute = f"nvidia-kernel-common{suffix}", f"libnvidia-compute{suffix}"
     firmware = f"nvidia-firmware{suffix}"
+    libraries = library(compute, version, with_smi=not suffix)
+    libraries.files |= LIBCUDA
     packages = [
         Package(firmware, version),
         Package(common, version, {"Depends": f"{firmware} (>= {upstream})"}),
         kernel_module(f"nvidia-dkms{suffix}", version, "proprietary", common),
         kernel_module(f"nvidia-dkms{suffix}-open", version, "open", common),
-        library(compute, version, with_smi=not suffix),
+        libraries,
         persistenced(version),
         Package("nvidia-open", version, {"Depends": f"nvidia-dkms{suffix}-open (>= {upstream})"}),
         *fabric(version),
@@ -67,7 +70,7 @@ def el_driver(version: str) -> list[Package]:
     needs = ", ".join(
         f"{name} {exact}" for name in ("nvidia-driver-cuda-libs", "nvidia-kmod-common", "nvidia-persistenced")
     )
-    cuda = shared_objects(version, "libnvcuvid", "libnvidia-encode", "libnvidia-opencl")
+    cuda = shared_objects(version, "libnvcuvid", "libnvidia-encode", "libnvidia-opencl") | LIBCUDA
     graphics = shared_objects(version, "libEGL_nvidia", "libGLX_nvidia")
     return [
         Package("nvidia-kmod-common", version),

@@ -11,6 +11,9 @@ KERNEL = os.uname().release
 LIBRARIES = f"/usr/lib/{os.uname().machine}-linux-gnu"
 UNITS = "/usr/lib/systemd/system"
 FABRIC_INTERFACE = "/usr/share/nvidia/fabric-interface"
+# The lab mounts its build of the library here. In a VM nothing is here, and the loader finds no library.
+CUDA_FOLDER = "/opt/lab-cuda"
+LIBCUDA: dict[str, str | bytes] = {f"{LIBRARIES}/libcuda.so.1": f"->{CUDA_FOLDER}/libcuda.so.1"}
 RELOAD = "[ ! -d /run/systemd/system ] || systemctl daemon-reload"
 
 
@@ -78,7 +81,7 @@ def debian_libraries(version: str) -> list[Package]:
         return Package(name, version, {"Depends": depends} if depends else {}, shared_objects(version, *objects))
 
     return [
-        part("libcuda1", ""),
+        Package("libcuda1", version, files=dict(LIBCUDA)),
         part("libnvcuvid1", f"libcuda1 (= {version})", "libnvcuvid"),
         part("libnvidia-encode1", "libnvcuvid1 (>= 260)", "libnvidia-encode"),
         part("nvidia-opencl-icd", f"libcuda1 (= {version})", "libnvidia-opencl"),

@@ -3,7 +3,17 @@
 from __future__ import annotations
 
 from .kernels import DEB_VERSIONS
-from .parts import Package, kernel_module, library, only_one, persistenced, program, shared_objects, upstream_of
+from .parts import (
+    LIBCUDA,
+    Package,
+    kernel_module,
+    library,
+    only_one,
+    persistenced,
+    program,
+    shared_objects,
+    upstream_of,
+)
 
 DRIVERS = ("580.173.02-0ubuntu0.24.04.1", "595.91.07-0ubuntu0.24.04.1")
 ENDED = "570.211.01-0ubuntu1.24.04.1"
@@ -48,7 +58,7 @@ def server_driver(version: str) -> list[Package]:
         return Package(f"{stem}-{series}", version, {"Depends": depends, **only_one(stem), **fields}, files or {})
 
     daemon, compute = persistenced(version), library(f"libnvidia-compute-{series}", version, with_smi=False)
-    compute.files |= shared_objects(version, "libnvidia-opencl")
+    compute.files |= shared_objects(version, "libnvidia-opencl") | LIBCUDA
     compute.fields = {**only_one("libnvidia-compute, libnvidia-ml.so.1"), "Multi-Arch": "same"}
     packages = [
         Package(firmware, version),
