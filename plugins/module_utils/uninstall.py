@@ -18,6 +18,7 @@ from .packages.pinned import Pinned
 from .slurm import install as slurm
 from .toolkit import cdi, refresh
 from .updates import model as updates
+from .verify import runs
 
 MODULES = ("nvidia_peermem", "nvidia_uvm", "nvidia_drm", "nvidia_modeset", "nvidia")
 
@@ -26,7 +27,7 @@ def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
     outcome = Outcome()
     if jobs := host.workload.gpu_jobs:
         raise Refusal("uninstall_refused", f"It runs {some(jobs)}.")
-    if not record.PATH.exists():
+    if not record.PATH.exists() and not runs.folder().exists():
         return outcome.result()
     manager = managers.for_system(host.system)
     toolkit, driver = Pinned("toolkit", manager, stored), Pinned("driver", manager, stored)

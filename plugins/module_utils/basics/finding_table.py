@@ -13,6 +13,7 @@ from .codes.request import REQUEST
 from .codes.slurm import SLURM
 from .codes.tools import TOOLS
 from .codes.updates import UPDATES
+from .codes.verification import VERIFICATION
 
 SECTIONS = {
     "The request and the host": REQUEST,
@@ -21,6 +22,7 @@ SECTIONS = {
     "GPU health": HARDWARE_HEALTH,
     "DCGM and nccl-tests": TOOLS,
     "The CUDA probe": PROBE,
+    "Judging a verification": VERIFICATION,
     "Changing containerd": CONTAINERS,
     "Container stack health": STACK_HEALTH,
     "Reboots": MAINTENANCE,

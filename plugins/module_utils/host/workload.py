@@ -43,6 +43,9 @@ JOB_STARTERS = {"slurmstepd": "Slurm job", "condor_starter": "HTCondor job", "sg
 BATCH_AGENTS = {"pbs_mom": "PBS", "sbatchd": "LSF"}
 # A machine under KVM is known by its descriptor. These can also run one without it.
 HYPERVISOR = re.compile(r"qemu-system-.*|qemu-kvm|cloud-hyperviso|firecracker|VBoxHeadless|VirtualBoxVM|vmware-vmx")
+# A run of the CUDA probe is one job, the process of the first name. What it forks has the second, and what it executes
+# has the variable. Those are no jobs, or one that hangs in the driver would hold back the reboot that frees it.
+VERIFICATION, PROBE, PROBE_VARIABLE = "gpu_verify", "gpu_verify_work", "BAREMETAL_GPU_PROBE"
 SLURM_CGROUP = re.compile(r"/slurm[^/\n]*/(.*/)?job_\d")
 
 
@@ -145,9 +148,12 @@ class _Classifier:
     def note_devices(self, process: Process, held: set[str]) -> None:
         if process.pid in self._services:
             return
+        if devices.GPU in held and _is_probe(process):
+            return
         passed = held & {devices.VFIO_GPU, devices.VFIO_OTHER, devices.VFIO_UNNAMED}
         may_pass_gpu = devices.VFIO_GPU in passed or passed == {devices.VFIO_UNNAMED}
-        if devices.GPU in held or (may_pass_gpu and process.pod):
+        is_verification = process.name == VERIFICATION and _is_the_hosts_own(process) and not process.has_ended
+        if devices.GPU in held or (may_pass_gpu and process.pod) or is_verification:
             self._add_gpu_job(process)
         # A signal would cut a machine's power, so one outside a pod is left to the shutdown.
         elif devices.VIRTUAL_MACHINE in held or (passed and devices.KVM in held) or HYPERVISOR.fullmatch(process.name):
@@ -238,6 +244,14 @@ def _is_nvidias(process: Process) -> bool:
     installed = path.startswith(SYSTEM_FOLDERS) and os.path.basename(path) in NVIDIA_PROGRAMS
     in_unit = process.unit in NVIDIA_UNITS and f"/system.slice/{process.unit}" in process.cgroup
     return installed or in_unit or not path  # A process without an executable has just ended.
+
+
+def _is_probe(process: Process) -> bool:
+    return _is_the_hosts_own(process) and (process.name == PROBE or PROBE_VARIABLE in process.environment)
+
+
+def _is_the_hosts_own(process: Process) -> bool:
+    return not process.pod and process.is_roots and not process.in_a_container
 
 
 def _sole_program(processes: Sequence[Process]) -> list[str]:

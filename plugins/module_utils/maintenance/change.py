@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from ..basics import disks
+from ..basics.detach import detach
 from ..basics.entry import cause_of_failure
 from ..basics.findings import Refusal
 from ..basics.outcome import Outcome
@@ -94,17 +94,4 @@ def _detach(work: Callable[[], None]) -> None:
     # Ansible deletes the module's archive when the caller exits, so nothing can be imported from it later.
     import ansible.module_utils.urls  # noqa: F401  # pylint: disable=unused-import
 
-    ready, tell = os.pipe()
-    if os.fork():
-        os.close(tell)
-        os.read(ready, 1)  # Until the child has left the session, a closing terminal would take it along.
-        return
-    try:
-        os.setsid()
-        os.chdir("/")
-        for descriptor in range(3):
-            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-        os.close(tell)
-        work()
-    finally:
-        os._exit(0)
+    detach(work)

@@ -65,6 +65,10 @@ class Request:
     """This host's own, from just before a change."""
     tolerance: float | None = None
     """The percentage that a figure may lose against the baseline. Without one, a loss is only reported."""
+    slow_is_fatal: bool = False
+    """Whether a GPU far below its past or its like fails the host. An ordinary maintenance only warns of it."""
+    accept_figures: bool = False
+    """Whether to take this run's figures as what the GPUs should do from now on."""
 
 
 @dataclass(frozen=True)
@@ -83,3 +87,4 @@ class Verdict:
     measurement: Measurement
     findings: list[Finding] = field(default_factory=list)
     """All that was found, with the severity that judging gave it. The status is `failed` if one is fatal."""
+    tools: list[ToolResult] = field(default_factory=list)
