@@ -11,7 +11,7 @@ version_added: 0.1.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Runs plain C(nvidia-smi), as the GPU Operator's validator does, and names the cause of any failure.
-  - Also checks the driver's versions, each GPU's health, this boot's Xids, the fabric and the container stack.
+  - Also checks the driver's versions, each GPU's health, this boot's Xids, the links and the container stack.
   - Changes nothing, and does not fail because a host is sick. It works on hosts that this collection never set up.
 extends_documentation_fragment:
   - baremetal.gpu.common.no_diff
@@ -33,6 +33,11 @@ options:
     type: list
     elements: dict
     default: []
+  link_severity:
+    description: The severity of a degraded NVLink, InfiniBand or RoCE link.
+    type: str
+    choices: [warning, fatal]
+    default: warning
 """
 
 EXAMPLES = r"""

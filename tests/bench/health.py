@@ -20,9 +20,9 @@ start = time.perf_counter()
 from module_utils.health import assess, request, smi
 from module_utils.host import observation
 real, outside = smi.call, []
-def timed(timeout):
+def timed(*arguments):
     began = time.perf_counter()
-    calls = real(timeout)
+    calls = real(*arguments)
     outside.append(time.perf_counter() - began)
     return calls
 smi.call = timed

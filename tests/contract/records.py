@@ -6,6 +6,7 @@ import typing
 
 from ansible_collections.baremetal.gpu.plugins.module_utils.driver.kernel_side import Initramfs
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.pci import KnownGpus
+from ansible_collections.baremetal.gpu.plugins.module_utils.host.rdma import KnownPorts
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import Operation
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.reboot import Reboot
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.request_queue import RequestQueue
@@ -16,6 +17,7 @@ SECTIONS = {
     "driver": Sets,
     "toolkit": Sets,
     "gpus": KnownGpus,
+    "ports": KnownPorts,
     "initramfs": Initramfs,
     "agenda": RequestQueue,
     "operation": Operation,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from .codes.entry import FATAL
+from .codes.entry import FATAL, REBOOT
 from .finding_table import TABLE
 
 LONGEST_QUOTE = 600
@@ -31,6 +31,11 @@ class Finding:
     @property
     def fatal(self) -> bool:
         return self.severity == FATAL and not self.waived
+
+    @property
+    def wants_reboot(self) -> bool:
+        """An Xid that asks for a reboot still does so when it is folded under an earlier one."""
+        return any(each.kind == REBOOT and each.code == self.code for each in (self, *self.consequences))
 
     def note(self, subject: str = "", gpu_name: str = "") -> str:
         """Word the finding as a colleague would."""

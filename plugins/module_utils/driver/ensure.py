@@ -12,7 +12,7 @@ from ..basics import disks, versions
 from ..basics.findings import Finding, Refusal, finding
 from ..basics.outcome import Outcome
 from ..basics.record import Record
-from ..host import topology
+from ..host import rdma, topology
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
 from ..packages import managers, moves, space
@@ -49,6 +49,7 @@ class Driver:
         reboot_required = bool(active) and self.kernel.needs_reboot(installed=self.apply or move is not Move.INSTALL)
         if active:
             self._remember_gpus()
+            self._remember_ports()
             self.kernel.configure(active, self.outcome, self.apply)
             self.bring_up(active, loadable=not reboot_required)
         self.outcome.findings += [
@@ -197,6 +198,13 @@ class Driver:
             self.outcome.changes.append("record the host's GPUs")
             if self.apply:
                 self.record.put("gpus", now)
+
+    def _remember_ports(self) -> None:
+        known = self.record.get("ports", rdma.KnownPorts) or rdma.KnownPorts()
+        if (now := rdma.remembered(known, rdma.ports())) != known:
+            self.outcome.changes.append("record the host's InfiniBand and RoCE ports")
+            if self.apply:
+                self.record.put("ports", now)
 
     def _news(self, move: Move, driver: PackageSet) -> Iterator[Finding]:
         if move is not Move.KEEP or self.request.version.exact:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..basics import commands, versions
+from ..basics.codes.health import DEGRADED_LINKS
 from ..basics.findings import Finding, Refusal, finding, quote, some
 from ..basics.record import Record
 from ..containerd import inspection
-from ..host import kubelet, topology
+from ..host import kubelet, rdma, topology
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
 from ..packages import managers, moves
@@ -23,6 +25,10 @@ from . import (
     host_checks,
     kernel_log,
     log_checks,
+    nvlink,
+    nvlink_checks,
+    peer_checks,
+    port_checks,
     service_checks,
     smi,
     smi_status,
@@ -63,7 +69,7 @@ class Health:
 def assess(host: Observation, request: Request, inspect: inspection.Inspector | None = None) -> Health:
     with ThreadPoolExecutor(1) as pool:  # The stack's checks mostly wait for programs, as nvidia-smi and the log do.
         containerd = pool.submit(inspect or inspection.inspector(host.workload), None, None)
-        calls = smi.call(request.timeout)
+        calls = smi.call(request.timeout, nvlink.is_possible(host.own_gpus))
         # The rest comes after nvidia-smi, which creates the device nodes that it looks for.
         of_stack = pool.submit(lambda: list(_guarded("the container stack", lambda: _stack(host, containerd.result()))))
         log = kernel_log.read()
@@ -81,12 +87,16 @@ def assess(host: Observation, request: Request, inspect: inspection.Inspector | 
         *xid_checks.findings(log),
         *log_checks.faults(log, [gpu.address for gpu in host.own_gpus]),
         *_guarded("the fabric", lambda: fabric_checks.findings(host, from_gpus)),
+        *nvlink_checks.findings(calls, readings, host.gpus, time.time() - host.system.booted),
+        *_guarded("the network ports", lambda: _ports(host, readings)),
         *_guarded("the services", lambda: service_checks.findings(host, working)),
         *of_stack.result(),
     ]
     if log.problem:
         found.append(finding("check_incomplete", f"The kernel log was not read to its end: {log.problem}."))
-    roots = causes.arrange(found)
+    roots = causes.arrange(
+        replace(each, severity=request.link_severity) if each.code in DEGRADED_LINKS else each for each in found
+    )
     stages = validator.predict(bool(calls.plain and calls.plain.ok), {each.code for each in from_smi}, roots)
     findings = sorted(waivers.apply(roots, request.waivers), key=lambda each: not each.fatal)
     version = (report and report.driver_version) or (host.loaded.version if host.loaded else None)
@@ -130,6 +140,12 @@ def _driver(host: Observation, request: Request, log: kernel_log.Log) -> Iterato
     active = moves.recorded(Record(), "driver").active
     pin = request.expected_version or (versions.upstream(active.version) if active else "")
     yield from driver_checks.findings(host, driver_checks.read_disk(host.system.kernel), log, pin)
+
+
+def _ports(host: Observation, readings: list[Reading]) -> Iterator[Finding]:
+    ports, known = rdma.ports(), Record().get("ports", rdma.KnownPorts) or rdma.KnownPorts()
+    yield from port_checks.findings(ports, known, len(host.gpus), host.system.booted, time.time())
+    yield from peer_checks.findings(host, readings, ports)
 
 
 def _stack(host: Observation, containerd: inspection.Inspection | None) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from ..basics.findings import Finding
 
 NO_DRIVER = {"driver_not_loaded", "nvidia_smi_failed", "cdi_spec_stale", "fabric_not_ready", "dev_char_links_missing"}
 UNUSABLE_GPU = NO_DRIVER | {"gpu_missing", "gpu_not_started"}
+NVLINK = {"nvlink_degraded", "nvlink_errors", "nvlink_setup_failed"}
 HALF_INSTALLED = {
     "nvidia_smi_missing",
     "module_missing",
@@ -33,11 +34,12 @@ EXPLAINS = {
     "library_missing": {"cdi_spec_stale"},
     "initramfs_stale": {"version_mismatch", "cdi_spec_stale", "driver_off_pin", "fabric_not_ready"},
     "version_mismatch": {"cdi_spec_stale", "driver_off_pin", "fabric_not_ready", "dev_char_links_missing"},
-    "gpu_missing": {"xid", "nvidia_smi_failed", "gpu_reset_required", "gpu_missing", "pcie_error"},
+    "gpu_missing": {"xid", "nvidia_smi_failed", "gpu_reset_required", "gpu_missing", "pcie_error", *NVLINK},
     "ecc_uncorrectable": {"gpu_reset_required"},
-    "xid": {"gpu_reset_required"},
+    "xid": {"gpu_reset_required", "nvlink_errors"},
     "pcie_error": {"gpu_reset_required"},
-    "fabric_not_ready": {"fabric_not_ready", "gpu_unreadable"},
+    "fabric_not_ready": {"fabric_not_ready", "gpu_unreadable", *NVLINK},
+    "nvlink_degraded": {"nvlink_errors"},
     "mig_without_instances": {"cdi_spec_missing"},
     "containerd_config_invalid": {"cri_unavailable", "runtime_handler_missing"},
     "cri_disabled": {"cri_unavailable", "runtime_handler_missing"},

@@ -38,6 +38,7 @@ FLAGS = {
     "gpu_reset_required": ["gpu_reset_status/reset_required", "gpu_reset_status/drain_and_reset_recommended"],
     "hardware_slowdown": SLOWDOWNS,
 }
+FABRIC_LIMITS = (("summary", "Limited Capacity"), ("bandwidth", "Degraded"), ("route_unhealthy", "True"))
 # NVIDIA specifies these cards for an x8 slot as well.
 AT_HOME_IN_X8 = ("Tesla T4", "NVIDIA L4", "NVIDIA A2")
 # Sound ones are seen at x8 in virtual machines, where the slot cannot be read.
@@ -111,3 +112,5 @@ def _fabric(gpu: Reading) -> Iterator[Finding]:
         yield finding(
             "fabric_not_ready", "The fabric's health is 'Unhealthy'.", gpu=gpu.address, kind=HARDWARE, remedy=remedy
         )
+    elif limits := [f"{name} {value!r}" for name, value in FABRIC_LIMITS if gpu.text(f"fabric/health/{name}") == value]:
+        yield finding("nvlink_degraded", f"The fabric's health has {some(limits)}.", gpu=gpu.address)

@@ -31,6 +31,11 @@ LONGEST_EXCERPT = 400
 LONGEST_TRACE_HEAD = 8192
 MOST_EVENTS = 64
 NOT_AN_XID = b"NVRM: (?!Xid)"
+TRACE_HEADING = re.compile(
+    rb"BUG: (?:kernel NULL|unable to handle|soft lockup)|general protection fault|Unable to handle kernel|kernel BUG at"
+    rb"|INFO: task [^\n]{1,40} blocked for more than|Watchdog detected hard LOCKUP|self-detected stall on CPU"
+)
+TRACE_END = re.compile(rb"</TASK>|---\[ end trace|WARNING: |" + TRACE_HEADING.pattern)
 
 
 class Sign(Enum):
@@ -39,16 +44,31 @@ class Sign(Enum):
     OFF_THE_BUS = NOT_AN_XID, rb"fallen off the bus and is not responding"
     NO_POWER = NOT_AN_XID, rb"does not have the necessary power cables"
     NO_ADDRESS_WINDOW = NOT_AN_XID, rb"NVRM: BAR\d is \d+M @ 0x"
-    CONFIDENTIAL_MODE = NOT_AN_XID, rb"does not support confidential compute"
-    UNSUPPORTED = NOT_AN_XID, rb"installed in this system is not supported by the"
+    BAR_NOT_RESIZED = NOT_AN_XID, rb"NVRM: Fatal Error while attempting to resize PCIe BARs"
+    REGISTERS_TAKEN = NOT_AN_XID, rb"NVRM: request_mem_region failed for"
+    NO_INTERRUPT = NOT_AN_XID, rb"NVRM: Can't find an IRQ"
+    INTERRUPT_REFUSED = NOT_AN_XID, rb": (?:No interrupts of any type|Tried to get IRQ \d|request_irq\(\) failed)"
+    CONFIDENTIAL_MODE = NOT_AN_XID, rb"CPU does not support confidential compute"
+    NOT_CONFIDENTIAL = NOT_AN_XID, rb"GPU (?:does not support confidential|confidential compute capability is not)"
+    UNSUPPORTED = NOT_AN_XID, rb"installed in this (?:vGPU host )?system (?:is not supported by|requires use of)"
+    BAD_FIRMWARE = NOT_AN_XID, rb": (?:No firmware image found|[\w ]{0,30}version mismatch: got version)"
+    NOT_RESET = NOT_AN_XID, rb"unexpected WPR2 already up"
     INIT_FAILED = NOT_AN_XID, rb"RmInitAdapter failed!"
-    NO_FIRMWARE = b"nvidia", rb"firmware(?: load for|: failed to load) nvidia/\S+/gsp"
-    WRONG_KERNEL = b"nvidia", rb"nvidia: (?:version magic|disagrees about version of symbol)"
+    NVLINK_SETUP = (
+        NOT_AN_XID,
+        rb": (?:Getting peer\d+'s postRxDetLinkMask failed|Failed to update Rx Detect Link mask"
+        rb"|Failed to enable Links post topology|Nvlink post topology links setup failed"
+        rb"|Failed to execute Pre Link Training|FAILED TO TRAIN CPU/SYSMEM LINKS|GPU\d+ marked Degraded)",
+    )
+    PROBE_FAILED = b"nvidia", rb"nvidia(?:: probe of \S+| \S+ probe with driver nvidia) failed with error"
+    NO_FIRMWARE = b"nvidia", rb"firmware(?: load for|: failed to load) nvidia/\S+/gsp(?!_log)"
+    WRONG_KERNEL = b"nvidia", rb"nvidia: (?:version magic|disagrees about|no symbol version|Unknown symbol|\.gnu\.link)"
     PCIE_ERROR = b"nvidia", rb"nvidia \S+ AER: can't recover"
-    IN_THE_DRIVER = b"nvidia", rb"RIP: 0010:\S+ \[nvidia\w*\]"
-    IN_THE_DRIVER_ON_ARM = b"nvidia", rb"pc : \S+ \[nvidia\w*\]"
-    AMD_IOMMU_FAULT = b"nvidia", rb"nvidia \S+ AMD-Vi: Event logged \[IO_PAGE_FAULT"
+    FATAL_PCIE_ERROR = b"nvidia", rb"nvidia \S+ (?:AER: )?PCIe Bus Error: severity=Uncorrect\w+ \(Fatal\)"
+    AMD_IOMMU_FAULT = b"AMD-Vi: ", rb"nvidia \S+ AMD-Vi: Event logged \[IO_PAGE_FAULT|IO_PAGE_FAULT device="
     INTEL_IOMMU_FAULT = b"DMAR: ", rb"DMAR: \[DMA [^\]\n]*\] Request device"
+    IN_THE_DRIVER = rb"\[nvidia", rb"(?m)^(?:\[[^\]\n]*\])? *(?:RIP: 0010:|pc : )?[\w.]+\+0x\w+/0x\w+ \[nvidia\w*\]"
+    """A frame of a crash's or a hang's trace. Those with a question mark are only leftovers on the stack."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +76,7 @@ class Event:
     sign: Sign
     line: str
     before: str
-    """The lines that lead up to it."""
+    """The lines that lead up to it; for a frame, its trace's heading."""
 
 
 @dataclass
@@ -126,11 +146,27 @@ class Reader:
     def _find_events(self, piece: bytes, previous: bytes) -> None:
         present = {word for word in {sign.value[0] for sign in Sign} if re.search(word, piece)}
         for sign in (each for each in Sign if each.value[0] in present):
+            if sign is Sign.IN_THE_DRIVER:
+                self._find_traces(previous + b"\n" + piece, len(previous))
+                continue
             for found in islice(re.finditer(sign.value[1], piece), MOST_EVENTS - self._seen[sign]):
                 self._seen[sign] += 1
                 before = previous + b"\n" + piece[max(0, found.start() - LONGEST_TRACE_HEAD) : found.start()]
                 text = before[-LONGEST_TRACE_HEAD:].decode(errors="replace")
                 self.log.events.append(Event(sign, _line(piece, found.start()), text))
+
+    def _find_traces(self, text: bytes, new_from: int) -> None:
+        """Note each trace's first frame in the driver. The kernel's own locks and lists are often above it."""
+        sign = Sign.IN_THE_DRIVER
+        for heading in TRACE_HEADING.finditer(text):
+            if self._seen[sign] >= MOST_EVENTS:
+                return
+            limit = heading.end() + LONGEST_TRACE_HEAD
+            end = TRACE_END.search(text, heading.end(), limit)
+            frame = re.compile(sign.value[1]).search(text, heading.end(), end.start() if end else limit)
+            if frame and frame.start() >= new_from:
+                self._seen[sign] += 1
+                self.log.events.append(Event(sign, _line(text, frame.start()), _line(text, heading.start())))
 
 
 def _kind(text: bytes) -> tuple[bytes, int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..basics import versions
+from ..basics.codes.entry import FATAL, WARNING
 from ..basics.findings import Refusal
 from . import waivers
 from .smi import DEFAULT_TIMEOUT
@@ -16,6 +17,7 @@ ARGUMENTS: dict[str, Any] = {
     "expected_version": {"type": "raw"},
     "expected_gpus": {"type": "int"},
     "waivers": {"type": "list", "elements": "dict", "default": []},
+    "link_severity": {"type": "str", "choices": [WARNING, FATAL], "default": WARNING},
 }
 
 
@@ -25,10 +27,12 @@ class Request:
     expected_version: str = ""
     expected_gpus: int | None = None
     waivers: list[Waiver] = field(default_factory=list)
+    link_severity: str = WARNING
 
     @classmethod
     def from_options(cls, given: dict[str, Any]) -> Request:
         if not given["timeout"] > 0:
             raise Refusal("invalid_setting", f"timeout is {given['timeout']}.", remedy="Give more than 0 seconds.")
         version = versions.driver_version("expected_version", given["expected_version"])
-        return cls(given["timeout"], version, given["expected_gpus"], waivers.parse("waivers", given["waivers"]))
+        waived = waivers.parse("waivers", given["waivers"])
+        return cls(given["timeout"], version, given["expected_gpus"], waived, given.get("link_severity", WARNING))

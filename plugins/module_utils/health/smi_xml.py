@@ -38,6 +38,10 @@ class Reading:
         return len(self.element.findall("mig_devices/mig_device"))
 
     @property
+    def is_guest(self) -> bool:
+        return self.text("gpu_virtualization_mode/virtualization_mode") in ("Pass-Through", "VGPU")
+
+    @property
     def lost(self) -> bool:
         return self.says("GPU is lost")
 

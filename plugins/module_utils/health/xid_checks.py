@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 
 from ..basics.codes.entry import REBOOT, WARNING
 from ..basics.findings import Finding, finding, quote
@@ -27,10 +29,23 @@ def findings(log: Log) -> list[Finding]:
             else _xid(int(number), rest, evidence, pci.address_in(device))
         ):
             judged.setdefault((number, each.gpu, each.severity), each)
+    roots = _first_causes(judged.values())
     fell = log.notice("GPU has fallen off the bus")
     if fell and "Xid" not in fell and (gpu := pci.address_in(fell)):  # A lost GPU may log no Xid.
-        return [finding("gpu_missing", f"The kernel log says {quote(fell)}.", gpu=gpu), *judged.values()]
-    return list(judged.values())
+        return [finding("gpu_missing", f"The kernel log says {quote(fell)}.", gpu=gpu), *roots]
+    return roots
+
+
+def _first_causes(in_order: Iterable[Finding]) -> list[Finding]:
+    """Fold under a GPU's first fatal Xid those that followed it."""
+    roots: list[Finding] = []
+    for each in in_order:
+        at = next((at for at, root in enumerate(roots) if each.gpu and root.gpu == each.gpu and root.fatal), None)
+        if at is None:
+            roots.append(each)
+        else:
+            roots[at] = replace(roots[at], consequences=[*roots[at].consequences, each])
+    return roots
 
 
 def _xid(number: int, rest: str, evidence: str, gpu: str | None) -> Finding | None:

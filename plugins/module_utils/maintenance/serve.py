@@ -120,7 +120,10 @@ class Tasks:
         self.record.put_all({"pool": None, "agenda": None, "operation": None})
 
     def accept_hardware(self) -> None:
-        self.record.put("gpus", KnownGpus([gpu.address for gpu in self.host.gpus]))
+        from ..host import rdma  # Like the package work, it is not worth compiling for every call.
+
+        gpus = KnownGpus([gpu.address for gpu in self.host.gpus])
+        self.record.put_all({"gpus": gpus, "ports": rdma.accepted(rdma.ports())})
 
     def _package_work(self) -> ModuleType:
         from . import change  # Hosts compile each import afresh, and most calls of a maintenance do not need it.

@@ -10,7 +10,7 @@ from ...module_utils.basics.findings import Finding
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
 
-SLOW_TO_CLEAR = ("fabric_not_ready",)
+SLOW_TO_CLEAR = ("fabric_not_ready", "network_port_down", "nvlink_degraded")
 HOST_TROUBLE = ("disk_read_only", "disk_full")
 """No driver causes these, and no packages could be put back."""
 

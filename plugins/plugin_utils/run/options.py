@@ -45,6 +45,7 @@ def health(context: Context, expected_version: str = "") -> dict[str, Any]:
         "timeout": context.settings["gpu_health_timeout"],
         "expected_version": expected_version,
         "expected_gpus": context.settings["gpu_health_expected_gpus"],
+        "link_severity": context.settings["gpu_health_link_severity"],
         "waivers": serial.dump(waivers(context)),
     }
 

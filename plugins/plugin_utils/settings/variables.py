@@ -78,6 +78,7 @@ VARIABLES = {
     "gpu_health_timeout": Variable(parsers.seconds, DEFAULT_TIMEOUT),
     "gpu_health_expected_gpus": Variable(parsers.count, None),
     "gpu_health_waivers": Variable(waivers.parse, []),
+    "gpu_health_link_severity": Variable(parsers.one_of("warning", "fatal"), "warning"),
     "gpu_health_fail_on": Variable(parsers.one_of("fatal", "warning", "never"), "fatal"),
     "gpu_health_tolerated_hosts": Variable(parsers.share, "0"),
     "gpu_health_report_dir": Variable(parsers.controller_path),

@@ -29,6 +29,12 @@ argument_specs:
         description:
           - Findings to accept. Each has C(code) and C(reason), and may have C(gpu) and C(host).
           - A list of mappings.
+      gpu_health_link_severity:
+        type: raw
+        default: warning
+        description:
+          - The severity of a degraded NVLink, InfiniBand or RoCE link. V(fatal) keeps such a node out of service.
+          - One of V(warning) and V(fatal).
       gpu_health_fail_on:
         type: raw
         default: fatal

@@ -17,6 +17,7 @@ from .machine import Gpu, Machine
 
 STATE = Path("/run/lab/kernel")
 VIEWS = {"pci": "/sys/bus/pci/devices", "module": "/sys/module", "driver": "/proc/driver"}
+RDMA_ADAPTERS = "/sys/class/infiniband"
 LOG = STATE / "log"
 INITRD = Path(f"/boot/initrd.img-{os.uname().release}")
 NVIDIA_MAJOR = 195
@@ -41,6 +42,8 @@ def power_on(machine: Machine) -> None:
     for name, view in VIEWS.items():
         (STATE / name).mkdir(parents=True)
         subprocess.run(["mount", "--bind", STATE / name, view], check=True)
+    if os.path.isdir(RDMA_ADAPTERS):  # They are the real machine's.
+        subprocess.run(["mount", "-t", "tmpfs", "none", RDMA_ADAPTERS], check=True)
     log(f"Linux version {os.uname().release}")
     _add_pci_device("0000:02:00.0", 0x1A03, 0x2000, 0x030000)  # The BMC's VGA, which is no GPU of ours.
     for gpu in machine.gpus:

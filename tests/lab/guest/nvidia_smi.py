@@ -68,6 +68,8 @@ def main(arguments: list[str]) -> int:
             return 2
         for gpu in gpus.values():
             print(f"{gpu.bus_id}, {'invalid' if machine.has('inforom_corrupt', gpu) else 'valid'}")
+    elif arguments in (["nvlink", "-s"], ["nvlink", "-e"]):
+        print(smi_report.nvlink(machine, gpus, errors=arguments[1] == "-e"), end="")
     elif arguments:
         print("Invalid combination of input arguments. Please run 'nvidia-smi -h' for help.")
         return 2

@@ -12,6 +12,8 @@ CUDA = {"550": "12.4", "620": "13.5", "570": "12.8", "580": "13.0", "590": "13.1
 FABRIC_UP = Path("/run/lab/kernel/driver/nvidia/fabric")
 PERSISTENT = Path("/run/nvidia-persistenced/persistent")
 RULE = "+" + "-" * 41 + "+" + "-" * 24 + "+" + "-" * 22 + "+"
+LINK_SPEEDS = {"Hopper": 26.562, "Blackwell": 53.125}
+LINK_COUNTERS = {"Hopper": ("Replay", "Recovery", "CRC"), "Blackwell": ("Local link integrity", "Effective", "Symbol")}
 MEMORY_ERRORS_SINCE_AMPERE = {
     "ecc_errors/volatile/dram_uncorrectable": ("ecc_uncorrectable", "0", "2"),
     "remapped_rows/remapped_row_pending": ("repair_pending", "No", "Yes"),
@@ -72,6 +74,25 @@ def _readings(machine: Machine, gpu: Gpu, minor: int) -> dict[str, object]:
         **{path: bad if machine.has(fault, gpu) else good for path, (fault, good, bad) in (READINGS | memory).items()},
         **({"fabric/state": "Completed" if FABRIC_UP.exists() else "In Progress"} if machine.switches else {}),
     }
+
+
+def nvlink(machine: Machine, gpus: dict[int, Gpu], errors: bool) -> str:
+    """Follows test/data/{good,bad}_nvlink_status.txt of Azure/azurehpc-health-checks and, for the counters,
+    stas00/ml-engineering. A card without a bridge says that its links are down; one without NVLink says nothing."""
+    lines = []
+    for index, gpu in enumerate(gpus.values()):
+        if gpu.architecture not in LINK_SPEEDS:
+            continue
+        lines.append(f"GPU {index}: {gpu.name} (UUID: {gpu.uuid})")
+        if "PCIe" in gpu.name or machine.has("mig_enabled", gpu):
+            lines.append("NVML: Unable to retrieve NVLink information as all links are inactive")
+            continue
+        for link in range(18):
+            if errors:
+                lines += [*(f"\t Link {link}: {name} Errors: 0" for name in LINK_COUNTERS[gpu.architecture]), ""]
+            else:
+                lines.append(f"\t Link {link}: {LINK_SPEEDS[gpu.architecture]} GB/s")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _set(parent: ElementTree.Element, path: str, value: object) -> None:

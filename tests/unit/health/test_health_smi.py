@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.commands import Result
-from ansible_collections.baremetal.gpu.plugins.module_utils.health import gpu_checks, smi
+from ansible_collections.baremetal.gpu.plugins.module_utils.health import gpu_checks, nvlink_checks, smi
 from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import read_smi
 from hypothesis import given
 from hypothesis import strategies as st
@@ -137,11 +137,35 @@ def program(tmp_path, monkeypatch):
 
 def test_a_hang_that_ignores_signals_ends_the_calls_and_its_children(program, tmp_path):
     program(f"trap '' TERM INT HUP; sleep 999 & echo $! >{tmp_path}/child; wait")
-    assert "gave no answer in 1 s" in smi.call(1).hang
+    assert "gave no answer in 1 s" in smi.call(1, nvlink=True).hang
     assert (tmp_path / "calls").read_text() == "call\n"
     status = Path(f"/proc/{(tmp_path / 'child').read_text().strip()}/status")
     time.sleep(0.2)
     assert not status.exists() or "State:\tZ" in status.read_text()
+
+
+def test_the_links_are_asked_about_beside_the_query(program, tmp_path):
+    met = " && ".join(f"test -e {tmp_path}/seen{each}" for each in ("-x", "-s", "-e"))
+    program(f'test -z "$1" && exit; touch {tmp_path}/seen$2; until {met}; do sleep 0.02; done; echo "$*"')
+    calls = smi.call(20, nvlink=True)
+    assert [each.stdout for each in (calls.query, calls.links, calls.link_errors)] == [
+        "-q -x\n",
+        "nvlink -s\n",
+        "nvlink -e\n",
+    ]
+
+
+@pytest.mark.parametrize(("script", "nvlink"), [("true", False), ("exit 9", True)])
+def test_the_links_are_not_asked_about_in_vain(program, tmp_path, script, nvlink):
+    program(script)
+    assert (smi.call(5, nvlink).links, (tmp_path / "calls").read_text()) == (None, "call\n" * 3)
+
+
+def test_a_slow_answer_about_the_links_only_leaves_them_unchecked(program):
+    program('test "$2" != -e || sleep 99')
+    calls = smi.call(1, nvlink=True)
+    (found,) = nvlink_checks.findings(calls, [], [], 0)
+    assert (calls.hang, found.code, "nvlink -e" in found.evidence) == ("", "check_incomplete", True)
 
 
 def test_a_child_that_keeps_the_output_open_is_not_waited_for(program):

@@ -102,6 +102,42 @@ DRIVER_HEALTH = {
     "check_incomplete": warning("Part of the host could not be read, so a fault may be hidden.", "Fix what is quoted."),
 }
 
+# gpu_health_link_severity sets the severity of these.
+DEGRADED_LINKS = {
+    "nvlink_degraded": warning(
+        "The GPU has lost part of its NVLink bandwidth, so jobs that span GPUs are slow or fail.",
+        "Reboot the host when it is idle; if that does not help, have the board or the bridge inspected.",
+        HARDWARE,
+    ),
+    "nvlink_errors": warning(
+        "One of the GPU's NVLinks counts far more errors than the others, and may be failing.",
+        "Reboot the host when it is idle; if the errors come back, have the board or the bridge inspected.",
+        HARDWARE,
+    ),
+    "nvlink_setup_failed": warning(
+        "The driver failed to discover or train NVLinks during this boot, so jobs that span GPUs may hang.",
+        "Reboot the host when it is idle; if that repeats, have the board inspected.",
+        HARDWARE,
+    ),
+    "network_port_down": warning(
+        "An InfiniBand or RoCE port that should be up is not, so jobs across hosts are slow or fail.",
+        "Check its cable, its switch port and the subnet manager. "
+        "If it is out of use on purpose, run control.yml with baremetal_gpu_action=accept_hardware.",
+        HARDWARE,
+    ),
+    "network_port_slow": warning(
+        "An InfiniBand or RoCE port runs below its rate, and holds back every job that crosses it.",
+        "Reseat or replace its cable. If that rate is meant, run control.yml with "
+        "baremetal_gpu_action=accept_hardware.",
+        HARDWARE,
+    ),
+    "network_port_unstable": warning(
+        "An InfiniBand or RoCE port keeps losing its link, or damages packets.",
+        "Clean or replace its cable; then run control.yml with baremetal_gpu_action=accept_hardware to count afresh.",
+        HARDWARE,
+    ),
+}
+
 HARDWARE_HEALTH = {
     "gpu_missing": fatal(
         "A GPU has dropped out.",
@@ -154,6 +190,11 @@ HARDWARE_HEALTH = {
     ),
     "pcie_link_narrowed": warning(
         "The GPU has fewer PCIe lanes than it can use.", "Unless its slot is that narrow, reseat the card.", HARDWARE
+    ),
+    **DEGRADED_LINKS,
+    "peer_traffic_hindered": warning(
+        "A PCIe setting slows or breaks direct copies between GPUs, or between a GPU and a network adapter.",
+        "Switch ACS off in the firmware, or run `setpci -s PORT ECAP_ACS+0x6.w=0000` for each port at every boot.",
     ),
     "gpu_unreadable": warning(
         "Some of the GPU's readings fail.", "Watch the kernel log; reboot the host when it is idle.", HARDWARE

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ....module_utils.basics.codes.entry import REBOOT
 from ....module_utils.basics.findings import Finding, Refusal, finding
 from ....module_utils.maintenance import operation as phases
 from ....module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
@@ -33,7 +32,7 @@ def _check(step: PhaseContext, operation: Operation) -> Progress:
     if host.host_status.booting and not late:
         return Progress(operation, waits.BOOT)
     findings = [] if operation.purpose == FIRST_INSTALL else host.findings()
-    lingering = [each.code for each in findings if each.kind == REBOOT]
+    lingering = [each.code for each in findings if each.wants_reboot]
     operation, faults = replace(operation, lingering=lingering), gate.faults(operation, findings)
     if faults and faults[0].code in gate.SLOW_TO_CLEAR and not late:
         return Progress(operation, Wait(f"the fabric: {faults[0].evidence}", waits.BOOT_TIMEOUT))

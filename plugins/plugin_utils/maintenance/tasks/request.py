@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....module_utils.basics import serial
-from ....module_utils.basics.codes.entry import REBOOT, WARNING
+from ....module_utils.basics.codes.entry import WARNING
 from ....module_utils.basics.findings import Finding, finding, some
 from ....module_utils.maintenance.operation import MODES, SAFE
 from ....module_utils.maintenance.request_queue import Request, batch_of
@@ -106,7 +106,7 @@ def _called_for(state: HostState, boot: str, on_reboot_required: bool) -> Reques
         return Request(f"reboot-required-{host_status.reboot_required}", SAFE, "/var/run/reboot-required exists")
     # What has outlived one reboot would outlive the next.
     findings = state.health.findings if state.health else []
-    codes = {each.code for each in findings if each.kind == REBOOT and not each.waived} - {*host_status.queue.lingering}
+    codes = {each.code for each in findings if each.wants_reboot and not each.waived} - {*host_status.queue.lingering}
     codes.discard("driver_kernel_fault")  # The node may well be serving, so that reboot is the user's to ask for.
     return Request(f"findings-{boot}", SAFE, f"Found {some(sorted(codes))}") if codes else None
 
