@@ -326,6 +326,36 @@ def test_uninstalling_waits_too(host, apply, work):
     assert (host.restarts, host.texts()) == (1, before)
 
 
+@pytest.mark.parametrize("place", ["config.toml", "site.toml"], ids=["self-import", "sibling-import"])
+def test_an_operators_old_handler_behind_a_pattern_that_matches_the_root(host, place):
+    imports = f'imports = ["{host.root.parent}/*.toml"]\n'
+    old = (
+        f'{RUNC}{RUNC_OPTIONS}SystemdCgroup = true\n{NVIDIA}{NVIDIA_OPTIONS}BinaryName = "/usr/local/nvidia/runtime"\n'
+    )
+    host.write(imports)
+    host.write(imports + old if place == host.root.name else old, host.root.with_name(place))
+    runc = filled(host.handler("runc"))
+    host.converge()
+    assert (host.handler()["options"]["BinaryName"], filled(host.handler("runc"))) == (BINARY, runc)
+
+
+def test_cri_disabled_by_a_short_name_that_version_2_rejects(host):
+    host.root.write_text('version = 2\ndisabled_plugins = ["cri"]\n')
+    before = host.texts()
+    with pytest.raises(Refusal, match=r"disabled.plugin"):
+        host.ensure()
+    assert host.texts() == before
+
+
+def test_a_versionless_file_keeps_its_old_default_runtime(host):
+    old = '[plugins.cri.containerd.default_runtime]\nruntime_type = "io.containerd.runtime.v1.linux"\n'
+    host.root.write_text(old)
+    default = host.runtimes()["default_runtime_name"]
+    host.converge()
+    assert (host.handler()["options"]["BinaryName"], host.runtimes()["default_runtime_name"]) == (BINARY, default)
+    assert "io.containerd.runtime.v1.linux" in host.root.read_text()
+
+
 @pytest.mark.parametrize(
     "name",
     [
