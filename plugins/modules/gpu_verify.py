@@ -133,8 +133,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.basics import entry, serial
-from ..module_utils.host.observation import observe
+from ..module_utils.basics import entry, record, serial
+from ..module_utils.host.observation import Observation, observe
 from ..module_utils.verify import options, verification
 
 
@@ -143,14 +143,20 @@ def work(given: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     if check_mode and action != "result":
         return {"changed": False, "skipped": True, "msg": "Check mode runs nothing on the GPUs.", "findings": []}
     if action == "run":
-        return {"changed": False, **serial.dump(verification.verify(request, observe()))}
+        return {"changed": False, **serial.dump(verification.verify(request, _at_rest()))}
     changed = False
     if action == "start":
-        changed = verification.start(request, observe(), run_id)
+        changed = verification.start(request, _at_rest(), run_id)
     elif action == "stop":
         changed = verification.stop(run_id)
     verdict = verification.result(run_id)
     return {"changed": changed, **(serial.dump(verdict) if verdict else {"status": "running", "findings": []})}
+
+
+def _at_rest() -> Observation:
+    """Wait for any change to end. A GPU whose driver is being replaced would fail the probe."""
+    with record.opened(writable=True):
+        return observe()
 
 
 def main() -> None:

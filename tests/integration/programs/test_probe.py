@@ -9,9 +9,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from ansible_collections.baremetal.gpu.plugins.module_utils.basics import record
 from ansible_collections.baremetal.gpu.plugins.module_utils.health import kernel_log
-from ansible_collections.baremetal.gpu.plugins.module_utils.host import pci
-from ansible_collections.baremetal.gpu.plugins.module_utils.verify import children, failures, probe, targets
+from ansible_collections.baremetal.gpu.plugins.module_utils.host import pci, workload
+from ansible_collections.baremetal.gpu.plugins.module_utils.verify import (
+    children,
+    failures,
+    probe,
+    runs,
+    targets,
+    verification,
+)
+from ansible_collections.baremetal.gpu.plugins.module_utils.verify.model import Request
+from builders import observation
 from lab import libcuda, profiles
 from lab.guest import smi_report
 from lab.shell import CHECKOUT
@@ -278,6 +288,27 @@ def test_a_mistake_of_the_probes_own_is_a_finding(host, monkeypatch):
     assert outcomes(probe.measure("quick")) == [("not_run", "probe_failed")]
     monkeypatch.setattr(targets, "find", lambda: time.sleep(-1))
     assert [each.code for each in probe.measure("quick").findings] == ["probe_failed"]
+
+
+def test_what_it_measures_is_judged_against_a_baseline(host, monkeypatch):
+    monkeypatch.setattr(record, "PATH", host.root / "lib/record.json")
+    monkeypatch.setattr(record, "LOCK", host.root / "lock")
+    monkeypatch.setattr(record, "require_root", lambda: None)
+    monkeypatch.setattr(runs, "LOCK", host.root / "run")
+    monkeypatch.setattr(workload, "observe", workload.Workload)
+    monkeypatch.setattr(workload, "VERIFICATION", "verify_in_test")
+    host.build()
+    before = verification.verify(Request(), observation())
+    assert (before.status, before.findings) == ("passed", [])
+    for faults, status, code in [
+        ({"cuda_wrong": ""}, "failed", "cuda_wrong_answer"),
+        ({"cuda_slow": "30%"}, "failed", "gpu_slower_after_change"),
+        ({"cuda_start_error": "error803"}, "failed", "cuda_lost_in_change"),
+        ({"cuda_ptx_refused": ""}, "unverified", "probe_ptx_refused"),
+    ]:
+        host.build(**faults)
+        after = verification.verify(Request(baseline=before.measurement, tolerance=10), observation())
+        assert (after.status, after.findings[0].code) == (status, code)
 
 
 def test_it_runs_after_the_modules_archive_is_gone(host):
