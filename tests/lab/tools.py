@@ -71,14 +71,14 @@ def mmdebstrap(*arguments: str | Path) -> None:
     run(*AS_ROOT, *environment_for(root), "mmdebstrap", keyring, as_root, *arguments)
 
 
-def suite_package(suite: str, package: str) -> Path:
+def suite_package(suite: str, package: str, components: str = "main") -> Path:
     """Return a folder with one package of a Debian release, whichever release the machine runs."""
     target = CACHE / f"{package}-{suite}"
     if not target.exists():
         say(f"downloading {package} from Debian {suite}")
         partial = target.with_suffix(".partial")
         run(*AS_ROOT, "rm", "-rf", partial)
-        mmdebstrap("--variant=extract", f"--include={package}", suite, partial)
+        mmdebstrap("--variant=extract", f"--components={components}", f"--include={package}", suite, partial)
         partial.rename(target)
     return target
 

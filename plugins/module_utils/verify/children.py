@@ -65,7 +65,7 @@ class Child:
         """Wait until it has let go of the GPU. One that is stuck in the kernel is left behind."""
         with suppress(OSError):
             self._input.close()
-        commands.finish(self._process, 0 if self._hung else TIME_TO_EXIT)
+        self._hung = commands.finish(self._process, 0 if self._hung else TIME_TO_EXIT) is None
         self._output.close()
         self._errors.close()
 

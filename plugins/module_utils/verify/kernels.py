@@ -8,7 +8,6 @@ CHAINS, PAIRS = 8, 8
 FLOPS_PER_ROUND = CHAINS * PAIRS * 2 * 2
 # With these, two fused multiply-adds take x to PIVOT - x and then to x + 1, and most of its bits change on the way.
 PIVOT = 0x555555
-MOST_ROUNDS = 1 << 20
 
 # The driver compiles this text for whichever GPU it has, from Maxwell on.
 HEADER = """
@@ -207,6 +206,6 @@ def known_answers(rounds: int) -> list[int]:
 
 
 def arithmetic_answers(rounds: int, launches: int) -> list[int]:
-    """The same for that many launches on zeroed output. Up to MOST_ROUNDS, each value stays below 2**24."""
+    """The same for that many launches on zeroed output. For a million rounds, each value stays below 2**24."""
     each = (CHAINS * (thread * CHAINS + PAIRS * rounds) + sum(range(CHAINS)) for thread in range(THREADS))
     return [(launches * total) & WORD for total in each]

@@ -15,7 +15,7 @@ from ..basics.findings import Finding, Refusal, finding, quote, some
 from ..host import kernel_module, pci
 from . import failures, targets
 from .children import DIGEST, Child
-from .model import BROKEN, BURN_IN, NOT_RUN, QUICK, RIGHT, Device, Measurement
+from .model import BROKEN, BURN_IN, FAULTED, HUNG, NOT_RUN, QUICK, RIGHT, WRONG, Device, Measurement
 from .targets import Target
 from .watch import Watch
 
@@ -148,7 +148,7 @@ def _load(trials: Sequence[Trial], seconds: int, watch: Watch) -> None:
 
 
 def _copy_to_peers(trials: Sequence[Trial], present: Sequence[Target], cleanup: ExitStack) -> None:
-    """Each GPU in turn copies to its two neighbours. A failure may be either end's, so it is only a warning."""
+    """Each GPU in turn copies to its two neighbours."""
     failed = {each.target.uuid for each in trials if each.outcome != RIGHT}
     for trial in (each for each in trials if each.outcome == RIGHT and not each.target.is_instance):
         ring = [each for each in present if each.name == trial.target.name]
@@ -163,8 +163,14 @@ def _copy_to_peers(trials: Sequence[Trial], present: Sequence[Target], cleanup: 
         _end([copier])
         if sound == peers:  # The other neighbour may be the far one, whose figure would look like a loss.
             trial.figures.update(copier.figures)
-        for cause in copier.findings:
-            trial.findings.append(finding("peer_copy_failed", cause.evidence, gpu=trial.target.address))
+        if copier.outcome in (WRONG, FAULTED, HUNG):  # Either end may be at fault, or the host's PCIe settings.
+            trial.findings.append(finding("peer_copy_failed", copier.findings[0].evidence, gpu=trial.target.address))
+        else:
+            trial.findings += copier.findings
+        if copier.outcome == BROKEN:
+            trial.outcome = BROKEN
+        if copier.outcome == HUNG:  # Each further copy could leave another stuck process.
+            return
 
 
 def _share_out(watch: Watch, trials: Sequence[Trial]) -> list[Finding]:

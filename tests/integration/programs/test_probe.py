@@ -238,6 +238,12 @@ def test_a_failed_peer_copy_is_only_a_warning(host):
     assert outcomes(probe.measure("standard")) == [("right",), ("wrong", "cuda_copy_wrong")]
 
 
+def test_an_nvlink_error_in_a_peer_copy_is_the_drivers_own_verdict(host, steps):
+    gpus = host.build(2).machine.gpus
+    steps[1]["end"] = lambda _child: host.build(2, cuda_kernel_error="error220")
+    assert outcomes(probe.measure("standard", only=[gpus[0].uuid])) == [("broken", "cuda_nvlink_error")]
+
+
 def test_a_burn_in_reports_heat_that_has_passed_by_its_end(host, steps, monkeypatch):
     monkeypatch.setattr(probe, "SAMPLE_INTERVAL", 2)
     host.build()
