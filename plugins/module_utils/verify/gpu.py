@@ -5,10 +5,11 @@ from __future__ import annotations
 import ctypes
 import re
 from collections.abc import Callable
+from typing import Any
 
 from . import cuda, kernels
 
-TYPES = {"u64": ctypes.c_uint64, "u32": ctypes.c_uint32, "f32": ctypes.c_float}
+TYPES: dict[str, Any] = {"u64": ctypes.c_uint64, "u32": ctypes.c_uint32, "f32": ctypes.c_float}
 PARAMETERS = {
     name: [TYPES[kind] for kind in re.findall(r"\.param \.(\w+)", listed)]
     for name, listed in re.findall(r"\.entry (\w+)\(([^)]*)\)", kernels.PTX)
