@@ -67,7 +67,7 @@ class Sign(Enum):
     FATAL_PCIE_ERROR = b"nvidia", rb"nvidia \S+ (?:AER: )?PCIe Bus Error: severity=Uncorrect\w+ \(Fatal\)"
     AMD_IOMMU_FAULT = b"AMD-Vi: ", rb"nvidia \S+ AMD-Vi: Event logged \[IO_PAGE_FAULT|IO_PAGE_FAULT device="
     INTEL_IOMMU_FAULT = b"DMAR: ", rb"DMAR: \[DMA [^\]\n]*\] Request device"
-    IN_THE_DRIVER = rb"\[nvidia", rb"(?m)^(?:\[[^\]\n]*\])? *(?:RIP: 0010:|pc : )?[\w.]+\+0x\w+/0x\w+ \[nvidia\w*\]"
+    IN_THE_DRIVER = b"nvidia", rb"(?m)^(?:\[[^\]\n]*\])? *(?:RIP: 0010:|pc : )?[\w.]+\+0x\w+/0x\w+ \[nvidia\w*\]"
     """A frame of a crash's or a hang's trace. Those with a question mark are only leftovers on the stack."""
 
 
@@ -147,7 +147,8 @@ class Reader:
         present = {word for word in {sign.value[0] for sign in Sign} if re.search(word, piece)}
         for sign in (each for each in Sign if each.value[0] in present):
             if sign is Sign.IN_THE_DRIVER:
-                self._find_traces(previous + b"\n" + piece, len(previous))
+                if b" [nvidia" in piece:
+                    self._find_traces(previous + b"\n" + piece, len(previous))
                 continue
             for found in islice(re.finditer(sign.value[1], piece), MOST_EVENTS - self._seen[sign]):
                 self._seen[sign] += 1
