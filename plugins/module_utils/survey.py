@@ -9,18 +9,20 @@ from typing import Any
 from .basics import record, serial
 from .basics.entry import attempt
 from .containerd import inspection
+from .dcgm import ensure as dcgm
 from .driver import ensure as driver
 from .driver.request import Request as DriverRequest
 from .health.assess import assess
 from .health.request import Request as HealthRequest
 from .host import observation
 from .maintenance import host_status
+from .packages.options import Mirror
 from .pools import offers
 from .pools.status import Configuration, PoolStatus, Spec
 from .slurm import install as slurm
 from .toolkit import ensure as toolkit
 
-COMPONENTS = ("driver", "toolkit", "containerd", "slurm", "health")
+COMPONENTS = ("driver", "toolkit", "containerd", "slurm", "dcgm", "health")
 
 
 def survey(options: dict[str, Any]) -> dict[str, Any]:
@@ -52,6 +54,7 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
         "toolkit": lambda each: toolkit.ensure(toolkit.Request.from_options(each), excusing(each), stored, apply=False),
         "containerd": lambda each: inspection.answer(each["executable"], each["config"], work, inspect),
         "slurm": lambda each: slurm.inspect(each["digest"], host.workload),
+        "dcgm": lambda each: dcgm.ensure(Mirror.from_options(each), excusing(each), stored, apply=False),
         "health": lambda each: serial.dump(assess(host, HealthRequest.from_options(each), inspect)),
     }
     for name, each in given.items():

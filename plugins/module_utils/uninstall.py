@@ -1,4 +1,4 @@
-"""Removing the driver, the toolkit and the host's record."""
+"""Removing the driver, the toolkit, DCGM and the host's record."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from .basics import commands, files, record, systemd
 from .basics.findings import Refusal, finding, some
 from .basics.outcome import Outcome
 from .basics.record import Record
+from .dcgm import ensure as dcgm
 from .driver import daemons
 from .driver.kernel_side import KernelSide
 from .host.observation import Observation
@@ -31,9 +32,12 @@ def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
         return outcome.result()
     manager = managers.for_system(host.system)
     toolkit, driver = Pinned("toolkit", manager, stored), Pinned("driver", manager, stored)
-    # Both get a dry run first, so that a refusal of either finds the host whole.
+    # All get a dry run first, so that a refusal of any finds the host whole.
+    dcgm.remove(host, stored, Outcome(), apply=False)
     toolkit.remove(Outcome(), apply=False)
-    if driver.remove(Outcome(), apply=False) and apply and not _unload():
+    driver_goes = driver.remove(Outcome(), apply=False)
+    dcgm.remove(host, stored, outcome, apply)
+    if driver_goes and apply and not _unload():
         evidence = "The driver's module is still in use, and stays loaded."
         outcome.findings.append(finding("change_deferred", evidence, remedy="Reboot the host."))
     if toolkit.remove(outcome, apply) and apply:

@@ -27,6 +27,9 @@ options:
   slurm:
     description: The digest of Slurm's programs.
     type: dict
+  dcgm:
+    description: Every option of M(baremetal.gpu.nvidia_dcgm).
+    type: dict
   pool:
     description: The pool as it is declared. With it, the driver and the toolkit follow the host's copy of that pool.
     type: dict
@@ -35,7 +38,7 @@ options:
     type: bool
     default: false
   secrets:
-    description: The secret options of the driver and the toolkit, kept apart so that only they are hidden.
+    description: The secret options of each component, kept apart so that only they are hidden.
     type: dict
     default: {}
   health:

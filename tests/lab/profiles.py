@@ -36,6 +36,7 @@ FAULTS = {
     "overheating": "hardware thermal slowdown",
     "link_narrowed": "PCIe runs at x4",
     "fabric_down": "the fabric stays In Progress",
+    "dcgm_sram_threshold": "DCGM's diagnostic asks for the GPU to be isolated",
     "mig_enabled": "MIG mode is on",
     "module_rejected": "the kernel rejects the module's key",
     "module_build_fails": "the DKMS build fails",

@@ -1,4 +1,4 @@
-"""Carrying out decisions about one component's pinned packages, the driver's or the toolkit's."""
+"""Carrying out decisions about one component's pinned packages, such as the driver's."""
 
 from __future__ import annotations
 
@@ -45,10 +45,19 @@ class Pinned:
         self.sets = recorded(record, component)
         self._record = record
 
-    def carry_out(self, move: Move, target: PackageSet, catalogue: Catalogue, outcome: Outcome, apply: bool) -> None:
+    def carry_out(
+        self,
+        move: Move,
+        target: PackageSet,
+        catalogue: Catalogue,
+        outcome: Outcome,
+        apply: bool,
+        adds_source: bool = True,
+    ) -> None:
         """Report the move, and make it if `apply` is set."""
+        source = catalogue if adds_source else None
         if move is Move.INSTALL:
-            pending = self.pending_files(target, catalogue)
+            pending = self.pending_files(target, source)
             outcome.changes.append(f"install {self.component} {target.version}")
             plans.show(self.component, target, self.removing(target), self.installed, outcome)
             outcome.show_files(pending)
@@ -59,7 +68,7 @@ class Pinned:
         active, staged = self.sets.active, target if move is Move.STAGE else None
         # Until its maintenance, a staged set's repository is none of the host's business.
         same_source = active is not None and active.source == target.source
-        pending = self.pending_files(active, catalogue if same_source else None)
+        pending = self.pending_files(active, source if same_source else None)
         outcome.show_files(pending)
         if loose := [
             name

@@ -55,7 +55,7 @@ class Planner:
         return update
 
     def _protected(self) -> list[str]:
-        pinned = (moves.recorded(self.record, each) for each in ("driver", "toolkit"))
+        pinned = (moves.recorded(self.record, each) for each in ("driver", "toolkit", "dcgm"))
         ours = {name for sets in pinned for each in sets.held for name in (*each.packages, *each.pins)}
         groups = [GROUPS[each] for each in GROUPS if each not in self.policy.also]
         paths = [path for _names, programs in groups for path in map(commands.which, programs) if path]

@@ -24,9 +24,8 @@ def pause(cluster: Cluster, node: Node) -> bool:
 
 
 def restore(cluster: Cluster, node: Node) -> None:
-    """Undo `pause`. A Node that was read since, and was not paused, costs no request."""
-    if node_marks.DCGM_PAUSED in node.annotations:
-        _change(cluster, node, node_marks.dcgm_restoration)
+    """Undo `pause`. The Node is read afresh, and written to only if it is paused."""
+    _change(cluster, node, node_marks.dcgm_restoration)
 
 
 def _change(cluster: Cluster, node: Node, patch_for: Callable[[Node], dict[str, Any] | None]) -> None:

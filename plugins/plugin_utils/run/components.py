@@ -117,6 +117,14 @@ def _apply_slurm(context: Context, state: HostState, _agents: list[str]) -> Resu
     return {**state.plans["slurm"], **context.remote.call("slurm_programs", {"archive": archive})}
 
 
+def _request_dcgm(context: Context, _state: HostState) -> Result | None:
+    return options.without_secrets(options.dcgm(context))[0] if context.settings["gpu_verify_install_dcgm"] else None
+
+
+def _apply_dcgm(context: Context, _state: HostState, agents: list[str]) -> Result:
+    return context.remote.call("nvidia_dcgm", options.dcgm(context, agents))
+
+
 # In the order of applying. They are removed in reverse, so containerd never keeps a handler whose program is gone.
 TABLE = (
     Component(
@@ -147,6 +155,7 @@ TABLE = (
         remove=_remove_containerd,
     ),
     Component("slurm", "gpu_maintenance", _request_slurm, _apply_slurm),
+    Component("dcgm", "gpu_verify", _request_dcgm, _apply_dcgm),
 )
 COMPONENTS = {each.name: each for each in TABLE}
 PACKAGES = tuple(each.name for each in TABLE if each.in_pool)

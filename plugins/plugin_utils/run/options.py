@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils.basics import serial
 from ...module_utils.driver import request as driver
 from ...module_utils.health.waivers import Waiver
-from ...module_utils.packages.options import SECRETS
+from ...module_utils.packages.options import ARGUMENTS, SECRETS
 from ...module_utils.survey import options_for
 from ...module_utils.toolkit import ensure as toolkit
 from ..containerd import runtime
@@ -31,6 +31,12 @@ def packages(context: Context, state: HostState, component: str, agents: Sequenc
         declared = {"version": spec.version, "module_flavour": spec.flavour}
         return options | (declared if component == "driver" else {"version": spec.toolkit})
     return options
+
+
+def dcgm(context: Context, agents: Sequence[str] = ()) -> dict[str, Any]:
+    """DCGM comes from the driver's repository."""
+    options = {name: context.settings[f"nvidia_driver_{name}"] for name in ARGUMENTS}
+    return options | {"excused": [*context.settings["gpu_maintenance_excused"], *agents]}
 
 
 def without_secrets(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:

@@ -53,6 +53,7 @@ def survey(
         judges_version = profile.expect_declared_version and "driver" not in (*parts, *state.results)
         asked[HEALTH] = options.health(context, context.settings["nvidia_driver_version"] if judges_version else "")
     secrets = {name: options.without_secrets(options.packages(context, state, name))[1] for name in PACKAGES}
+    secrets["dcgm"] = secrets["driver"]
     answer = context.remote.call(
         "host_survey", {**asked, "secrets": secrets, "pool": pool, "ask_slurm": profile.ask_slurm}
     )

@@ -85,6 +85,7 @@ VARIABLES = {
     "gpu_verify_level": Variable(parsers.one_of(*LEVELS), STANDARD),
     "gpu_verify_after_maintenance": Variable(parsers.one_of(NO_TEST, *LEVELS), QUICK),
     "gpu_verify_duration": Variable(parsers.seconds, 600),
+    "gpu_verify_install_dcgm": Variable(parsers.boolean, False),
     "gpu_verify_tools": Variable(parsers.any_of("dcgm", "nccl"), []),
     "gpu_maintenance_mode": Variable(parsers.one_of(*MODES), SAFE),
     "gpu_maintenance_reason": Variable(parsers.sentence),

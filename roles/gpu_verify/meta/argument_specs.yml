@@ -36,3 +36,9 @@ argument_specs:
         description:
           - The tools that C(verify.yml) and this role run as well, on hosts that have them.
           - A list of any of V(dcgm) and V(nccl).
+      gpu_verify_install_dcgm:
+        type: raw
+        default: false
+        description:
+          - Whether C(site.yml) installs and holds DCGM, from the driver's NVIDIA repository. C(uninstall.yml) removes it.
+          - A boolean.

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from . import apt_repository, rpm_repository
-from .packages import distributions, nvidia, toolkit
+from .packages import dcgm, distributions, nvidia, toolkit
 from .packages.parts import Package
 from .programs import output
 
@@ -59,7 +59,8 @@ def add_debs() -> None:
     add("distribution", distributions.base())
     add("ubuntu", distributions.ubuntu())
     add("debian", distributions.debian())
-    add("cuda/ubuntu2404/x86_64", [each for version in nvidia.UBUNTU_DRIVERS for each in nvidia.ubuntu_driver(version)])
+    drivers = [each for version in nvidia.UBUNTU_DRIVERS for each in nvidia.ubuntu_driver(version)]
+    add("cuda/ubuntu2404/x86_64", [*drivers, *dcgm.packages()])
     add("cuda/debian13/x86_64", [each for version in nvidia.DEBIAN_DRIVERS for each in nvidia.debian_driver(version)])
     add(
         "libnvidia-container/stable/deb/amd64",

@@ -47,7 +47,7 @@ def test_a_later_run_restores_the_labels_however_often_they_were_paused(engine):
         dcgm_pods.pause(cluster, stale)
     assert ("true" in cluster.node.labels.values(), cluster.patches) == (False, 1)
     for _poll in range(2):
-        dcgm_pods.restore(cluster, cluster.node)
+        dcgm_pods.restore(cluster, stale)
     assert (cluster.node.labels, cluster.node.annotations, cluster.patches) == (labels, {}, 2)
 
 

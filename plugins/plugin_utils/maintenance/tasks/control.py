@@ -15,7 +15,7 @@ from ....module_utils.pools.status import PoolStatus
 from ...cluster import conditions, cordon, ledger
 from ...cluster.api import Cluster, retrying
 from ...cluster.nodes import Node, Nodes
-from ...operator import node_marks
+from ...operator import dcgm_pods, node_marks
 from ...pools import rollouts
 from ...run import options, peers, pool_copies, whole_request
 from ...run.context import Context
@@ -141,6 +141,7 @@ def _leave_pool(context: Context, cluster: Cluster, node: Node) -> None:
 
 def _retire(context: Context, cluster: Cluster, node: Node) -> None:
     _cancel(context, cluster, node)
+    dcgm_pods.restore(cluster, node)
     cluster.patch(node.path, node_marks.retirement(context.settings["baremetal_gpu_label_prefix"]))
 
 

@@ -11,6 +11,7 @@ def base() -> list[Package]:
     return [
         Package("lab-toolchain", "1", {"Provides": "gcc, c-compiler, dpkg-dev"}),
         Package("infiniband-diags", "56.0-1"),
+        Package("lshw", "02.19-2"),
         Package("libvulkan1", "1.4.309.0-1"),
         # For showing that a system upgrade still moves everything else.
         *(Package("bystander", version) for version in "12"),
