@@ -4,7 +4,7 @@ from lab.controller import Controller
 from lab.shell import wait_for
 
 NAME = "datacenter-gpu-manager-4"
-CALLS = "ansible-baremetal.gpu.* Invoked"
+CALLS = "Invoked with"
 
 
 def test_dcgm_is_installed_on_request_runs_on_one_engine_and_is_removed(lab):
@@ -39,7 +39,7 @@ def test_dcgm_is_installed_on_request_runs_on_one_engine_and_is_removed(lab):
     assert host.sh("find /root /tmp /var/tmp -name 'stats_*'").split() == []
 
     # A staged driver of the next CUDA major gets its tests, once no job would suffer.
-    assert ansible.module(host, "nvidia_driver", "--become", version="580", **lab.driver_options)["staged"]
+    assert ansible.module(host, "nvidia_driver", "--become", version="580", **lab.driver_options())["staged"]
     host.start_job()
     assert ("change_deferred" in install().codes, host.packages(NAME)) == (True, ours)
     host.stop_job()
