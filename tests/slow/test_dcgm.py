@@ -19,7 +19,7 @@ def test_dcgm_is_installed_on_request_runs_on_one_engine_and_is_removed(lab):
     def diagnose():
         result = ansible.module(host, "gpu_verify", "--become", level="quick", tools=["dcgm"])
         codes = {each["code"] for each in result["findings"] if each["code"].startswith(("dcgm", "tool"))}
-        return result["status"] == "failed", codes
+        return result["status"] == "failed", [each["status"] for each in result["tools"]], codes
 
     untouched = host.snapshot()
     assert ("lshw" in install("--check", "--diff").output, host.snapshot()) == (True, untouched)
@@ -30,11 +30,11 @@ def test_dcgm_is_installed_on_request_runs_on_one_engine_and_is_removed(lab):
     calls = host.log_count(CALLS)
     assert (install().changes, host.log_count(CALLS) - calls) == (0, 1)
 
-    assert diagnose() == (False, set())
+    assert diagnose() == (False, ["passed"], set())
     host.sh("systemctl daemon-reload && systemctl enable --now nvidia-dcgm")
     wait_for("DCGM's engine", lambda: host.succeeds("dcgmi discovery --list"))
     host.set_faults(dcgm_sram_threshold="0000:ca:00.0")
-    assert diagnose() == (True, {"dcgm_failed"})
+    assert diagnose() == (True, ["failed"], {"dcgm_failed"})
     assert host.sh("cat /run/lab/dcgm-engines").split() == ["embedded", "service"]
     assert host.sh("find /root /tmp /var/tmp -name 'stats_*'").split() == []
 
