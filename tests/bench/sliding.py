@@ -49,7 +49,7 @@ def roll_out(lab, hosts):
 
 
 def length_of(order):
-    """A planner that knows the future and costs nothing: a canary, then each window as soon as it can start."""
+    """A planner that knows the future and costs nothing: a canary, then each maintenance as soon as it can start."""
     (outage, job), *rest = order
     slots = [job + outage] * LIMIT
     for outage, job in rest:

@@ -1,4 +1,4 @@
-"""A cluster of three nodes: the unchanged run, and what the collection adds to each node's window in a rollout."""
+"""A cluster of three nodes: the unchanged run, and what the collection adds to each node's maintenance in a rollout."""
 
 import subprocess
 import time
@@ -48,8 +48,8 @@ def measure(lab):
 
 def overhead(host, seen):
     states = [(at, *rest) for at, name, *rest in seen if name == node_name(host)]
-    cordoned = next(at for at, closed, _boot, _gpus in states if closed)
-    returned = next(at for at, closed, _boot, _gpus in states if at > cordoned and not closed)
+    cordoned = next(at for at, is_cordoned, _boot, _gpus in states if is_cordoned)
+    returned = next(at for at, is_cordoned, _boot, _gpus in states if at > cordoned and not is_cordoned)
     boot_id = host.boot_id()
-    serving = next(at for at, _closed, boot, gpus in states if boot == boot_id and gpus not in ("", "0"))
+    serving = next(at for at, _cordoned, boot, gpus in states if boot == boot_id and gpus not in ("", "0"))
     return returned - cordoned - apt_seconds(host) - (serving - reboot_began(host))

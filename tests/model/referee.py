@@ -45,8 +45,8 @@ class Referee:
         elif cordoned and not was_cordoned:
             self._take(host)
         elif was_cordoned and not cordoned:
-            assert not host.going_down, f"{host.name} is reopened while it shuts down"
-            assert not host.up or host.is_fit or self.world.control_plane, f"{host.name} is reopened sick"
+            assert not host.going_down, f"{host.name} is uncordoned while it shuts down"
+            assert not host.up or host.is_fit or self.world.control_plane, f"{host.name} is uncordoned sick"
             self._release(host)
 
     def recorded(self, host):

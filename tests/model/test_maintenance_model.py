@@ -181,7 +181,7 @@ def test_immediate_mode_gives_a_job_that_ignores_sigterm_ten_minutes(cluster):
         assert 595 < world[1].reboots[0] - stubborn.signalled < 660
 
 
-def test_a_job_that_lands_just_before_the_cordon_reopens_the_node():
+def test_a_job_that_lands_just_before_the_cordon_lifts_it_again():
     with fleet(size=1) as world:
         (host,) = world
         host.node.job_races_cordon = True
@@ -224,7 +224,7 @@ def test_runs_of_one_name_that_start_together_tell_their_slots_apart():
 
 
 @pytest.mark.parametrize("has_service", [False, True], ids=["empty", "evicting"])
-def test_an_api_outage_only_pauses_a_window(has_service):
+def test_an_api_outage_only_pauses_a_maintenance(has_service):
     struck = set()
 
     def lose_the_api(world):
@@ -250,7 +250,7 @@ def test_an_api_outage_only_pauses_a_window(has_service):
 
 
 @pytest.mark.parametrize("has_service", [False, True], ids=["empty", "evicting"])
-def test_each_event_of_a_window_is_recorded_once_and_in_order(has_service):
+def test_each_event_of_a_maintenance_is_recorded_once_and_in_order(has_service):
     with fleet(size=1) as world:
         if has_service:
             Work(world[0], SERVICE)
@@ -259,7 +259,7 @@ def test_each_event_of_a_window_is_recorded_once_and_in_order(has_service):
         assert reasons == ["RebootRequested", "CordonedForReboot", "Rebooting", "RebootCompleted"]
 
 
-def test_an_idle_nodes_window_makes_no_call_that_it_can_spare():
+def test_an_idle_nodes_maintenance_makes_no_call_that_it_can_spare():
     with fleet(size=1) as world:
         (host,) = world
         world.start("reboot")

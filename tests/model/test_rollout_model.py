@@ -124,7 +124,7 @@ def test_a_worker_that_was_left_behind_cannot_go_on_with_an_aborted_rollout():
 
 
 @with_and_without_cluster
-def test_the_window_slides_past_a_slow_node_and_takes_idle_nodes_first(cluster):
+def test_the_rollout_moves_past_a_slow_node_and_takes_idle_nodes_first(cluster):
     with pool(size=7, cluster=cluster, limit=2) as world:
         busy, canary, slow, *others = world
         job, slow.boot_seconds = busy.start_job(2500), 1700
@@ -175,7 +175,7 @@ def test_a_node_that_cannot_be_restored_is_parked_after_two_reboots():
 
 @with_and_without_cluster
 @pytest.mark.parametrize("mode", MODES)
-def test_a_fault_from_before_the_window_does_not_blame_the_revision(mode, cluster):
+def test_a_fault_from_before_the_maintenance_does_not_blame_the_revision(mode, cluster):
     with pool(size=2, cluster=cluster, gpu_maintenance_mode=mode) as world:
         world[0].faults = ["inforom_corrupt"]
         assert world.run("rollout").findings == {"gpu-000": ["inforom_corrupt"]}
@@ -233,7 +233,7 @@ def test_a_rollback_outranks_the_unchanged_inventory(cluster):
 
 
 @with_and_without_cluster
-def test_deleting_a_pool_drops_its_tickets_and_keeps_what_was_asked_of_its_hosts(cluster):
+def test_deleting_a_pool_drops_its_rollout_requests_and_keeps_what_was_asked_of_its_hosts(cluster):
     with pool(size=2, cluster=cluster, limit=2, ansible_limit="all") as world:
         for host in world:
             Work(host, JOB)

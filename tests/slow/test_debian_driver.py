@@ -22,7 +22,7 @@ def lab():
         yield running
 
 
-def test_install_prove_diagnose_and_uninstall(new_host, controller):
+def test_install_boot_check_diagnose_and_uninstall(new_host, controller):
     host = new_host(profile="m60", system="debian-13")
     host.sh(
         f"rm -r {STAND_INS}; sed -i '/distribution \\/$/d; s,/debian /$,/real-debian /,' /etc/apt/sources.list; "
@@ -40,7 +40,7 @@ def test_install_prove_diagnose_and_uninstall(new_host, controller):
     assert {"nvidia-kernel-dkms", "nvidia-smi", "libcuda1", "nvidia-persistenced"} < set(
         host.sh("apt-mark showhold").split()
     )
-    assert ansible.module(host, "node_reboot", "--check")["changed"], "the next-boot proof passes"
+    assert ansible.module(host, "node_reboot", "--check")["changed"], "the boot check passes"
     assert ansible.playbook("site.yml").changes == 0
 
     # A container cannot boot that kernel, so the real nvidia-smi finds no driver.

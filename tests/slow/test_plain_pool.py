@@ -1,4 +1,4 @@
-"""A pool with no cluster, and what else a window can do. The tests share their hosts, and run in order."""
+"""A pool with no cluster, and what else a maintenance can do. The tests share their hosts, and run in order."""
 
 import json
 from dataclasses import replace
@@ -60,7 +60,7 @@ def test_a_host_outside_the_limit_still_counts_against_the_pools(hosts, ansible)
         assert ansible.playbook("reconcile.yml").changes == 0
 
 
-def test_one_window_takes_a_bad_gpu_out_patches_and_changes_the_toolkit(hosts, ansible, tmp_path):
+def test_one_maintenance_takes_a_bad_gpu_out_patches_and_changes_the_toolkit(hosts, ansible, tmp_path):
     one, two = hosts
     one.set_faults(inforom_corrupt=BAD_GPU)
     (uuid,) = (gpu.uuid for gpu in one.machine.gpus if gpu.address == BAD_GPU)

@@ -23,11 +23,11 @@ def install(tree: Tree) -> None:
 
 
 def of_cases(
-    place: Guest | Tree, cases: Mapping[str, str], question: str = "prove", module_options: str = ""
+    place: Guest | Tree, cases: Mapping[str, str], question: str = "check", module_options: str = ""
 ) -> dict[str, dict[str, Any]]:
     """Run each case's script, and return the first finding for each.
 
-    The question is "prove" for the boot check, "load" to try modprobe as well, "admit" for the check before a change,
+    The question is "check" for the boot check, "load" to try modprobe as well, "admit" for the check before a change,
     or "configure" to write the module's settings.
     """
     arguments = shlex.join([question, NEW_DRIVER, module_options])
@@ -37,7 +37,7 @@ def of_cases(
     return answers
 
 
-def of(place: Guest | Tree, script: str = "", question: str = "prove", module_options: str = "") -> dict[str, Any]:
+def of(place: Guest | Tree, script: str = "", question: str = "check", module_options: str = "") -> dict[str, Any]:
     return of_cases(place, {"": script}, question, module_options)[""]
 
 

@@ -22,7 +22,7 @@ def place(cluster: Cluster, node: Node, operation: Operation) -> None:
         and operation.is_in_maintenance
         and not operation.rebooted
     ):
-        raise Refusal("host_locked", f"Another run has already closed this window of Node {node.name}.")
+        raise Refusal("host_locked", f"Another run has already ended this maintenance of Node {node.name}.")
     note = node.note(ANNOTATION)
     if not node.cordoned or (note and note.get("turn", 0) < operation.turn):
         own = {"operation": operation.id, "turn": operation.turn, "reason": operation.reason}
@@ -36,7 +36,7 @@ def restore(cluster: Cluster, node: Node, operation: Operation) -> None:
 
 
 def lift(cluster: Cluster, node: Node, token: int) -> None:
-    """Lift the cordon of this turn or an earlier one, and keep stale workers from placing it again."""
+    """Lift the cordon of this fencing token or an earlier one, and keep stale workers from placing it again."""
     ended, note = {LAST_MAINTENANCE: {"turn": token}} if token > _ended_token(node) else {}, node.note(ANNOTATION)
     if is_for_maintenance(node) and note.get("turn", 0) <= token:
         _change(cluster, node, bool(_parking(note)), {ANNOTATION: _parking(note) or None, **ended})

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 DAY = 24 * 3600
 
 
-def name(subject: str, pending: Iterable[str], served: Iterable[str], any_silent: bool, now: int) -> str:
-    """Return the name that hosts still have for this subject, or a new one."""
-    prefix = f"run-{hashlib.sha256(subject.encode()).hexdigest()[:8]}-"
+def name(topic: str, pending: Iterable[str], served: Iterable[str], any_silent: bool, now: int) -> str:
+    """Return the name that hosts still have for this topic, or a new one."""
+    prefix = f"run-{hashlib.sha256(topic.encode()).hexdigest()[:8]}-"
 
     def times(batches: Iterable[str]) -> list[int]:
         return [int(at) for each in batches if (at := each.removeprefix(prefix)) != each and at.isdigit()]

@@ -23,23 +23,23 @@ KEPT_WHEN_PARKED = (
 
 @dataclass(frozen=True)
 class DesiredState:
-    """What stands against a node now, and which of it this run may start."""
+    """What is asked of a node now, and which of it this run may start."""
 
     requests: Sequence[Request] = ()
     rollout: str = ""
-    """The rollout whose tickets count."""
+    """The rollout whose requests count."""
     purposes: Sequence[str] = EVERYTHING
 
 
 def revise(
     operation: Operation | None, desired: DesiredState, host_status: HostStatus, boot_id: str, now: int
 ) -> Operation | None:
-    """Return what a node without a window should have stored."""
+    """Return what a node that is not in maintenance should have stored."""
     wanted = _wanted(desired, host_status, boot_id, now)
     if not operation:
         return wanted
     if operation.phase == phases.PARKED:
-        # It stays closed until a reboot has made it fit.
+        # It stays cordoned until a reboot has made it fit.
         return replace(wanted, turn=operation.turn, **_kept_when_parked(operation)) if wanted else operation
     if wanted:
         kept = {name: getattr(operation, name) for name in ("id", "turn", "requested", "since", "hooks")}
@@ -51,7 +51,7 @@ def revise(
 
 
 def follow(operation: Operation, desired: DesiredState, host_status: HostStatus) -> Operation | None:
-    """Let an open window follow its requests until it has begun. Return None if they are gone."""
+    """Let a maintenance follow its requests until the change has begun. Return None if they are gone."""
     if operation.purpose == FIRST_INSTALL:
         return operation
     reboots, request = _reboots(desired), _rollout_request(desired, host_status)

@@ -45,7 +45,7 @@ class NodeHandle:
         ]
 
     def occupancy(self, operation: Operation) -> Occupancy:
-        """Take a fresh look. In immediate mode only what was signalled is worth waiting for."""
+        """Poll the schedulers. In immediate mode only what was signalled is worth waiting for."""
         found = [each.occupancy(operation) for each in self.schedulers]
         self._excused = [uid for each in found for uid in each.excused_pods]
         of_host = reboot.gpu_jobs if operation.mode == IMMEDIATE else reboot.jobs

@@ -1,4 +1,4 @@
-"""Planning one round for the whole fleet: which slots change hands, and which hosts are worth a look. Pure."""
+"""Planning one round for the whole fleet: which slots change hands, and which hosts are worth polling. Pure."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .policy import POWER_CYCLE
 from .slots import Allotment, Member, Slot
 from .waits import Wait
 
-# Seconds between looks at a host, at first and at most.
+# Seconds between polls of a host, at first and at most.
 IN_MAINTENANCE, FOR_JOBS = (1, 5), (5, 30)
 WHILE_ITS_KUBELET_TELLS = 30
 """The Node shows when the host and its GPUs are back."""
@@ -21,14 +21,14 @@ WHILE_ITS_KUBELET_TELLS = 30
 
 @dataclass
 class PollState:
-    """What a run's latest look at a host found."""
+    """What a run's latest poll of a host found."""
 
     polled_at: float = 0
-    """0 asks for a look at once."""
+    """0 asks for a poll at once."""
     waiting_for: Wait | None = None
     waiting_since: float = 0
     offered: str = ""
-    """The slot that the look had in hand."""
+    """The slot that the poll had in hand."""
     answered: str = ""
     """The latest slot that was in hand when the host answered."""
     cue: str = ""
@@ -52,7 +52,7 @@ class ManagedNode:
     member: Member
     poll_state: PollState
     cue: str = ""
-    """A digest of what the cluster says about it. A change calls for a look."""
+    """A digest of what the cluster says about it. A change calls for a poll."""
     has_pod_jobs: bool = False
     node_boot_id: str = ""
     node_serves: bool = True
@@ -136,7 +136,7 @@ class Planner:
         return slot.holder != self.run.holder and slot.expires > self.now
 
     def _keep_up(self, node: ManagedNode, slots: dict[str, Slot]) -> None:
-        """Release a slot whose window has closed, and give one to a window that has none."""
+        """Release a slot whose maintenance has ended, and give one to a maintenance that has none."""
         member, operation = node.member, node.member.operation
         slot, is_open = slots.get(member.key), bool(operation and operation.is_in_maintenance)
         if slot and not self._is_foreign(slot) and node.poll_state.answered == slot.name:

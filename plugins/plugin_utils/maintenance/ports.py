@@ -35,7 +35,7 @@ class Host(Protocol):
         """Store the operation, and start installing the staged packages or, after a failure, the previous ones."""
 
     def reboot(self, operation: Operation, permission: Permission) -> None:
-        """Prove the next boot, start it and store the operation, under one lock on the host."""
+        """Run the boot check, start the reboot and store the operation, under one lock on the host."""
 
     def accept_kernel(self, operation: Operation) -> None: ...
 
@@ -74,10 +74,10 @@ class Scheduler(Protocol):
     def cordon(self, operation: Operation) -> None: ...
 
     def evict(self, dry_run: bool) -> list[str]:
-        """Ask what was evictable at the latest look to leave, and return the refusals."""
+        """Ask what was evictable at the latest poll to leave, and return the refusals."""
 
     def terminate(self, grace: int) -> None:
-        """Tell all that the latest look found to end."""
+        """Tell all that the latest poll found to end."""
 
     def revive(self) -> None:
         """Undo what keeps a node that was sick from offering its GPUs."""

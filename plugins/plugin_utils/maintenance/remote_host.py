@@ -29,7 +29,7 @@ class RemoteHost:
     ) -> None:
         self._remote, self._health, self._on_answer = remote, health, on_answer
         self._driver = dict(zip(("driver", "secrets"), driver, strict=True))
-        if known:  # Otherwise the first call must be a look.
+        if known:  # Otherwise the first call must be a poll.
             self.seen, self.host_status = known
         self.changed = False
         self.warnings: list[Finding] = []

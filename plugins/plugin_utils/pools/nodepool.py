@@ -114,7 +114,7 @@ def census(status: PoolStatus, nodes: Sequence[Node]) -> tuple[Json, Json]:
             RECONFIGURATION, False, "AllNodesUpToDate", f"All nodes run revision {status.active}."
         )
     halted = status.rollout and status.rollout.state in (PAUSED, STOPPED) and f"Rollout{status.rollout.state.title()}"
-    message = f"{behind} of {len(nodes)} nodes need a window to run revision {status.active} as declared."
+    message = f"{behind} of {len(nodes)} nodes need maintenance to run revision {status.active} as declared."
     return counts, _condition(RECONFIGURATION, True, halted or "NodesOutdated", message)
 
 

@@ -44,7 +44,7 @@ def version_request(spec: Spec, current: Configuration) -> VersionRequest:
 
 
 def common(requested: VersionRequest, flavour: str, offers: Mapping[str, Offers]) -> list[str]:
-    """Return the drivers that the wish admits and every host can have, oldest first."""
+    """Return the drivers that the requested version admits and every host can have, oldest first."""
     lists = {tuple(each.drivers.get(flavour, ())) for each in offers.values()}
     sets = [{_spelt(requested, package) for package in listed if requested.admits(package)} for listed in lists]
     return sorted(set.intersection(*sets) if sets else (), key=versions.numbers)
@@ -66,7 +66,7 @@ def _newest(
 
 
 def _toolkit(spec: Spec, current: str) -> str:
-    # Whether each host can have it shows when the configuration is tried.
+    # Whether each host can have it shows in the configuration's dry run.
     return spec.toolkit or current or DEFAULT_VERSION
 
 

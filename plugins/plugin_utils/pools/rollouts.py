@@ -18,7 +18,7 @@ def start(status: PoolStatus, holder: str, now: int) -> PoolStatus:
     old = status.rollout if status.rollout and status.rollout.revision == status.active else None
     if status.revision(status.active).bad or (old and old.state in (RUNNING, PAUSED)):
         return status
-    # Under the same id, the tickets of hosts outside this run stay valid.
+    # Under the same id, the rollout requests of hosts outside this run stay valid.
     same = old.id if old and old.state != ABORTED else uuid.uuid4().hex[:12]
     return replace(status, rollout=Rollout(same, status.active, holder, now))
 

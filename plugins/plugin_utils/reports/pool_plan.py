@@ -105,5 +105,5 @@ def _parts(plan: PoolPlan) -> list[str]:
         "\n".join(heading),
         *([table.render(("turn", "host", "would", "blocked_by"), rows)] if rows else []),
         *("\n  ".join([f"Updates of {some(hosts, len(hosts))}:", *lines]) for hosts, lines in plan.updates),
-        *(f"{some(hosts)}, with no window: {changes}." for changes, hosts in alike.items()),
+        *(f"{some(hosts)}, without maintenance: {changes}." for changes, hosts in alike.items()),
     ]

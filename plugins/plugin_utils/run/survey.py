@@ -30,7 +30,7 @@ def survey_with_pool(context: Context, state: HostState, parts: Sequence[str]) -
     declared = manifests.load(context.settings["gpu_node_pool_manifests"])
     state.spec, state.configuration = declaration.spec_of(context.settings, declared), None
     pool: dict[str, Any] = {"name": state.pool, "spec": serial.dump(state.spec), "host": context.host_name}
-    # The stored scouts may have been renamed or left out, so a run's first host always asks for news.
+    # The hosts stored for the release check may have been renamed or left out, so a run's first host always does it.
     pool["leads"] = context.host_name == context.variables["ansible_play_batch"][0]
     answer = survey(context, state, parts, pool)
     if "planned_for" in answer:

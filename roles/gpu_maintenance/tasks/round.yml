@@ -22,7 +22,7 @@
       ansible.builtin.include_tasks: hook.yml
       when: baremetal_gpu_host.hook is defined
   rescue:
-    # The next round must see the failure, to stop the rollout and settle the slot.
+    # The next round must see the failure, to stop the rollout and resolve the slot.
     - name: Keep the host for the summary, unless the failure is not one of ours
       baremetal.gpu.run_report:
         task: keep_host

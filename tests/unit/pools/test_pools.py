@@ -79,7 +79,7 @@ def test_what_each_strategy_promotes_by_itself(strategy, after_an_edit, after_a_
     assert (drivers(heard), drivers(revisions.promote(heard))) == (after_a_release, (MINOR, None))
 
 
-def test_an_edit_takes_a_pending_release_along_and_a_wider_wish_changes_nothing():
+def test_an_edit_takes_a_pending_release_along_and_a_wider_request_changes_nothing():
     assert drivers(edit(pool("580"), AFTER, toolkit="1.20.1")) == (MINOR, None)
     assert drivers(edit(pool(NEW), AFTER, version="580")) == (NEW, None)
     assert drivers(revisions.hear_of_releases(pool(""), {"a": offers(NEW, NEWEST)}, True, 0)) == (NEW, None)

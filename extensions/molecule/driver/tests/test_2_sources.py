@@ -58,7 +58,7 @@ def test_a_transaction_that_would_remove_another_package_is_refused(new_host, co
     result = install(controller, host)
     assert (result["codes"], "would remove theirs" in result["msg"]) == (["package_conflict"], True)
 
-    # The same holds for a package that arrives between staging and the window.
+    # The same holds for a package that arrives between staging and the maintenance.
     host.sh("dpkg --purge theirs")
     assert [install(controller, host, version=version)["failed"] for version in (570, 580)] == [False, False]
     host.write({"/root/theirs/DEBIAN/control": control.replace("Conflicts: dkms", "Depends: nvidia-utils-570")})

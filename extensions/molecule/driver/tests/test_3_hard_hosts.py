@@ -34,7 +34,7 @@ def test_an_adopted_driver_with_no_way_back_changes_source_only_on_request(new_h
     assert set(host.packages("nvidia(?!-container)").values()) == {"580.173.02-1ubuntu1"}
 
 
-def test_a_runfile_driver_is_replaced_only_when_asked_and_in_a_window(new_host, controller):
+def test_a_runfile_driver_is_replaced_only_when_asked_and_in_maintenance(new_host, controller):
     host = new_host()
     uninstaller = '#!/bin/sh\ntest "$1" = --silent && rm /usr/bin/nvidia-smi /usr/bin/nvidia-uninstall\n'
     host.write({"/usr/bin/nvidia-uninstall": uninstaller, "/usr/bin/nvidia-smi": "#!/bin/sh\nexit 9\n"})
@@ -46,7 +46,7 @@ def test_a_runfile_driver_is_replaced_only_when_asked_and_in_a_window(new_host, 
     assert host.succeeds("nvidia-smi; test ! -e /usr/bin/nvidia-uninstall")
 
 
-def test_no_reboot_without_proof(lab, new_host, controller):
+def test_no_reboot_without_a_boot_check(lab, new_host, controller):
     host = new_host()
     ansible, boot = controller(host), host.boot_id()
 

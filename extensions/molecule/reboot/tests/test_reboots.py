@@ -73,10 +73,10 @@ def test_a_condition_waits_for_the_job_across_runs_while_an_idle_node_goes_first
 def test_a_pod_that_lands_just_before_the_cordon_is_waited_for(cluster, hosts, least):
     one = hosts[0]
     # The boot check is the last thing before the cordon, so holding up its reading of the initramfs opens that gap.
-    slow_check = '#!/bin/sh\ntouch /tmp/proving; until [ -e /tmp/go ]; do sleep 0.2; done; exec /usr/bin/gzip "$@"\n'
+    slow_check = '#!/bin/sh\ntouch /tmp/checking; until [ -e /tmp/go ]; do sleep 0.2; done; exec /usr/bin/gzip "$@"\n'
     one.write({"/usr/local/sbin/gzip": slow_check})
     with rebooting(hosts, one=1), least.start("reboot.yml", "--limit=one") as run:
-        wait_for("the proof", lambda: one.succeeds("test -e /tmp/proving"))
+        wait_for("the boot check", lambda: one.succeeds("test -e /tmp/checking"))
         job = Job("late", one).as_pod(cluster)
         one.sh("rm /usr/local/sbin/gzip; touch /tmp/go")
         run.wait_for("waiting for pod default/late")
@@ -105,7 +105,7 @@ def test_a_budget_blocks_and_clearing_the_condition_cancels_a_drain(cluster, hos
     cluster.kubectl("annotate", "node", node_name(two), "baremetal.gpu/reboot-mode-")
 
 
-def test_drain_closes_one_node_at_a_time_and_evicts_only_what_is_interruptible(cluster, hosts, least):
+def test_drain_cordons_one_node_at_a_time_and_evicts_only_what_is_interruptible(cluster, hosts, least):
     one, two, _three = hosts
     jobs = [Job("first", one).as_pod(cluster), Job("second", two).as_pod(cluster, restartPolicy="Always")]
     spot = Job("spot", one).as_pod(cluster, gpus=1, labels={"tier": "spot"})

@@ -150,7 +150,7 @@ def test_the_mig_manager_is_kept_off_a_node_with_mig_of_its_own(cluster, one, an
     assert cluster.get("node", node_name(one))["metadata"]["labels"][MIG_MANAGER] == "false"
 
 
-def test_a_window_applies_a_driver_and_a_mig_layout_and_leaves_a_true_cdi_spec(cluster, one, ansible):
+def test_a_maintenance_applies_a_driver_and_a_mig_layout_and_leaves_a_true_cdi_spec(cluster, one, ansible):
     settings = {"nvidia_driver_version": "580.173.02", "gpu_operator_mig_config": "all-1g.10gb"}
     one.sh("mkdir -p /etc/cdi; cp /run/cdi/nvidia.yaml /etc/cdi/")
     run = ansible.playbook("site.yml", "--limit=one", **settings)

@@ -63,7 +63,7 @@ def _objection(cluster: Cluster | None, state: HostState, node: Node | None) -> 
     ):
         reasons.append(f"it runs GPU pod {some(pods)}")
     if state.operation and state.operation.is_in_maintenance:
-        reasons.append("its maintenance window is open")
+        reasons.append("it is in maintenance")
     return finding("uninstall_refused", f"The host is not idle: {'; '.join(reasons)}.") if reasons else None
 
 

@@ -1,4 +1,4 @@
-"""Waiting for a node, and emptying it. Until its jobs are signalled, all of this can be taken back."""
+"""Waiting for a node, and draining it. Until its jobs are signalled, all of this can be taken back."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ SIGNAL = "signal"
 
 def wait(step: PhaseContext, operation: Operation) -> Progress:
     granted = step.slot is not None and step.slot.operation == operation.id and step.slot.turn > operation.turn
-    if granted and step.slot:  # Used or not, the turn is spent, so no stale worker can use it later.
+    if granted and step.slot:  # Used or not, the fencing token is spent, so no stale worker can use it.
         operation = replace(operation, turn=step.slot.turn)
     vetoes = step.node.vetoes(operation)
     if operation.purpose == FIRST_INSTALL and (reasons := vetoes or _busy_with(step, operation)):
@@ -35,7 +35,7 @@ def wait(step: PhaseContext, operation: Operation) -> Progress:
             return Progress(operation, obstacle)
     if not granted:
         return Progress(operation, waits.SLOT)
-    if operation.mode == SAFE:  # It is idle now, so the check need not lengthen its window.
+    if operation.mode == SAFE:  # It is idle now, so the check need not lengthen its maintenance.
         operation = note_faults(step, operation)
     try:
         step.node.host.prepare(operation)
@@ -98,7 +98,7 @@ def drain_jobs(step: PhaseContext, operation: Operation) -> Progress:
 
 
 def end_jobs(step: PhaseContext, operation: Operation) -> Progress:
-    # The look comes before the cordon is checked, so a stale worker knows no pod of a later turn.
+    # The poll comes before the cordon is checked, so a stale worker knows no pod of a later maintenance.
     found = step.node.occupancy(operation)
     step.node.cordon(operation)
     if not operation.signalled:

@@ -1,4 +1,4 @@
-"""Changing an empty node's packages, and rebooting it."""
+"""Changing a drained node's packages, and rebooting it."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def reboot(step: PhaseContext, operation: Operation) -> Progress:
         if unpatched:
             hooked = step.hook(PATCH, changed, lambda cause: _give_up(step, changed, cause))
             return hooked or Progress(operation, waits.PATCH_TASKS)
-        evidence = "The node is cordoned and empty, but it is the machine that runs Ansible."
+        evidence = "The node is cordoned and drained, but it is the machine that runs Ansible."
         return Progress(changed, finding=finding("reboot_required", evidence, remedy="Reboot, then run again."))
     return _disrupt(step, operation, phases.REBOOTING, step.node.reboot, waits.SHUTDOWN)
 
@@ -57,14 +57,14 @@ def _disrupt(
         action(started, step.node.permission(operation))
     except Refusal as refusal:
         cause = unless_interrupted(refusal)
-        if cause.code == "reboot_refused":  # A job has started since the look above.
+        if cause.code == "reboot_refused":  # A job has started since the poll above.
             return _held_up(step, operation, waits.jobs([], [cause.evidence], excusable=True))
         return _give_up(step, operation, cause)
     return Progress(started, then)
 
 
 def _unless_drained(step: PhaseContext, operation: Operation) -> Progress | None:
-    # Someone may have reopened the node since it was emptied, so its state is established again.
+    # Someone may have uncordoned the node since it was drained, so its state is established again.
     step.node.cordon(operation)
     found = step.node.occupancy(operation)
     if operation.mode == IMMEDIATE or not (found.jobs or found.evictable):
@@ -79,7 +79,7 @@ def _held_up(step: PhaseContext, operation: Operation, by: Wait) -> Progress:
     if operation.phase == phases.REBOOTING:  # A job has inhibited the shutdown, so no reboot is under way.
         untouched = operation.purpose != RECONFIGURE
         operation = step.enter(phases.CORDONED if untouched else phases.CHANGED, operation)
-    if operation.has_begun:  # Its packages and its module may no longer match, so the node stays closed.
+    if operation.has_begun:  # Its packages and its module may no longer match, so the node stays cordoned.
         return Progress(operation, by)
     return Progress(step.enter(phases.CORDONED, operation), replace(by, patient=False))
 

@@ -83,7 +83,7 @@ def _fail(
         if earlier := operation.failure or operation.kernel_failure:  # The first fault says what it is parked for.
             awaits_scheduler = bool(operation.failure and operation.awaits_scheduler)
         return park(step, operation, f"{earlier} Then: {fault}" if earlier else fault, awaits_scheduler)
-    # One more change and one more reboot, in the same window.
+    # One more change and one more reboot, in the same maintenance.
     hooks = {name: at for name, at in operation.hooks.items() if name != CHECK}
     return Progress(
         step.enter(phases.DRAINED, operation, failure=fault, awaits_scheduler=awaits_scheduler, hooks=hooks)
@@ -93,7 +93,7 @@ def _fail(
 def park(step: PhaseContext, operation: Operation, reason: str, awaits_scheduler: bool = False) -> Progress:
     parked = operation if operation.phase == phases.PARKED else step.enter(phases.PARKED, operation)
     parked = replace(parked, parked_because=reason, awaits_scheduler=awaits_scheduler)
-    # Nothing could run anywhere if a cluster's only node stayed closed.
+    # Nothing could run anywhere if a cluster's only node stayed cordoned.
     (step.node.uncordon if step.node.alone else step.node.cordon)(parked)
     for scheduler in step.node.schedulers if parked.rebooted else ():
         scheduler.conclude(parked)

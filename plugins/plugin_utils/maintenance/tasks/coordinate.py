@@ -29,7 +29,7 @@ from ..slots import Member, Slot
 from . import polling, progress, rollout_results
 from .request import pending_reboots
 
-# The role has 9,010 rounds. New windows stop early enough for the open ones to close.
+# The role has 9,010 rounds. Slots stop being granted early enough for each maintenance to end.
 LAST_GRANT, LAST_ROUND = 8000, 9009
 LONGEST_NAP = 15
 
@@ -208,7 +208,7 @@ class Coordinator:
         return any(state.pool == slot.pool for state in self.fleet.values())
 
     def _plan_blind(self, cause: Finding) -> Round:
-        """While the API is away nothing is granted or released. Hosts in a window are still watched."""
+        """While the API is away nothing is granted or released. Hosts in maintenance are still watched."""
         memory, now = self.memory, time.time()
         memory.outage_since = memory.outage_since or now
         held = {each.host for each in memory.slots.values()}
@@ -253,7 +253,7 @@ class Coordinator:
     def _has_work(self, state: HostState, node: Node | None) -> bool:
         allowed, pool = polling.purposes(state), self.pools.get(state.pool)
         if not state.host:
-            return False  # If it is in a window, its slot says so.
+            return False  # If it is in maintenance, its slot says so.
         unseen = not state.poll_state.polled_at
         if state.operation or (unseen and (phases.FIRST_INSTALL in allowed or recovery.is_drained(state.host_status))):
             return True

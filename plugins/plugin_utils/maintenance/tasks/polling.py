@@ -48,7 +48,7 @@ class Poll:
             self.kubernetes = Kubernetes(context.cluster, name, self.host, state.policy, prefix, self.alone)
 
     def step(self, fresh: bool) -> Progress:
-        """With `fresh`, the run's own survey is recent enough for a first look."""
+        """With `fresh`, the run's own survey is recent enough for a first poll."""
         state, host, now, remembered = self.state, self.host, int(time.time()), self.state.operation
         if not fresh or not state.host or state.hook_result or state.touched:
             host.poll(with_health=self._will_need_health())

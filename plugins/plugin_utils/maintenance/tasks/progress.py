@@ -46,7 +46,7 @@ def left_waiting(
 
 def _left_waiting(state: HostState, wait: Wait, pod_jobs: list[Pod] | None) -> Finding:
     since = f" since {timestamp(state.operation.requested)}" if state.operation else ""
-    cordoned = " It is closed to new jobs." if state.operation and state.operation.is_out else ""
+    cordoned = " It is cordoned." if state.operation and state.operation.is_out else ""
     evidence = f"It has been waiting{since}, now for {_blocker(wait, pod_jobs)}.{cordoned}"
     is_busy = not state.poll_state.ready and (pod_jobs or state.has_jobs_of_its_own)
     return finding("host_busy" if is_busy else "maintenance_queued", evidence, remedy=wait.remedy)

@@ -87,13 +87,13 @@ def pending_reboots(state: HostState, node: Node | None) -> list[Request]:
 
 
 def name_batches(
-    fleet: Mapping[str, HostState], pending: Mapping[str, list[Request]], subjects: Iterable[str]
+    fleet: Mapping[str, HostState], pending: Mapping[str, list[Request]], topics: Iterable[str]
 ) -> dict[str, str]:
     unfinished = [each.batch for requests in pending.values() for each in requests]
     unfinished += [batch_of(each) for state in fleet.values() if state.operation for each in state.operation.serving]
     served = [each for state in fleet.values() for each in state.host_status.queue.served]
     any_silent = any(not state.host for state in fleet.values())
-    return {each: batches.name(each, unfinished, served, any_silent, int(time.time())) for each in subjects}
+    return {each: batches.name(each, unfinished, served, any_silent, int(time.time())) for each in topics}
 
 
 def _called_for(state: HostState, boot: str, on_reboot_required: bool) -> Request | None:

@@ -104,7 +104,7 @@ class Labeller:
 
     def _label(self, name: str, node: Node, pool: PoolStatus | None, claim: bool) -> Node:
         state, busy = self.fleet[name], node.name in self.busy
-        # What was seen may be out of date by now, and whoever closes that window labels the node.
+        # What was seen may be out of date by now, and whoever ends that maintenance labels the node.
         if (state.operation and state.operation.is_in_maintenance) or (state.host and _has_rebooted(node, state)):
             return node
         fault = state.fault if claim else next((each for each in _findings(state) if each.fatal), None)

@@ -1,4 +1,4 @@
-"""Queuing a rollout: the packages go to every host, and each host that needs a window gets a ticket."""
+"""Queuing a rollout: the packages go to every host, and each host that needs maintenance gets a request."""
 
 from __future__ import annotations
 
@@ -31,11 +31,10 @@ from .. import rollouts
 def stage(context: Context, state: HostState) -> dict[str, Any]:
     results = [pool_copies.join(context, state)]
     if state.operation and state.operation.has_begun and state.operation.is_in_maintenance:
-        return results[0]  # Only its window may touch its packages.
+        return results[0]  # Only its maintenance may touch its packages.
     results += [applying.apply(context, state, COMPONENTS[name]) for name in PACKAGES]
-    can_go_back = (
-        state.host_status.has_rollback_packages and state.runs_as_observed
-    )  # Adopting packages changes the way back.
+    # Adopting packages changes which are the rollback packages.
+    can_go_back = state.host_status.has_rollback_packages and state.runs_as_observed
     if state.results["driver"]["reboot_required"] and not state.host_status.driver.staged:
         state.findings.append(finding("reboot_required", "The host has not run a driver yet.", remedy="Run site.yml."))
     elif state.host_status.driver.staged and context.apply and not can_go_back:
@@ -57,9 +56,9 @@ def start(context: Context) -> dict[str, Any]:
     fleet, now = context.fleet(), int(time.time())
     nodes = nodes_of(Nodes.of(context.cluster), fleet) if context.cluster else {}
     # Stored batch names are digests of this text, so its form must not change.
-    subject = f"{RECONFIGURE} {context.settings['gpu_maintenance_reason']}"
+    topic = f"{RECONFIGURE} {context.settings['gpu_maintenance_reason']}"
     pending = {name: state.host_status.queue.requests for name, state in fleet.items()}
-    batch = context.settings["gpu_maintenance_request_id"] or name_batches(fleet, pending, [subject])[subject]
+    batch = context.settings["gpu_maintenance_request_id"] or name_batches(fleet, pending, [topic])[topic]
     pools, earlier, rollout_requests = peers.pools(context, fleet), context.registered(POOLS), {}
     statuses = dict(earlier["pools"])
     for name, members in by_pool(fleet).items():
@@ -81,7 +80,7 @@ def _start(status: PoolStatus, members: Mapping[str, HostState], holder: str, no
 
 
 def request_for(context: Context, state: HostState, node: Node | None, batch: str) -> Request | None:
-    """Return the ticket that the host needs, still without its rollout."""
+    """Return the request that the host needs, still without its rollout."""
     if not state.host or state.stopped or (not state.profile.dry_run and state.fault):
         return None
     layout = state.mig_config if node and node.labels.get(MIG_CONFIG) != state.mig_config else ""
@@ -118,5 +117,5 @@ def _new_request(context: Context, state: HostState, held: Request | None) -> Re
         return None if operation and operation.is_in_maintenance and operation.purpose == RECONFIGURE else request
     if held.rollout != request.rollout:
         return request
-    # Under its old id, a window that is open goes on.
+    # Under its old id, a maintenance that is under way goes on.
     return replace(request, id=held.id, patches=held.patches or request.patches)

@@ -152,7 +152,7 @@ def _branch(version: str) -> str:
 
 
 def _at_once(state: HostState) -> list[str]:
-    """Return the changes that need no window."""
+    """Return the changes that need no maintenance."""
     return [change for name in PACKAGES for change in state.plans.get(name, {}).get("changes", [])]
 
 
