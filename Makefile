@@ -4,7 +4,7 @@ VENV := $(CURDIR)/$(if $(CORE),build/venv-$(CORE),.venv)
 READY := $(VENV)/.installed
 NAME ?= default
 # Longest first, since two run at a time.
-QUICK_PARTS := integration-hosts integration-cluster scenario-runtime scenario-doctor unit scenario-default lint sanity
+TEST_PARTS := integration-hosts integration-cluster scenario-runtime scenario-doctor unit scenario-default lint sanity
 SLOW_PARTS := real scenario-driver scenario-lived-in scenario-rollout scenario-reboot scenario-slurm marked-slow
 VM_PARTS = $(or $(PARTS),$(patsubst tests/vm/test_%.py,%,$(wildcard tests/vm/test_*.py)))
 LAB := python -m lab
@@ -15,13 +15,16 @@ OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: demo test test-real test-vm lint sanity unit marked-slow integration-cluster integration-hosts real scenario bench docs clean
+.PHONY: demo quick test test-real test-vm lint sanity pure model unit marked-slow integration-cluster integration-hosts real scenario bench docs clean
 
 demo: $(READY)
 	@$(LAB) demo
 
+quick: $(READY)
+	$(MAKE) --jobs=2 --keep-going --output-sync=target lint pure
+
 test: $(READY)
-	$(SIDE_BY_SIDE) $(QUICK_PARTS)
+	$(SIDE_BY_SIDE) $(TEST_PARTS)
 
 test-real: $(READY)
 	$(SIDE_BY_SIDE) $(SLOW_PARTS)
@@ -48,6 +51,13 @@ sanity: $(READY)
 	@# This needs the git init too: it reads only what git does not ignore, and passes if that is nothing.
 	cd build/sanity/ansible_collections/baremetal/gpu && antsibull-docs lint-collection-docs --plugin-docs . </dev/null
 
+pure: $(READY)
+	pytest tests/unit tests/contract -m "not slow" --ignore=tests/contract/test_ansible_api.py
+
+model: $(READY)
+	pytest tests/model -m "not slow"
+
+# All that needs no lab.
 unit: $(READY)
 	pytest tests/unit tests/model tests/contract tests/integration/programs -m "not slow"
 
