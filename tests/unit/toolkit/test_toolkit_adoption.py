@@ -39,7 +39,7 @@ def plan(monkeypatch):
             pin_files=lambda *_args: {},
         )
         monkeypatch.setattr(ensure.managers, "for_system", lambda _system: manager)
-        monkeypatch.setattr(ensure.refresh, "ensure", lambda *_args: None)
+        monkeypatch.setattr(ensure.refresh, "ensure", lambda *_args, **_options: None)
         record = SimpleNamespace(get=lambda *_args: ours and Sets(PackageSet(ours, whole(ours), whole(ours))))
         defaults = {name: each.get("default") for name, each in ensure.ARGUMENTS.items()}
         return ensure.ensure(ensure.Request.from_options(defaults | options), observation(), record, apply=False)
