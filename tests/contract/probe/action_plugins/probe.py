@@ -46,7 +46,7 @@ class ActionModule(Action):
         return self.play.extra_variables["extra"]
 
     def ask_template(self):
-        return self.play.templar.template(self.play.inventory.groups["parent"]["templated"])
+        return self.play.templar.template(self.variables["templated"])
 
     def ask_groups(self):
         return {name: own["where"] for name, own in self.play.inventory.groups.items() if "where" in own}
