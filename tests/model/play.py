@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 OURS = "baremetal.gpu."
 # Since 2.22, ansible-core converts or drops these keys of a result.
 RESERVED = {"finished", "rc", "attempts", "retries", "results", "exception", "skip_reason"}
-INVENTORY = SimpleNamespace(groups={}, get_host=None)
+INVENTORY = SimpleNamespace(groups={})
 expression = cache(jinja2.Environment().compile_expression)
 
 
