@@ -37,6 +37,7 @@ build_ignore:
   - rollout.yml
   - site.yml
   - uninstall.yml
+  - verify.yml
   - tests/bench
   - tests/contract
   - tests/integration

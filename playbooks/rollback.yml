@@ -31,7 +31,7 @@
                 report_as: rollback
                 earlier_revision: true
                 stage_toolkit: true
-                operations: [reboot, reconfigure]
+                operations: [reboot, reconfigure, verify]
                 default_wait: 3600
               register: baremetal_gpu_host
           rescue:

@@ -9,6 +9,9 @@ gpu_awx_job_templates:
   doctor:
     description: Name what is wrong with the hosts, changing nothing.
     questions: [pattern, fail_on]
+  verify:
+    description: Test that the GPUs of idle hosts compute, and are as fast as they should be.
+    questions: [pattern, level, mode, reason, wait]
   reboot:
     description: Take hosts out of service, reboot them and return them.
     questions: [pattern, mode, reason, wait]
@@ -77,6 +80,13 @@ gpu_awx_questions:
     type: multiplechoice
     choices: [pause, resume, abort, cancel, park, release, accept_hardware, retire, take_over, delete_pool]
     required: true
+  level:
+    variable: gpu_verify_level
+    question_name: Level
+    question_description: quick takes seconds, standard about two minutes, and burn-in as long as gpu_verify_duration.
+    type: multiplechoice
+    choices: [quick, standard, burn-in]
+    required: false
   fail_on:
     variable: gpu_health_fail_on
     question_name: Fail on

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..plugin_utils.reports.tasks import doctor, planning, summary
+from ..plugin_utils.reports.tasks import doctor, planning, summary, verify
 from ..plugin_utils.run.action import FLAG, TEXT, SubjectAction
 from ..plugin_utils.run.task import FleetTask, Task
 
@@ -16,4 +16,5 @@ class ActionModule(SubjectAction):
         "findings": FleetTask(summary.verdict, {"done": TEXT}),
         "plan": FleetTask(planning.report),
         "health": FleetTask(doctor.report),
+        "verification": FleetTask(verify.report),
     }

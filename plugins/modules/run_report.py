@@ -25,6 +25,7 @@ options:
       findings: Once, print only the findings.
       plan: Once, print what a rollout would do.
       health: Once, add the cluster's view and print the health report.
+      verification: Once, print the table of hosts and the figures of their GPUs, and write the reports.
   name_reboots:
     description: For V(summary), call a host that was rebooted C(rebooted), and not C(ready).
     type: bool

@@ -24,7 +24,7 @@ SECTIONS = {
     "reboot": Reboot,
     "pool": PoolStatus,
 }
-JSON_TYPES = {str: "string", int: "integer", bool: "boolean", types.NoneType: "null"}
+JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", types.NoneType: "null"}
 
 
 def schema(hint, within=()):

@@ -9,6 +9,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.packages.model impor
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Sets
 from builders import H100, gpus, observation
 
+from model.gpus import Gpus
 from model.kernels import Kernels
 from model.node import Node
 from model.validator import Validator
@@ -61,7 +62,7 @@ class Host:
         """`hangs` says how many of its next boots never finish."""
         self.out_by_itself, self.calls = False, []
         self.node = self.validator = None
-        self.kernels = Kernels(self)
+        self.kernels, self.gpus = Kernels(self), Gpus(self)
         self.lacks_toolkit, self.other_jobs = False, []
         self.cuda_fails, self.evictions, self.boot_time = set(), 0, int(world.now)
         """`cuda_fails` has the drivers on which nothing else does."""
@@ -120,6 +121,8 @@ class Host:
 
     def start_job(self, seconds, **traits):
         job = Work(self, JOB, **traits)
+        if not self.node:  # A run yields to a job within a second.
+            self.gpus.stop()
         self.world.after(seconds, lambda: job.end("finished"))
         return job
 

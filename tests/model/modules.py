@@ -9,7 +9,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.basics import serial
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.entry import failure
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal, finding
 from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import Health
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import reboot, request_queue, serve
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import probing, reboot, request_queue, serve
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.host_status import HostStatus, Versions
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.offers import Offers
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates import model as updates
@@ -44,7 +44,21 @@ def system_of(world):
     def of_the_loader(*names):
         return {name: lambda *given, name=name: getattr(world.called.kernels, name)(*given) for name in names}
 
+    def of_the_gpus(*names):
+        return {name: lambda *given, name=name: getattr(world.called.gpus, name)(*given) for name in names}
+
+    def nap(_seconds):
+        """Other hosts are called meanwhile."""
+        host, epoch = world.called, world.called.epoch
+        world.sleep(2)
+        world.called = host
+        if host.epoch != epoch:
+            raise PowerCut
+
     stand_ins = {
+        (probing, "verification"): of_the_gpus("start", "result", "stop"),
+        (probing, "records"): {"opened": lambda **_: nullcontext(world.called.record)},
+        (probing, "time"): {"time": lambda: world.now, "sleep": nap},
         (trial, "trial_boot"): of_the_loader("obstacle", "hold", "arm", "disarm", "accept"),
         (trial, "boot"): of_the_loader("next_kernel"),
         (serve, "records"): {"require_root": lambda: None, "opened": lambda **_: nullcontext(world.called.record)},
@@ -61,7 +75,7 @@ def system_of(world):
     }
     with ExitStack() as stack:
         stack.enter_context(mock.patch.object(coordinate, "Cluster", return_value=world.api))
-        stack.enter_context(mock.patch.object(serve, "Tasks", Tasks))
+        stack.enter_context(mock.patch.multiple(serve, Tasks=Tasks, Record=lambda: world.called.record))
         stack.enter_context(mock.patch.object(serve, "_assess", lambda _host, options: health(world.called, options)))
         for (module, name), functions in stand_ins.items():
             stack.enter_context(mock.patch.object(module, name, SimpleNamespace(**functions)))

@@ -23,6 +23,7 @@ class Referee:
         return host.name in self.taken
 
     def disrupted(self, host, by):
+        assert not host.gpus.is_running, f"{by} hits the probe on {host.name}"
         may_end_jobs = "immediate" in self.modes[host.name]
         assert may_end_jobs or not host.jobs, f"{by} hits a job on {host.name}"
         # Whoever lifts a cordon of their own at the last moment cannot be stopped.
@@ -46,6 +47,7 @@ class Referee:
             self._take(host)
         elif was_cordoned and not cordoned:
             assert not host.going_down, f"{host.name} is uncordoned while it shuts down"
+            assert not host.gpus.is_running, f"{host.name} is uncordoned while it is probed"
             assert not host.up or host.is_fit or self.world.control_plane, f"{host.name} is uncordoned sick"
             self._release(host)
 

@@ -270,7 +270,7 @@ def test_an_idle_nodes_maintenance_makes_no_call_that_it_can_spare():
         assert host.calls == ["reboot"]
         world.until(lambda: host.operation.phase == "validating", every=0.01)
         world.until(lambda: not host.node.cordoned, every=0.01)
-        assert host.calls[-2:] == ["host_operation", "store"]
+        assert host.calls[-2:] == ["host_operation", "probe"]
 
 
 def test_a_request_made_during_a_reboot_gets_a_reboot_of_its_own():

@@ -64,7 +64,7 @@ class World(Simulation):
         self.sleep(delay + self.random.uniform(0, 400 if stalls else 2 * seconds * self.latency))
 
     def start(self, playbook, **variables):
-        if playbook in ("reboot", "rollout", "rollback"):
+        if playbook in ("reboot", "rollout", "rollback", "verify"):
             for name in self.hosts:
                 self.referee.modes[name].add((self.variables | variables).get("gpu_maintenance_mode", "safe"))
         self.plays.append(Play(self, playbook, self.variables | variables))

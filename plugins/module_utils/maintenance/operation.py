@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..basics.findings import Finding, Refusal
 from ..basics.record import Record
+from ..verify.model import Measurement, Verdict
 
 WAITING, SLOT_TAKEN, CORDONED, DRAINED = "waiting", "slot_taken", "cordoned", "emptied"
 CHANGING, CHANGED, REBOOTING, VALIDATING = "changing", "changed", "rebooting", "validating"
 RETURNING, PARKED = "returning", "parked"
 BEFORE_THE_CHANGE = (WAITING, SLOT_TAKEN, CORDONED, DRAINED)
-FIRST_INSTALL, REBOOT, RECONFIGURE = "first_install", "reboot", "reconfigure"
+FIRST_INSTALL, REBOOT, RECONFIGURE, VERIFY = "first_install", "reboot", "reconfigure", "verify"
 SAFE, DRAIN, IMMEDIATE = MODES = ("safe", "drain", "immediate")
 # Frozen: a record without `awaits_scheduler` says so by starting its stored reason with one of these.
 LEGACY_AWAITS_SCHEDULER = ("gpus_not_allocatable", "validator_stuck")
+
+
+@dataclass(frozen=True)
+class VerifyRequest:
+    id: str
+    mode: str
+    reason: str
+    level: str
+    duration: int = 0
+    tools: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -88,6 +99,23 @@ class Operation:
     """Whether, parked, it needs neither a reboot nor the user's word to be checked again."""
     awaits_scheduler: bool | None = None
     """Whether it failed, or is parked, because a scheduler did not take it back. None only until it is loaded."""
+    test: VerifyRequest | None = None
+    """The request that it serves, if its purpose is to verify."""
+    probing: str = ""
+    """The id of the probe's run that is under way."""
+    probes: int = 0
+    """How many runs it has started."""
+    crashes: int = 0
+    """How many runs in a row have ended in a boot."""
+    baseline: Verdict | None = None
+    """The verdict on a canary before its change."""
+    tried: Measurement | None = None
+    """The canary's figures with its change, which outlast a restore."""
+    tolerance: int | None = None
+    verdict: Verdict | None = None
+    """The verdict on this boot."""
+    condemned: bool = False
+    """Whether it is parked for failing the probe, so that a quiet health check cannot return it."""
 
     def __post_init__(self) -> None:
         if self.awaits_scheduler is None:
@@ -118,7 +146,14 @@ class Operation:
     @property
     def has_begun(self) -> bool:
         """Whether it has done something that cancelling cannot take back."""
-        return self.phase not in BEFORE_THE_CHANGE or bool(self.signalled or self.failure)
+        return self.phase not in BEFORE_THE_CHANGE or bool(self.signalled or self.failure or self.probing)
+
+    def with_verdict(self, verdict: Verdict) -> Operation:
+        ended = replace(self, probing="", crashes=0)
+        if self.phase == DRAINED:
+            return replace(ended, baseline=verdict)
+        has_change = self.baseline and not (self.failure or self.kernel_failure)
+        return replace(ended, verdict=verdict, tried=verdict.measurement if has_change else self.tried)
 
 
 def current(record: Record) -> Operation | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from ..basics.record import Record
-from .operation import PARKED, RETURNING, Operation
+from ..verify.model import Verdict
+from .operation import PARKED, RETURNING, Operation, VerifyRequest
 
 REMEMBERED = 20
 # These speak against the packages that a host was given. Any other refusal is about the host.
@@ -23,6 +24,8 @@ class Request:
     mig_config: str = ""
     patches: bool = False
     updates: bool = False
+    tolerance: int | None = None
+    """The percentage by which the change may slow a canary."""
 
     @property
     def batch(self) -> str:
@@ -52,6 +55,10 @@ class RequestQueue:
     """The user's reason for keeping the host out of service."""
     ended: list[str] = field(default_factory=list)
     """The ids of its latest operations. A slot of any other has outlived the record."""
+    test: VerifyRequest | None = None
+    """It is kept apart from `requests`, each of which an earlier release would take for a reboot."""
+    verdict: Verdict | None = None
+    """The probe's verdict in the host's latest maintenance that had one."""
 
     def amended(self, add: list[Request], drop: list[str]) -> RequestQueue:
         # Another run may have served a request since the asking run polled the host.
@@ -62,8 +69,13 @@ class RequestQueue:
 
     def after(self, operation: Operation) -> RequestQueue:
         """Strike off what an operation has achieved, once it has its verdict."""
-        if operation.phase not in (RETURNING, PARKED) or not (operation.rebooted or operation.refusal):
+        if operation.phase not in (RETURNING, PARKED):
             return self
+        is_tested = operation.test == self.test and (operation.verdict or operation.phase == PARKED)
+        tested = replace(self, test=None if is_tested else self.test, verdict=operation.verdict or self.verdict)
+        return tested._served_by(operation) if operation.rebooted or operation.refusal else tested
+
+    def _served_by(self, operation: Operation) -> RequestQueue:
         done = [*(operation.requests if operation.rebooted else ()), *filter(None, [operation.ticket])]
         served = list(dict.fromkeys([*self.served, *map(batch_of, done)]))[-REMEMBERED:]
         is_news = operation.ticket and not (self.result and self.result.ticket == operation.ticket)

@@ -18,8 +18,9 @@ from ..host.pci import KnownGpus
 from ..pools.status import PoolStatus
 from ..slurm import node as slurm
 from ..slurm import reboot_request
+from ..verify import model as verify
 from . import host_status, operation, reboot, request_queue
-from .operation import RECONFIGURE, Operation
+from .operation import RECONFIGURE, Operation, VerifyRequest
 from .reboot import Permission, Reboot
 from .request_queue import Request
 
@@ -34,6 +35,8 @@ class Tasks:
     driver_options: dict[str, Any]
     started: Reboot | None = None
     warnings: list[Finding] = field(default_factory=list)
+    afterwards: Callable[[], verify.Verdict | None] | None = None
+    """What a task has left to do once the lock is free."""
 
     def store(self, new: dict[str, Any] | None) -> None:
         request_queue.store(self.record, serial.load(Operation, new) if new else None)
@@ -62,6 +65,15 @@ class Tasks:
             )
         if new:
             self.store(new)
+
+    def probe(self, new: dict[str, Any], request: dict[str, Any], returning: dict[str, Any] | None) -> None:
+        started, asked = serial.load(Operation, new), serial.load(verify.Request, request)
+        onward = serial.load(Operation, returning) if returning else None
+        _probing().start(started, asked, self.host, self.record)
+        self.afterwards = lambda: _probing().see_through(started, asked.level, onward)
+
+    def request_test(self, test: dict[str, Any]) -> None:
+        self.record.put("agenda", replace(request_queue.current(self.record), test=serial.load(VerifyRequest, test)))
 
     def accept_kernel(self, kernel: str) -> None:
         self.warnings += self._trial().accept(kernel, self.record)
@@ -94,7 +106,9 @@ class Tasks:
 
     def cancel(self) -> None:
         reboot_request.withdraw()
-        self.record.put("agenda", replace(request_queue.current(self.record), requests=[]))
+        self.record.put("agenda", replace(request_queue.current(self.record), requests=[], test=None))
+        if (current := operation.current(self.record)) and current.probing:
+            self.afterwards = lambda: _probing().stop(current)
 
     def park(self, reason: str) -> None:
         self.record.put("agenda", replace(request_queue.current(self.record), parked=reason))
@@ -152,8 +166,12 @@ def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
         if apply or options["task"] == "reboot":
             getattr(tasks, options["task"])(**options["arguments"])
         now = replace(host_status.read(tasks.host, record), locked=options["task"] == "change")
-        answer = {"host": tasks.host, "host_status": now, "reboot": tasks.started, "findings": tasks.warnings}
-        return dict(serial.dump(answer))
+    verdict = tasks.afterwards() if tasks.afterwards else None
+    if verdict:
+        stored = Record()
+        now = replace(now, operation=operation.current(stored), queue=request_queue.current(stored))
+    answer = {"host": tasks.host, "host_status": now, "reboot": tasks.started, "findings": tasks.warnings}
+    return dict(serial.dump({**answer, "verdict": verdict}))
 
 
 def _hand_to_maintenance(node: slurm.SlurmNode, reason: str) -> None:
@@ -166,10 +184,17 @@ def _poll(health_options: dict[str, Any] | None) -> dict[str, Any]:
     host = observation.observe()
     now = host_status.read(host)
     health = _assess(host, health_options) if health_options and not now.booting else None
-    return dict(serial.dump({"host": host, "host_status": now, "health": health}))
+    verdict = _probing().result(now.operation) if now.operation and now.operation.probing else None
+    return dict(serial.dump({"host": host, "host_status": now, "health": health, "verdict": verdict}))
+
+
+def _probing() -> ModuleType:
+    from . import probing  # Like the package work, it is too slow to import for every call.
+
+    return probing
 
 
 def _assess(host: Observation, options: dict[str, Any]) -> object:
-    from ..health import assess, request  # Like the package work, it is too slow to import for every call.
+    from ..health import assess, request  # So is this.
 
     return assess.assess(host, request.Request.from_options(options))

@@ -10,14 +10,14 @@ from typing import Any
 from ...module_utils.basics import versions
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.host_status import HostStatus
-from ...module_utils.maintenance.operation import FIRST_INSTALL, MODES, REBOOT, RECONFIGURE, SAFE, Operation
+from ...module_utils.maintenance.operation import FIRST_INSTALL, MODES, REBOOT, RECONFIGURE, SAFE, VERIFY, Operation
 from ...module_utils.maintenance.request_queue import Request
 from ...module_utils.updates.model import Pending
 
-EVERYTHING = (REBOOT, RECONFIGURE)
+EVERYTHING = (REBOOT, RECONFIGURE, VERIFY)
 KEPT_WHEN_PARKED = (
     "parked_because awaits_scheduler node served_gpus served_resources had_validator gpus_before sharing_before "
-    "served_slurm"
+    "served_slurm condemned"
 ).split()
 
 
@@ -29,6 +29,8 @@ class DesiredState:
     rollout: str = ""
     """The rollout whose requests count."""
     purposes: Sequence[str] = EVERYTHING
+    needs_canary: bool = False
+    """Whether no node has come through that rollout yet."""
 
 
 def revise(
@@ -39,7 +41,9 @@ def revise(
     if not operation:
         return wanted
     if operation.phase == phases.PARKED:
-        # It stays cordoned until a reboot has made it fit.
+        # It stays cordoned until a reboot has made it fit. A test settles only what a test has found.
+        if wanted and wanted.purpose == VERIFY and not operation.condemned:
+            return operation
         return replace(wanted, turn=operation.turn, **_kept_when_parked(operation)) if wanted else operation
     if wanted:
         kept = {name: getattr(operation, name) for name in ("id", "turn", "requested", "since", "hooks")}
@@ -55,6 +59,11 @@ def follow(operation: Operation, desired: DesiredState, host_status: HostStatus)
     if operation.purpose == FIRST_INSTALL:
         return operation
     reboots, request = _reboots(desired), _rollout_request(desired, host_status)
+    if operation.purpose == VERIFY:
+        hurried = REBOOT in desired.purposes and any(
+            MODES.index(each.mode) > MODES.index(operation.mode) for each in reboots
+        )
+        return operation if operation.test == host_status.queue.test and not hurried else None
     own = [request] if request and request.id == operation.ticket else []
     if not (own if operation.purpose == RECONFIGURE else reboots):
         return None
@@ -97,6 +106,8 @@ def _wanted(desired: DesiredState, host_status: HostStatus, boot_id: str, now: i
         return _reconfigure(blank, request, host_status)
     if urgent and REBOOT in desired.purposes:
         return replace(blank, purpose=REBOOT, mode=urgent.mode, reason=urgent.reason)
+    if (test := host_status.queue.test) and VERIFY in desired.purposes:
+        return replace(blank, purpose=VERIFY, mode=test.mode, reason=test.reason, requests=[], test=test)
     return None
 
 
@@ -135,4 +146,5 @@ def _reconfigure(blank: Operation, request: Request, host_status: HostStatus) ->
         updates=updates.has_work,
         kernel=updates.kernel,
         mig_config=request.mig_config,
+        tolerance=request.tolerance,
     )

@@ -11,10 +11,10 @@ from itertools import pairwise
 
 from ...module_utils.host.system import is_boot_id
 from ...module_utils.maintenance import operation as phases
-from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, SAFE, Operation
+from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, SAFE, VERIFY, Operation
 from . import intake, waits
 from .phase_context import HookResult, PhaseContext, Progress
-from .phases import drain, upgrade, validate
+from .phases import drain, upgrade, validate, verify
 from .policy import PATCH
 
 __all__ = ["HookResult", "Progress", "Step"]
@@ -47,6 +47,8 @@ class Step(PhaseContext):
             return validate.hand_back(self, operation)
         if not self.slot or (self.slot.operation, self.slot.turn) != (operation.id, operation.turn):
             return Progress(operation, waits.OWN_SLOT)
+        if operation.probing:
+            return verify.await_verdict(self, operation)
         if not operation.has_begun:
             followed = intake.follow(operation, self.desired, host.host_status)
             if followed and followed.mode == SAFE and operation.mode != SAFE:
@@ -69,18 +71,20 @@ class Step(PhaseContext):
         boot_id = self.node.host.seen.system.boot_id
         if not is_boot_id(boot_id) or boot_id == operation.boot_id:
             return None
-        rebased = replace(operation, boot_id=boot_id)
+        crashes = operation.crashes + bool(operation.probing)
+        rebased = replace(operation, boot_id=boot_id, probing="", crashes=crashes)
         unpatched = operation.patches and PATCH not in operation.hooks and not operation.failure
         unchanged = operation.phase in (*phases.BEFORE_THE_CHANGE, phases.CHANGING)
         untried = operation.is_on_trial and operation.phase == phases.CHANGED  # Only our reboot starts a trial.
         if operation.phase == phases.PARKED:
-            return replace(rebased, rebooted=True)
-        unready = operation.purpose == RECONFIGURE and (unchanged or unpatched or untried)
+            return replace(rebased, rebooted=True, returns_once_fit=operation.returns_once_fit or operation.condemned)
+        unready = operation.purpose in (RECONFIGURE, VERIFY) and (unchanged or unpatched or untried)
         if operation.phase == phases.RETURNING or unready:
             return rebased
         if operation.phase == phases.WAITING:  # It was never taken out, so there is nothing to return it to.
-            return self.enter(phases.PARKED if operation.parked_because else phases.RETURNING, rebased, rebooted=True)
-        return self.enter(phases.VALIDATING, rebased, rebooted=True, sound_since=0)
+            phase = phases.PARKED if operation.parked_because else phases.RETURNING
+            return self.enter(phase, rebased, rebooted=True, returns_once_fit=operation.condemned)
+        return self.enter(phases.VALIDATING, rebased, rebooted=True, sound_since=0, verdict=None)
 
 
 def _only_drains(operation: Operation | None) -> bool:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils.basics.findings import Finding, Refusal, finding
+from ...module_utils.health.waivers import Waiver
 from ...module_utils.maintenance.operation import Operation
+from ...module_utils.verify.model import Measurement
 from .intake import DesiredState
 from .node_handle import NodeHandle
 from .ports import INTERRUPTIONS
@@ -47,6 +49,9 @@ class PhaseContext:
     hook_result: HookResult | None = None
     gives_way: bool = False
     """Whether other nodes need the place in which this one drains without end."""
+    references: Sequence[Measurement] = ()
+    """Good results of its like in the pool."""
+    waivers: Sequence[Waiver] = ()
 
     def hook(self, name: str, operation: Operation, failed: Callable[[Finding], Progress]) -> Progress | None:
         """Return None once the hook has passed, or if the user has none."""

@@ -14,7 +14,7 @@ from .slots import Allotment, Member, Slot
 from .waits import Wait
 
 # Seconds between polls of a host, at first and at most.
-IN_MAINTENANCE, FOR_JOBS = (1, 5), (5, 30)
+IN_MAINTENANCE, FOR_JOBS, FOR_THE_PROBE = (1, 5), (5, 30), (1, 30)
 WHILE_ITS_KUBELET_TELLS = 30
 """The Node shows when the host and its GPUs are back."""
 
@@ -190,6 +190,8 @@ class Planner:
         if operation and operation.phase == phases.VALIDATING and operation.served_gpus and not node.node_serves:
             return self.now - poll_state.polled_at >= WHILE_ITS_KUBELET_TELLS
         soonest, longest = FOR_JOBS if poll_state.patient else IN_MAINTENANCE
+        if operation and operation.probing:  # A burn-in would use up the run's rounds.
+            soonest, longest = FOR_THE_PROBE
         return self.now - poll_state.polled_at >= min(longest, max(soonest, (self.now - poll_state.waiting_since) / 10))
 
     def _let_go(self, plan: Round, managed: Sequence[ManagedNode]) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils.maintenance.operation import SAFE
-from ..settings.variables import Settings
+from ...module_utils.verify.model import QUICK
+from ..settings.variables import NO_TEST, Settings
 
 NOTICE, PATCH, CHECK, POWER_CYCLE = HOOKS = ("notice", "patch", "check", "power_cycle")
 
@@ -29,9 +30,20 @@ class Policy:
     ownership_label: str = ""
     control_plane: bool = False
     slurm_mode: str = SAFE
+    test_level: str = QUICK
+    """The level with which a maintenance ends, or "" for none."""
+    burn_in: int = 600
+    tolerated_loss: int | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> Policy:
         given = settings.of("gpu_maintenance")
         hooks = {name: given[f"{name}_tasks"] for name in HOOKS if given[f"{name}_tasks"]}
-        return cls(hooks=hooks, **{name: value for name, value in given.items() if name in cls.__dataclass_fields__})
+        level = settings["gpu_verify_after_maintenance"]
+        return cls(
+            hooks=hooks,
+            test_level="" if level == NO_TEST else level,
+            burn_in=settings["gpu_verify_duration"],
+            tolerated_loss=settings["gpu_node_pool_tolerated_loss"],
+            **{name: value for name, value in given.items() if name in cls.__dataclass_fields__},
+        )

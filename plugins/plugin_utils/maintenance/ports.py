@@ -10,6 +10,7 @@ from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.maintenance.operation import Operation
 from ...module_utils.maintenance.reboot import Permission
+from ...module_utils.verify.model import Request, Verdict
 from ..operator.service import Awaited
 
 # These say nothing about the driver, so they pause an operation and never trigger a rollback.
@@ -23,6 +24,8 @@ class Host(Protocol):
 
     seen: Observation
     host_status: HostStatus
+    verdict: Verdict | None
+    """That of the probe's run, if it had ended at the latest answer."""
 
     def store(self, operation: Operation | None) -> None: ...
 
@@ -36,6 +39,9 @@ class Host(Protocol):
 
     def reboot(self, operation: Operation, permission: Permission) -> None:
         """Run the boot check, start the reboot and store the operation, under one lock on the host."""
+
+    def probe(self, operation: Operation, request: Request, returning: Operation | None) -> None:
+        """Store the operation and start the probe. If a quick run ends without a failure, store `returning`."""
 
     def accept_kernel(self, operation: Operation) -> None: ...
 
@@ -81,6 +87,11 @@ class Scheduler(Protocol):
 
     def revive(self) -> None:
         """Undo what keeps a node that was sick from offering its GPUs."""
+
+    def pause_dcgm(self) -> bool:
+        """Take its own DCGM engines off the node, and tell whether they are gone."""
+
+    def restore_dcgm(self) -> None: ...
 
     def before_reboot(self, operation: Operation) -> None: ...
 

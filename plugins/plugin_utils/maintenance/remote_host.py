@@ -10,8 +10,9 @@ from ...module_utils.basics.findings import Finding
 from ...module_utils.health.assess import Health
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.host_status import HostStatus
-from ...module_utils.maintenance.operation import Operation
+from ...module_utils.maintenance.operation import VERIFY, Operation
 from ...module_utils.maintenance.reboot import Permission
+from ...module_utils.verify.model import Request, Verdict
 from ..ansible_api.remote import Remote
 
 # A round waits for its slowest host, so a held lock is left for the next round.
@@ -34,6 +35,7 @@ class RemoteHost:
         self.changed = False
         self.warnings: list[Finding] = []
         """Those of the latest call, such as what the boot check could not know."""
+        self.verdict: Verdict | None = None
         self._assessed: dict[str, Any] | None = None
 
     def poll(self, with_health: bool) -> None:
@@ -47,6 +49,8 @@ class RemoteHost:
         self.guarded("store", new=operation)
 
     def prepare(self, operation: Operation) -> None:
+        if operation.purpose == VERIFY:
+            return
         # These store no operation, but the next swap compares with their answer, so they need the guard too.
         if operation.changes_packages:
             self._call({"task": "check_change", "arguments": {"new": operation}, **self._guard(), **self._driver})
@@ -66,6 +70,9 @@ class RemoteHost:
         # The boot is part of the name, since a restore is the same operation's second reboot.
         request_id = f"{operation.id}/{operation.boot_id}"
         self.guarded("reboot", request_id=request_id, reason=operation.reason, permission=permission, new=operation)
+
+    def probe(self, operation: Operation, request: Request, returning: Operation | None) -> None:
+        self.guarded("probe", new=operation, request=request, returning=returning)
 
     def accept_kernel(self, operation: Operation) -> None:
         self.guarded("accept_kernel", kernel=operation.kernel)
@@ -97,5 +104,6 @@ class RemoteHost:
             serial.load(HostStatus, answer["host_status"]),
         )
         self._assessed = answer.get("health")
+        self.verdict = serial.load(Verdict, answer["verdict"]) if answer.get("verdict") else None
         self.warnings = [serial.load(Finding, each) for each in answer.get("findings", [])]
         self._on_answer(self)

@@ -41,6 +41,8 @@ PACKAGE_MANAGER = Wait("the package manager", "Its output is in /var/log/baremet
 SHUTDOWN = Wait("the host to reboot", BOOT_TIMEOUT)
 SILENT_HOST = Wait("the host to come back", BOOT_TIMEOUT)
 BOOT = Wait("the host to finish booting", BOOT_TIMEOUT)
+PROBE = Wait("the test of its GPUs", "control.yml with baremetal_gpu_action=cancel stops it.")
+DCGM_PODS = Wait("the Operator's DCGM pods to leave", "They get gpu_maintenance_eviction_timeout seconds for that.")
 SOAK = Wait("the end of its soak time", "Lower gpu_maintenance_soak.")
 API = Wait("the Kubernetes API", "Bring it back within gpu_maintenance_boot_timeout, or run reconcile.yml afterwards.")
 OTHER_PLAYBOOK = Wait("another run", "Run reconcile.yml.", patient=True)

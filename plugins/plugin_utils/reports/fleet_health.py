@@ -12,6 +12,7 @@ from ...module_utils.basics.findings import Finding
 from ...module_utils.health.assess import Gpu, Health
 from ...module_utils.health.validator import Stage
 from ...module_utils.host.observation import Observation
+from ...module_utils.verify.model import Verdict
 
 FORMAT = 1
 HEALTHY, WARNING, SICK, UNREACHABLE = STATES = ("healthy", "warning", "sick", "unreachable")
@@ -26,6 +27,7 @@ class HostReport:
     findings: list[Finding]
     validator: list[Stage]
     gpu_jobs: list[str]
+    verification: Verdict | None = None
 
     def state_of(self, gpu: Gpu) -> str:
         """A fault of the whole host is a fault for each of its GPUs."""
@@ -63,14 +65,16 @@ class Report:
         return dict(sorted(grouped.items(), key=lambda item: (not item[1][0][1].fatal, -len(item[1]))))
 
 
-def host_report(name: str, host: Observation | None, health: Health | None, findings: list[Finding]) -> HostReport:
+def host_report(
+    name: str, host: Observation | None, health: Health | None, findings: list[Finding], verdict: Verdict | None = None
+) -> HostReport:
     health = health or Health(healthy=False)
     # A GPU that the driver cannot see is the one that most needs its place in the report.
     addresses = [gpu.address for gpu in (host.own_gpus if host else [])] + [each.gpu for each in findings if each.gpu]
     gpus = {address: Gpu(address) for address in addresses} | {gpu.pci_address or "": gpu for gpu in health.gpus}
     jobs = host.workload.gpu_jobs if host else []
     ordered = [gpus[address] for address in sorted(gpus)]
-    return HostReport(name, _state(findings), health.driver_version, ordered, findings, health.validator, jobs)
+    return HostReport(name, _state(findings), health.driver_version, ordered, findings, health.validator, jobs, verdict)
 
 
 def to_json(report: Report) -> str:

@@ -69,7 +69,7 @@ def remote_host(context: Context, state: HostState) -> RemoteHost:
     """Return the host for maintenance tasks. Whatever it answers is noted in the state."""
 
     def remember(host: RemoteHost) -> None:
-        state.host, state.host_status = host.seen, host.host_status
+        state.observe(host.seen, host.host_status)
         state.findings += [each for each in host.warnings if each not in state.findings]
 
     driver_options = without_secrets(packages(context, state, "driver"))

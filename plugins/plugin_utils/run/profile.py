@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...module_utils.maintenance.operation import REBOOT, RECONFIGURE
+from ...module_utils.maintenance.operation import REBOOT, RECONFIGURE, VERIFY
 
 POOL_ROLES = ("gpu_node_pool", "nvidia_driver", "nvidia_toolkit")
 
@@ -34,12 +34,12 @@ class Profile:
 
     @property
     def takes_nodes_out(self) -> bool:
-        return REBOOT in self.operations
+        return REBOOT in self.operations or VERIFY in self.operations
 
     def includes(self, *roles: str) -> bool:
         """Tell whether the tags select any of these roles."""
         return any(role not in self.skipped_roles for role in roles)
 
 
-ROLE_ALONE = Profile(operations=[REBOOT, RECONFIGURE], expect_declared_version=True)
+ROLE_ALONE = Profile(operations=[REBOOT, RECONFIGURE, VERIFY], expect_declared_version=True)
 """A play of the user's has no preflight task."""

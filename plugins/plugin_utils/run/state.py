@@ -12,11 +12,12 @@ from ...module_utils.health.assess import Health
 from ...module_utils.health.waivers import Waiver
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.host_status import HostStatus
-from ...module_utils.maintenance.operation import Operation
+from ...module_utils.maintenance.operation import Operation, VerifyRequest
 from ...module_utils.maintenance.request_queue import Request
 from ...module_utils.pools.offers import Offers
 from ...module_utils.pools.status import Configuration, Spec
 from ...module_utils.updates.model import Update, UpdatePolicy
+from ...module_utils.verify.model import Measurement, Verdict
 from ..ansible_api import scratch
 from ..maintenance.machine import HookResult
 from ..maintenance.planner import PollState
@@ -87,6 +88,13 @@ class HostState:
     would_reboot: bool = False
     """In check mode, whether the run would have rebooted it."""
     was_out: bool = False
+    test: VerifyRequest | None = None
+    """The test that this run is to ask for. While it is set, maintenance starts no other operation."""
+    verdict: Verdict | None = None
+    """The probe's, if it was given during this run."""
+    before: Measurement | None = None
+    after: Measurement | None = None
+    """A canary's figures without and with its change."""
 
     @classmethod
     def registered(cls, variables: Mapping[str, Any], playbook: str) -> HostState | None:
@@ -122,6 +130,18 @@ class HostState:
         """Take in what a module or a plan reports."""
         self.touched |= bool(result.get("changed"))
         self.findings += [serial.load(Finding, each) for each in result.get("findings", [])]
+
+    def observe(self, host: Observation, status: HostStatus) -> None:
+        """Take in an answer during maintenance. An operation is forgotten when it ends, so its figures are kept."""
+        if status.queue.verdict != self.host_status.queue.verdict:
+            self.verdict = status.queue.verdict
+        for operation in filter(None, (self.operation, status.operation)):
+            if operation.is_in_maintenance and operation.verdict and operation.verdict == status.queue.verdict:
+                self.verdict = operation.verdict
+            if operation.is_in_maintenance and operation.baseline:
+                self.before = operation.baseline.measurement
+            self.after = operation.tried or self.after
+        self.host, self.host_status = host, status
 
     def stop(self, cause: Finding) -> None:
         self.findings.append(cause)

@@ -50,4 +50,4 @@ argument_specs:
       gpu_health_report_dir:
         type: path
         description:
-          - A folder on the controller for C(doctor.yml)'s JSON, Prometheus and HTML reports.
+          - A folder on the controller for the JSON, Prometheus and HTML reports of C(doctor.yml) and C(verify.yml).

@@ -18,8 +18,8 @@ argument_specs:
         default: safe
         description:
           - >-
-            For C(reboot.yml), C(rollout.yml) and C(rollback.yml): V(safe) waits until the node is idle, V(drain)
-            cordons it first, and V(immediate) ends its jobs.
+            For C(reboot.yml), C(verify.yml), C(rollout.yml) and C(rollback.yml): V(safe) waits until the node is idle,
+            V(drain) cordons it first, and V(immediate) ends its jobs.
           - One of V(safe), V(drain) and V(immediate).
       gpu_maintenance_reason:
         type: str

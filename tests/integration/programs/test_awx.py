@@ -18,7 +18,7 @@ from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 ROOT = Path(__file__).resolve().parents[3]
-PLAYBOOKS = {"site", "plan", "doctor", "reboot", "reconcile", "rollout", "rollback", "control", "uninstall"}
+PLAYBOOKS = {"site", "plan", "doctor", "reboot", "reconcile", "rollout", "rollback", "control", "uninstall", "verify"}
 SETTINGS = {
     "gpu_awx_scm_url": "https://git.example.com/gpu.git",
     "gpu_awx_image": "images.example.com/gpu:1",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .entry import REBOOT, fatal, warning
+from .entry import HARDWARE, REBOOT, fatal, warning
 
 MAINTENANCE = {
     "reboot_required": fatal(
@@ -39,6 +39,15 @@ MAINTENANCE = {
     ),
     "in_maintenance": warning(
         "The host is under maintenance, so nothing else was done to it.", "Let reconcile.yml finish that."
+    ),
+    "host_crashed_in_probe": fatal(
+        "The host went down each time that its GPUs were put to work.",
+        "Read the kernel log of its previous boot, and its BMC's log for power and heat; then run verify.yml.",
+        HARDWARE,
+    ),
+    "verify_refused": fatal(
+        "The host may not be taken out of service, so it was not tested.",
+        "Change what is named; docs/reboots.md lists the guards.",
     ),
     "hook_failed": fatal("A file of your own tasks failed.", "Fix the cause that is quoted, then run again."),
     "driver_restored": fatal(

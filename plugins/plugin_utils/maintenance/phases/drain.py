@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ....module_utils.basics.findings import Refusal, finding, some
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, SAFE, Operation
+from ....module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, SAFE, VERIFY, Operation
 from ...settings import schedules
 from .. import waits
 from ..phase_context import PhaseContext, Progress, unless_interrupted
@@ -27,9 +27,11 @@ def wait(step: PhaseContext, operation: Operation) -> Progress:
         remedy = "" if vetoes else "Run reboot.yml, which waits for jobs and evicts services; then run again."
         return Progress(None, finding=finding("reboot_required", evidence, remedy=remedy))
     if vetoes:
-        return Progress(operation, finding=finding("request_ignored", f"No reboot, because {'; '.join(vetoes)}."))
+        evidence = f"No {'test' if operation.purpose == VERIFY else 'reboot'}, because {'; '.join(vetoes)}."
+        return Progress(operation, finding=finding("request_ignored", evidence))
     if operation.purpose != FIRST_INSTALL:
-        if hooked := step.hook(NOTICE, operation, lambda cause: Progress(operation, finding=cause)):
+        is_announced = operation.purpose != VERIFY  # The notice is of a reboot.
+        if is_announced and (hooked := step.hook(NOTICE, operation, lambda cause: Progress(operation, finding=cause))):
             return hooked
         if obstacle := _obstacle(step, operation):
             return Progress(operation, obstacle)
@@ -48,7 +50,10 @@ def _obstacle(step: PhaseContext, operation: Operation) -> Wait | None:
     policy = step.node.policy
     if operation.patches and PATCH not in policy.hooks:
         return waits.PATCH_TASKS
-    if step.now < operation.hooks.get(NOTICE, operation.requested) + policy.notice_period:
+    if (
+        operation.purpose != VERIFY
+        and step.now < operation.hooks.get(NOTICE, operation.requested) + policy.notice_period
+    ):
         return waits.NOTICE_PERIOD
     if not schedules.is_open(policy.windows, policy.timezone, step.now):
         return waits.window(policy.windows, policy.timezone)

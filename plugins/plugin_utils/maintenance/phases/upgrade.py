@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from ....module_utils.basics.findings import Finding, Refusal, finding
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, Operation
+from ....module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, VERIFY, Operation
 from ....module_utils.maintenance.reboot import Permission
 from .. import gate, waits
 from ..phase_context import PhaseContext, Progress, unless_interrupted
 from ..policy import PATCH
 from ..waits import Wait
-from . import drain, validate
+from . import drain, validate, verify
 
 # A host that still answers on its old boot after this long may never have got the command.
 SHUTDOWN_SECONDS = 120
@@ -24,6 +24,10 @@ def change(step: PhaseContext, operation: Operation) -> Progress:
         return _give_up(step, operation, operation.refusal)
     if operation.phase == phases.CHANGING and step.node.host.host_status.locked:
         return Progress(operation, waits.PACKAGE_MANAGER)
+    if operation.purpose == VERIFY:
+        return _unless_drained(step, operation) or Progress(step.enter(phases.VALIDATING, operation))
+    if verify.needs_baseline(step, operation):
+        return _unless_drained(step, operation) or verify.start(step, operation)
     if not operation.changes_packages:
         return reboot(step, operation)
     return _disrupt(step, operation, phases.CHANGING, step.node.host.change, waits.PACKAGE_MANAGER)

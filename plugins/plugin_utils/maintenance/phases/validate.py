@@ -6,15 +6,17 @@ from dataclasses import replace
 
 from ....module_utils.basics.findings import Finding, Refusal, finding
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
+from ....module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, VERIFY, Operation
+from ....module_utils.verify.model import UNVERIFIED
 from .. import gate, waits
 from ..phase_context import PhaseContext, Progress, unless_interrupted
 from ..policy import CHECK
 from ..waits import Wait
-from . import kernel_trial
+from . import kernel_trial, verify
 
 HALF_CHANGED = "Its packages are half changed."
 MEND = "Fix the cause; run site.yml, which puts the packages back; then run reconcile.yml."
+RETEST = "Fix the cause, then run verify.yml; or reboot.yml, if the cure needs a reboot."
 FINISH = "Repair those packages with the host's package manager, then run rollout.yml or reboot.yml."
 
 
@@ -31,6 +33,8 @@ def _check(step: PhaseContext, operation: Operation) -> Progress:
     late = step.now - max(operation.since, step.watching_since) > policy.boot_timeout + policy.soak
     if host.host_status.booting and not late:
         return Progress(operation, waits.BOOT)
+    if found := verify.fault(step, operation):
+        return _fail(step, operation, gate.describe(found), verify.had_before(operation, found))
     findings = [] if operation.purpose == FIRST_INSTALL else host.findings()
     lingering = [each.code for each in findings if each.wants_reboot]
     operation, faults = replace(operation, lingering=lingering), gate.faults(operation, findings)
@@ -38,7 +42,8 @@ def _check(step: PhaseContext, operation: Operation) -> Progress:
         return Progress(operation, Wait(f"the fabric: {faults[0].evidence}", waits.BOOT_TIMEOUT))
     if fault := gate.describe(faults[0]) if faults else gate.wrong_module(operation, host.seen):
         return _fail(step, operation, fault, any(each.code in gate.HOST_TROUBLE for each in faults))
-    if awaited := step.node.awaited(operation):
+    is_as_it_was = operation.purpose == VERIFY and not operation.rebooted
+    if not is_as_it_was and (awaited := step.node.awaited(operation)):
         if not late and not awaited.hopeless:
             return Progress(operation, Wait(awaited.what, waits.BOOT_TIMEOUT))
         waited = f"After {policy.boot_timeout} s the run was still" if late else "The run gave up"
@@ -52,11 +57,16 @@ def _check(step: PhaseContext, operation: Operation) -> Progress:
         hooked := step.hook(CHECK, operation, lambda cause: _fail(step, operation, gate.describe(cause)))
     ):
         return hooked
+    returning = step.enter(phases.RETURNING, operation, parked_because="", awaits_scheduler=False, condemned=False)
+    if testing := verify.unless_tested(step, operation, returning):
+        return testing
+    if operation.condemned and operation.verdict and operation.verdict.status == UNVERIFIED:
+        return park(step, operation, operation.parked_because)
     try:
         kernel_trial.accept(step, operation)
     except Refusal as refusal:
         return _default_unknown(step, operation, refusal)
-    return Progress(step.enter(phases.RETURNING, operation, parked_because="", awaits_scheduler=False))
+    return Progress(returning)
 
 
 def _default_unknown(step: PhaseContext, operation: Operation, refusal: Refusal) -> Progress:
@@ -92,6 +102,11 @@ def _fail(
 def park(step: PhaseContext, operation: Operation, reason: str, awaits_scheduler: bool = False) -> Progress:
     parked = operation if operation.phase == phases.PARKED else step.enter(phases.PARKED, operation)
     parked = replace(parked, parked_because=reason, awaits_scheduler=awaits_scheduler)
+    if operation.phase == phases.VALIDATING and (operation.condemned or verify.fault(step, operation)):
+        parked = replace(parked, condemned=True, returns_once_fit=False)
+    elif operation.phase == phases.VALIDATING and operation.purpose == VERIFY:
+        parked = replace(parked, returns_once_fit=True)  # No reboot is owed.
+    verify.restore_dcgm(step, operation)
     # Nothing could run anywhere if a cluster's only node stayed cordoned.
     (step.node.uncordon if step.node.alone else step.node.cordon)(parked)
     for scheduler in step.node.schedulers if parked.rebooted else ():
@@ -99,6 +114,7 @@ def park(step: PhaseContext, operation: Operation, reason: str, awaits_scheduler
     state = "It is its cluster's only node, so it is not cordoned." if step.node.alone else "It stays out of service."
     host_status = step.node.host.host_status
     remedy = MEND if host_status.half_changed else FINISH if host_status.half_updated else ""
+    remedy = remedy or (RETEST if parked.condemned else "")
     return Progress(parked, finding=finding("node_parked", f"{reason} {state}", remedy=remedy))
 
 
@@ -115,7 +131,9 @@ def damage(step: PhaseContext) -> str:
 
 def unpark(step: PhaseContext, operation: Operation) -> Progress:
     host = step.node.host
-    if not (operation.rebooted or operation.returns_once_fit) or host.host_status.booting:
+    # A GPU that is only sometimes wrong would pass one of the scheduled runs in the end.
+    is_due = operation.returns_once_fit or (operation.rebooted and not operation.condemned)
+    if not is_due or host.host_status.booting:
         return park(step, operation, operation.parked_because, bool(operation.awaits_scheduler))
     if (operation.purpose == RECONFIGURE or host.host_status.half_changed) and (fault := damage(step)):
         return park(step, operation, f"{gate.describe(operation.refusal)} {fault}" if operation.refusal else fault)
@@ -129,13 +147,15 @@ def unpark(step: PhaseContext, operation: Operation) -> Progress:
         return park(step, operation, operation.parked_because, awaits_scheduler=True)
     # Its rollout has had its verdict.
     tried = {"kernel": "", "kernel_failure": ""} if operation.kernel_failure else {}
+    operation = replace(operation, test=None, verdict=None, baseline=None, tried=None)
     return Progress(step.enter(phases.VALIDATING, operation, ticket="", failure="", refusal=None, **tried))
 
 
 def hand_back(step: PhaseContext, operation: Operation) -> Progress:
+    verify.restore_dcgm(step, operation)
     if not operation.parked_because:
         step.node.uncordon(operation)
-    if not operation.rebooted and not operation.refusal:
+    if not (operation.rebooted or operation.refusal or operation.verdict):
         return Progress(replace(operation, phase=phases.WAITING))
     for scheduler in step.node.schedulers if operation.rebooted else ():
         scheduler.conclude(operation)

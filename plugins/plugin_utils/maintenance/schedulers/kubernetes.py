@@ -8,12 +8,12 @@ from typing import Any
 
 from ....module_utils.basics.findings import Refusal
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, Operation
+from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, VERIFY, Operation
 from ....module_utils.maintenance.request_queue import Request
 from ...cluster import conditions, cordon, events, eviction, nodes, pods
 from ...cluster.api import Cluster, retrying
 from ...cluster.nodes import Node
-from ...operator import node_marks, service
+from ...operator import dcgm_pods, node_marks, service
 from ...settings import selectors
 from ..policy import Policy
 from ..ports import Host, Occupancy
@@ -60,6 +60,10 @@ class Kubernetes:
         holding_gpus = self.host.seen.workload.excusing(self.policy.excused).gpu_job_pods.values()
         found = pods.sort(nodes.pods_on(self.cluster, self.node()), self.policy.interruptible, holding_gpus, self.alone)
         excused, ends_jobs = [*found.evictable, *found.staying], operation.mode == IMMEDIATE
+        if operation.purpose == VERIFY:  # Without a reboot, a pod that leaves the GPUs alone can stay.
+            found.evictable = [
+                each for each in found.evictable if nodes.uses_gpu(each) or pods.runtime_uid(each) in holding_gpus
+            ]
         # A successor goes down with the node, like a DaemonSet's pod, unless its budget objects.
         successors = [each for each in found.evictable if pods.is_successor(each, operation.evicted)]
         protected = [] if ends_jobs else self._evict(successors, dry_run=True)
@@ -109,6 +113,12 @@ class Kubernetes:
     def revive(self) -> None:
         service.revive(self.cluster, self.node())
 
+    def pause_dcgm(self) -> bool:
+        return dcgm_pods.pause(self.cluster, self.node())
+
+    def restore_dcgm(self) -> None:
+        dcgm_pods.restore(self.cluster, self.node())
+
     def before_reboot(self, operation: Operation) -> None:
         service.before_reboot(self.cluster, self.node(), operation)
 
@@ -155,17 +165,26 @@ def _event(before: Operation | None, after: Operation | None) -> tuple[str, str,
     if not after:
         return _last_event(before) if before else None
     if not before or (before.id, before.reason) != (after.id, after.reason):
-        return "RebootRequested", f"{after.reason} ({after.mode} mode)", False
+        return (
+            "VerificationRequested" if after.purpose == VERIFY else "RebootRequested",
+            f"{after.reason} ({after.mode} mode)",
+            False,
+        )
     if before.phase == after.phase:
         return None
     if after.phase == phases.PARKED:
         return "Parked", after.parked_because, True
+    if (after.purpose, after.phase) == (VERIFY, phases.CORDONED):
+        return "CordonedForVerification", f"Cordoned: {after.reason}", False
     return (
         (EVENTS[after.phase][0], f"{EVENTS[after.phase][1]}: {after.reason}", False) if after.phase in EVENTS else None
     )
 
 
 def _last_event(operation: Operation) -> tuple[str, str, bool]:
+    if operation.purpose == VERIFY:
+        status = operation.verdict.status if operation.verdict else "not run"
+        return "VerificationEnded", f"{operation.reason}: {status}", False
     if operation.refusal:
         return "RebootFailed", f"{operation.reason}: {operation.refusal.evidence}", True
     if operation.failure:

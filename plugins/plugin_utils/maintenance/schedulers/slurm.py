@@ -45,6 +45,12 @@ class Slurm:
     def revive(self) -> None:
         pass  # The health check lifts its own drain.
 
+    def pause_dcgm(self) -> bool:
+        return True
+
+    def restore_dcgm(self) -> None:
+        pass
+
     def before_reboot(self, operation: Operation) -> None:
         pass
 

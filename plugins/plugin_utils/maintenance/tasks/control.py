@@ -66,7 +66,7 @@ def on_host(context: Context, state: HostState) -> dict[str, Any]:
         # The user vouches for whatever was left half done; the health gate still has its say.
         if action == "release" and state.operation and state.operation.phase == PARKED:
             released = replace(state.operation, parked_because="Released by the user.", awaits_scheduler=False)
-            host.store(replace(released, returns_once_fit=True))
+            host.store(replace(released, returns_once_fit=True, condemned=False))
     else:
         host.tell(action)
     return {"changed": state.host_status != before or action == "accept_hardware"}

@@ -14,6 +14,7 @@ from ....module_utils.basics import serial
 from ....module_utils.basics.findings import Finding, Refusal
 from ....module_utils.maintenance import operation as phases
 from ....module_utils.pools.status import PoolStatus
+from ....module_utils.verify.model import Measurement
 from ...basics import background
 from ...cluster import cordon, ledger, pods
 from ...cluster.api import Cluster, retrying, timestamp
@@ -23,7 +24,7 @@ from ...run import census, peers
 from ...run.context import Context
 from ...run.membership import nodes_of, only_finishes
 from ...run.state import CHECK, ROUND, HostState
-from .. import lease, recovery, waits
+from .. import lease, recovery, references, waits
 from ..planner import ManagedNode, Planner, Round, Run
 from ..slots import Member, Slot
 from . import polling, progress, rollout_results
@@ -134,12 +135,21 @@ class Coordinator:
             **serial.dump({"findings": self.findings, "host_findings": left_waiting}),
             **({"progress": text} if news else {}),
             "nodes": {name: memory.nodes[name] for name in plan.orders if name in memory.nodes},
+            "references": serial.dump(self._references(plan)),
             "alone": memory.alone,
             "only_finishes": only_finishes(self.fleet),
             "leaving": plan.finished,
             "done": plan.done,
             "ended": time.time(),
         }
+
+    def _references(self, plan: Round) -> dict[str, list[Measurement]]:
+        kinds = {name: references.kind_of(each.pool, each.host) for name, each in self.fleet.items() if each.host}
+        needed = {kinds.get(name) for name, order in plan.orders.items() if order.slot}
+        verdicts = (
+            (kind, self.fleet[name].host_status.queue.verdict) for name, kind in kinds.items() if kind in needed
+        )
+        return references.choose((kind, verdict) for kind, verdict in verdicts if verdict)
 
     def _recall(self) -> Memory:
         earlier, settings = self.context.registered(ROUND), self.context.settings
@@ -258,6 +268,8 @@ class Coordinator:
         if state.operation or (unseen and (phases.FIRST_INSTALL in allowed or recovery.is_drained(state.host_status))):
             return True
         if phases.REBOOT in allowed and pending_reboots(state, node):
+            return True
+        if phases.VERIFY in allowed and state.host_status.queue.test:
             return True
         rollout_requests = any(each.rollout for each in state.host_status.queue.requests)
         worth_polling = unseen or bool(pool and pool.running and not state.host_status.queue.parked)

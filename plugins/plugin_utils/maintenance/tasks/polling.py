@@ -7,16 +7,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ....module_utils.basics import serial
 from ....module_utils.basics.findings import Finding, Refusal, finding
 from ....module_utils.host import system
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, RECONFIGURE, SAFE, Operation
+from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, RECONFIGURE, SAFE, VERIFY, Operation
 from ....module_utils.pools.status import ABORTED, PoolStatus
+from ....module_utils.verify.model import Measurement
 from ...cluster import cordon
 from ...run import options, pool_copies
 from ...run.context import Context
 from ...run.state import HostState
-from .. import intake, recovery, waits
+from .. import intake, recovery, references, waits
 from ..intake import DesiredState
 from ..machine import Progress, Step
 from ..node_handle import NodeHandle
@@ -30,6 +32,8 @@ SILENCE = ("host_unreachable", "connection_failed")
 
 
 def purposes(state: HostState) -> tuple[str, ...]:
+    if state.test:
+        return (VERIFY,)
     if state.first_boot or state.only_first_install:
         return (FIRST_INSTALL,) if state.host and state.host.system.boot_id == state.first_boot else ()
     return tuple(state.profile.operations)
@@ -42,6 +46,7 @@ class Poll:
         self.has_polled = self.is_accounted_for = False
         """The second says that the host's record explains its slot and its cordon."""
         self.alone, self.only_finishes = bool(this_round["alone"]), bool(this_round["only_finishes"])
+        self._references = this_round["references"]
         self.kubernetes = None
         if context.cluster and (name := this_round["nodes"].get(context.host_name)):
             prefix = context.settings["baremetal_gpu_label_prefix"]
@@ -67,7 +72,13 @@ class Poll:
         )
         hook_result, state.hook_result = state.hook_result, None
         slot, watching_since = self.order.slot, state.poll_state.watching_since
-        return Step(handle, desired, slot, now, watching_since, hook_result, self.order.gives_way).take()
+        alike = [
+            serial.load(Measurement, each)
+            for each in self._references.get(references.kind_of(state.pool, host.seen), [])
+        ]
+        return Step(
+            handle, desired, slot, now, watching_since, hook_result, self.order.gives_way, alike, state.waivers
+        ).take()
 
     def timed_out(self, last_seen: str) -> Finding:
         cycled = " and a power cycle" if self.order.slot and self.order.slot.power_cycled else ""
@@ -124,7 +135,7 @@ class Poll:
 
     def _will_need_health(self) -> bool:
         known = self.state.operation
-        if not known or known.purpose == FIRST_INSTALL:
+        if not known or known.purpose == FIRST_INSTALL or known.probing:
             return False
         if known.phase == phases.WAITING:
             return known.mode == SAFE and bool(self.order.slot)
@@ -142,7 +153,8 @@ class Poll:
             self.host.tell("amend", add=[], drop=void)
         requests = self.host.host_status.queue.requests
         on_node = self.kubernetes.requests(self.host.host_status.queue.served) if self.kubernetes else []
-        return DesiredState([*requests, *on_node], status.running if status else "", allowed)
+        needs_canary = bool(status and status.rollout and not status.rollout.canary)
+        return DesiredState([*requests, *on_node], status.running if status else "", allowed, needs_canary)
 
     def _pool(self) -> PoolStatus | None:
         """Without a cluster, another run's pause arrives through the host's copy."""

@@ -70,7 +70,9 @@ def start(context: Context) -> dict[str, Any]:
             statuses[name], rollout = serial.dump(status), status.rollout
             for host, request in wanted.items():
                 if request and host not in rollout.failures:
-                    rollout_requests[host] = serial.dump(request) | {"rollout": rollout.id}
+                    # An earlier revision may well be the slower one, and going back to it must not be refused.
+                    tolerance = None if status.held else members[host].policy.tolerated_loss
+                    rollout_requests[host] = serial.dump(replace(request, rollout=rollout.id, tolerance=tolerance))
     kept = {name: earlier[name] for name in ("findings", "failed_kernels")}
     return {"changed": pools.changed, "pools": statuses, "rollout_requests": rollout_requests, **kept}
 

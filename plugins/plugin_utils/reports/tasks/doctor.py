@@ -30,7 +30,10 @@ def report(context: Context) -> dict[str, Any]:
         _add_cluster_view(context, fleet)
     except Refusal as refusal:  # The hosts' own findings are worth a report all the same.
         of_cluster.append(refusal.finding)
-    hosts = [fleet_health.host_report(name, state.host, state.health, state.findings) for name, state in fleet.items()]
+    hosts = [
+        fleet_health.host_report(name, state.host, state.health, state.findings, state.host_status.queue.verdict)
+        for name, state in fleet.items()
+    ]
     result = fleet_health.Report(hosts, of_cluster)
     text = "\n\n".join([terminal.render(result), *summary.notes_on_settings(fleet)])
     if folder := settings["gpu_health_report_dir"]:

@@ -10,11 +10,12 @@ from typing import Any
 
 from ....module_utils.basics import files, serial
 from ....module_utils.basics.findings import Finding, finding, some
+from ....module_utils.verify.model import UNVERIFIED, Verdict
 from ...ansible_api import scratch
 from ...run import components
 from ...run.context import Context
 from ...run.state import FLEET, POOLS, ROUND, HostState, aliases
-from .. import notes, table, terminal
+from .. import notes, table, terminal, verification
 
 COLUMNS = ("host", "gpus", *(each.name for each in components.TABLE if each.cell), "state", "next_step")
 STATES = {
@@ -54,12 +55,27 @@ def keep_host(context: Context) -> dict[str, Any]:
 
 def summarise(context: Context, name_reboots: bool = False) -> dict[str, Any]:
     fleet = context.states("ansible_play_hosts_all")
-    of_cluster = _gather(context, fleet)
+    of_cluster = gather(context, fleet)
+    tests = [verification.lines(verdicts_of(fleet), with_causes=True)] if context.apply else [_would_reboot(fleet)]
+    tests += [
+        verification.comparison(name, each.before, each.after)
+        for name, each in fleet.items()
+        if each.before and each.after
+    ]
+    return tabulate(context, fleet, of_cluster, tests, name_reboots)
+
+
+def tabulate(
+    context: Context,
+    fleet: Mapping[str, HostState],
+    of_cluster: Sequence[Finding],
+    paragraphs: Sequence[str],
+    name_reboots: bool = False,
+) -> dict[str, Any]:
     cordoned = context.registered(FLEET).get("cordoned_by_others", {})
     rows = [_row(name, state, context.apply, cordoned.get(name, ""), name_reboots) for name, state in fleet.items()]
     result = verdict(context, fleet, of_cluster, name_reboots)
-    reboots = "" if context.apply else _would_reboot(fleet)
-    text = [table.render(COLUMNS, rows), reboots, context.registered(FLEET).get("msg"), result.get("report")]
+    text = [table.render(COLUMNS, rows), *paragraphs, context.registered(FLEET).get("msg"), result.get("report")]
     return {
         **result,
         "report": "\n\n".join(filter(None, text)),
@@ -92,6 +108,10 @@ def verdict(
     }
 
 
+def verdicts_of(fleet: Mapping[str, HostState]) -> dict[str, Verdict]:
+    return {name: each.verdict for name, each in fleet.items() if each.verdict}
+
+
 def notes_on_settings(fleet: Mapping[str, HostState]) -> list[str]:
     return notes.grouped({name: state.without_effect for name, state in fleet.items()})
 
@@ -118,13 +138,17 @@ def _would_reboot(fleet: Mapping[str, HostState]) -> str:
     return f"Would reboot: {some(names, len(names))}." if names else "No host would be rebooted."
 
 
-def _gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
+def gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
     """Hand each host what the tasks that run once found about it, and return the rest."""
     still_there = set(context.variables["ansible_play_batch"])
     for name, first in aliases(fleet).items():
         fleet[name].findings = [finding("host_duplicate", f"It is the same machine as {first}.")]
     for name, state in fleet.items():
         state.findings += state.misspelt_guards
+        state.verdict = state.verdict and verification.waived(state.verdict, state.waivers)
+        # Where the probe only ends a maintenance, a host without CUDA gets a line of the summary and no finding.
+        if state.verdict and (state.test or state.verdict.status != UNVERIFIED):
+            state.findings += state.verdict.findings
         if name not in still_there and (hook := state.hook or (state.hook_result and state.hook_result.name)):
             evidence = f"Ansible dropped the host from the play in {state.policy.hooks[hook]}; its error is above."
             state.findings.append(finding("hook_failed", evidence))
@@ -187,6 +211,8 @@ def _state(state: HostState, first: Finding | None, applied: bool, name_reboots:
         return "sick"
     if state.touched and not applied:
         return "would change"
+    if state.test:
+        return "would verify" if not (applied or first) else state.verdict.status if state.verdict else UNVERIFIED
     if done:
         return done
     if not state.health or state.node_unchecked:
