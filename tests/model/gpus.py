@@ -30,8 +30,10 @@ class Gpus:
         speed = min(self.speed_on.get(each, 1) for each in stack)
         for index in range(self.count * self.has_cuda):
             figures = {ARITHMETIC: 50000 * speed, HOST_TO_GPU: self.links.get(index, 51)}
-            outcome = (WRONG, {}) if self.wrong_on.intersection(stack) else (RIGHT, figures)
-            devices.append(Device(f"GPU-{host.name}-{index}", "H100", f"0000:0{index}:00.0", index, *outcome))
+            address = f"0000:0{index}:00.0"
+            wrong = (WRONG, {}, [finding("cuda_wrong_answer", "Seen in the model.", gpu=address)])
+            outcome = wrong if self.wrong_on.intersection(stack) else (RIGHT, figures)
+            devices.append(Device(f"GPU-{host.name}-{index}", "H100", address, index, *outcome))
         if not self.has_cuda:
             found.append(finding("cuda_library_missing", "Seen in the model."))
         return Measurement(level, int(host.world.now), "model", *stack, devices, found)
@@ -67,6 +69,6 @@ class Gpus:
             return
         record = self.host.record
         with mock.patch.multiple(verification, probe=self, record=SimpleNamespace(Record=lambda: record)):
-            verdict = verification._measure_and_judge(request)
+            verdict = verification._measure_and_judge(request, self.host.observe())
         record.sections[history.SECTION] = judging.remembered(history.recorded(record), verdict, request)
         self.verdicts[run_id], self.running = verdict, None

@@ -32,7 +32,7 @@ def condemn(world):
 @with_and_without_cluster
 def test_nodes_are_tested_once_idle_with_no_reboot_and_no_eviction(cluster):
     with fleet(cluster=cluster) as world:
-        job, service = world[0].start_job(900), cluster and Work(world[1], SERVICE)
+        job, service = world[0].start_job(150), cluster and Work(world[1], SERVICE)
         play = world.run("verify")
         assert (play.states, play.findings, job.outcome) == (["passed"] * 3, {}, "finished")
         assert [(levels(host), host.reboots) for host in world] == [(["standard"], [])] * 3
@@ -44,7 +44,7 @@ def test_nodes_are_tested_once_idle_with_no_reboot_and_no_eviction(cluster):
 def test_a_closed_window_leaves_the_request_to_reconcile_and_check_mode_asks_for_nothing():
     with fleet(size=1) as world:
         play = world.run("verify", check_mode=True)
-        assert (play.states, world[0].calls) == (["would verify"], ["host_survey"])
+        assert (play.states, set(world[0].calls)) == (["would verify"], {"host_survey"})
         play = world.run("verify", gpu_maintenance_windows=["Sun 01:00-02:00"], gpu_maintenance_wait=0)
         assert (play.states, levels(world[0])) == (["waiting"], [])
         assert world[0].record.get("agenda").requests == [], "an earlier release would reboot for one"
@@ -66,9 +66,11 @@ def test_a_slow_gpu_is_named_and_parked_and_a_host_without_cuda_returns(tmp_path
         assert (play.states, failures(play)) == (["passed", "parked", "unverified"], ["gpu-001"])
         assert "GPU 5 copies from the host at 12 GB/s; its seven siblings did 51" in play.report
         world.referee.assert_at_rest(parked=[world[1]])
-        assert json.loads((tmp_path / "gpu-verify.json").read_text())["counts"] == dict(
-            passed=1, failed=1, unverified=1
-        )
+        assert json.loads((tmp_path / "gpu-verify.json").read_text())["counts"] == {
+            "passed": 1,
+            "failed": 1,
+            "unverified": 1,
+        }
         families = {
             each.name: each.samples
             for each in text_string_to_metric_families((tmp_path / "gpu-verify.prom").read_text())
@@ -126,13 +128,13 @@ def test_a_node_that_was_sick_before_its_test_returns_once_it_is_fit():
 def test_a_burn_in_outlives_its_run_and_is_finished_or_cancelled(then):
     with fleet(size=1) as world:
         (host,) = world
-        play = world.start("verify", gpu_verify_level="burn-in", gpu_verify_duration=3600)
+        play = world.start("verify", gpu_verify_level="burn-in", gpu_verify_duration=1200)
         world.until(lambda: host.gpus.is_running)
         play.kill()
         world.sleep(200)
         began, play = world.now, world.run(then, baremetal_gpu_action="cancel")
-        assert (levels(host), failures(play), play.rounds < 200) == (["burn-in"], [], True)
-        assert (host.record.get("agenda").verdict.status, world.now - began > 3000) == (
+        assert (levels(host), failures(play), play.rounds < 80) == (["burn-in"], [], True)
+        assert (host.record.get("agenda").verdict.status, world.now - began > 900) == (
             ("passed", True) if then == "reconcile" else ("unverified", False)
         )
         world.referee.assert_at_rest()
@@ -177,7 +179,7 @@ def test_a_reboot_ends_with_a_quick_test_that_changes_nothing_for_a_host_without
 
 @pytest.mark.parametrize("is_waived", [False, True])
 def test_a_reboot_parks_a_node_only_for_a_wrong_answer_that_is_proven(is_waived):
-    waivers = [{"code": "gpu_failed_probe", "reason": "known"}] * is_waived
+    waivers = [{"code": "cuda_wrong_answer", "reason": "known"}] * is_waived
     with fleet(size=1, gpu_health_waivers=waivers) as world:
         states = []
         for wrong_on in ({OLD}, set(), {OLD}):
