@@ -50,7 +50,8 @@ def system_of(world):
     def nap(_seconds):
         """Other hosts are called meanwhile."""
         host, epoch = world.called, world.called.epoch
-        world.sleep(2)
+        world.in_transit(0)
+        world.sleep(3)
         world.called = host
         if host.epoch != epoch:
             raise PowerCut

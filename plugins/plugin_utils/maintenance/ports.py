@@ -79,6 +79,8 @@ class Scheduler(Protocol):
 
     def cordon(self, operation: Operation) -> None: ...
 
+    def is_cordoned(self) -> bool: ...
+
     def evict(self, dry_run: bool) -> list[str]:
         """Ask what was evictable at the latest poll to leave, and return the refusals."""
 

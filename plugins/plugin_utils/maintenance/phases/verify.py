@@ -41,6 +41,8 @@ def unless_tested(step: PhaseContext, operation: Operation, returning: Operation
     if found.pod_jobs:  # The host knows nothing of a pod that has yet to open its GPU.
         cause = finding("gpu_not_verified", f"The node runs {some(found.pod_jobs)}.")
         return Progress(_without_a_run(step, operation, cause))
+    if not all(each.is_cordoned() for each in step.node.schedulers):  # As a cluster's only node is while parked.
+        return Progress(_without_a_run(step, operation, finding("gpu_not_verified", "The node is open to jobs.")))
     if not all(each.pause_dcgm() for each in _sharing_dcgm(step, operation)):
         if step.now - max(operation.since, step.watching_since) <= step.node.policy.eviction_timeout:
             return Progress(operation, waits.DCGM_PODS)
@@ -57,8 +59,7 @@ def start(step: PhaseContext, operation: Operation, returning: Operation | None 
         cause = finding("host_crashed_in_probe", f"It booted during each of {operation.crashes} runs of the probe.")
         return Progress(_without_a_run(step, operation, cause))
     number = operation.probes + 1
-    started = replace(operation, probes=number, probing=f"{operation.id}/{operation.turn}/{number}")
-    step.node.cordon(operation)
+    started = replace(operation, probes=number, probing=f"{operation.id}/{operation.boot_id}/{operation.turn}/{number}")
     step.node.host.probe(started, _request(step, operation), returning)
     stored = step.node.host.host_status.operation
     return await_verdict(step, started) if stored == started else Progress(stored)

@@ -90,6 +90,9 @@ class Kubernetes:
     def cordon(self, operation: Operation) -> None:
         self._retrying(lambda node: cordon.place(self.cluster, node, operation))
 
+    def is_cordoned(self) -> bool:
+        return self.node(fresh=True).cordoned
+
     def keep_cordoned(self, operation: Operation) -> None:
         """A Node that was deleted registers again with neither its cordon nor the label that it was taken out under."""
         node = self.node()

@@ -35,6 +35,9 @@ class Slurm:
         if self._host.host_status.slurm and not self._node().cordoned:
             self._host.guarded("slurm", action="cordon", reason=operation.reason)
 
+    def is_cordoned(self) -> bool:
+        return not self._host.host_status.slurm or self._node().cordoned
+
     def evict(self, dry_run: bool) -> list[str]:
         return []
 
