@@ -65,8 +65,9 @@ def start(context: Context) -> dict[str, Any]:
         wanted = {host: request_for(context, state, nodes.get(host), batch) for host, state in members.items()}
         if not any(wanted.values()) or only_finishes(fleet):
             continue
-        status = pools.update(name, partial(_start, members=members, holder=context.run_name, now=now))
-        if status and status.rollout:
+        staged = serial.load(PoolStatus, statuses[name]).active if statuses.get(name) else 0
+        status = pools.update(name, partial(_start, staged=staged, members=members, holder=context.run_name, now=now))
+        if status and status.rollout and status.rollout.revision == staged:
             statuses[name], rollout = serial.dump(status), status.rollout
             for host, request in wanted.items():
                 if request and host not in rollout.failures:
@@ -77,7 +78,9 @@ def start(context: Context) -> dict[str, Any]:
     return {"changed": pools.changed, "pools": statuses, "rollout_requests": rollout_requests, **kept}
 
 
-def _start(status: PoolStatus, members: Mapping[str, HostState], holder: str, now: int) -> PoolStatus:
+def _start(status: PoolStatus, staged: int, members: Mapping[str, HostState], holder: str, now: int) -> PoolStatus:
+    if status.active != staged:  # Another run has moved the pool, and would be blamed for the packages of this one.
+        return status
     return updates.fix_versions(rollouts.start(status, holder, now), members, now)
 
 
