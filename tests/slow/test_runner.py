@@ -113,6 +113,7 @@ def test_slices_share_one_limit_and_are_refused_without_a_cluster(awx):
     [
         ("plan", {}, {"ready": 2}),
         ("doctor", {"gpu_health_fail_on": "fatal"}, None),
+        ("verify", {"gpu_verify_level": "quick"}, {"passed": 2}),
         ("rollout", {"gpu_maintenance_wait": "0", "gpu_maintenance_mode": "safe"}, {"ready": 2}),
         ("rollback", {"gpu_node_pool_revision": "1"}, {"ready": 2}),
         ("control", {"baremetal_gpu_action": "pause"}, {"ready": 2}),
