@@ -90,6 +90,21 @@ def test_safe_and_drain_wait_for_the_job_and_immediate_signals_it(slurm, one, le
     assert (job.record(), one.boots()) == (["started", "sigterm"], boots + 2)
 
 
+def test_a_gpu_test_waits_for_the_job_and_drains_the_node_that_fails(slurm, one, least):
+    job, boots = submit(slurm, "before-verify", one), one.boots()
+    run = least.playbook("verify.yml", "--limit=one", gpu_verify_level="quick", gpu_maintenance_wait=0)
+    assert (run.row(one)[5], slurm.node(one)[0]) == ("busy", "MIXED")
+    job.let_end()
+    await_state(slurm, one, "IDLE")
+    one.set_faults(cuda_wrong="")
+    assert least.playbook("reconcile.yml", "--limit=one").row(one)[5] == "parked"
+    assert "DRAIN" in slurm.node(one)[0]
+    one.set_faults()
+    assert least.playbook("verify.yml", "--limit=one", gpu_verify_level="quick").status == 0
+    await_state(slurm, one, "IDLE")
+    assert (job.record(), one.boots()) == (WHOLE, boots)
+
+
 def test_a_safe_reboot_waits_for_an_answer_and_keeps_someone_elses_drain(slurm, one, least):
     job, boots = submit(slurm, "before-theirs", one), one.boots()
     slurm.scontrol("update", f"nodename={node_name(one)}", "state=drain", "reason=Bad DIMM, ticket 42")
