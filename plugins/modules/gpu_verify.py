@@ -136,6 +136,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.basics import entry, record, serial
 from ..module_utils.host.observation import Observation, observe
 from ..module_utils.verify import options, verification
+from ..module_utils.verify.model import RIGHT
 
 
 def work(given: dict[str, Any], check_mode: bool) -> dict[str, Any]:
@@ -143,7 +144,9 @@ def work(given: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     if check_mode and action != "result":
         return {"changed": False, "skipped": True, "msg": "Check mode runs nothing on the GPUs.", "findings": []}
     if action == "run":
-        return {"changed": False, **serial.dump(verification.verify(request, _at_rest()))}
+        tested = verification.verify(request, _at_rest())
+        accepted = request.accept_figures and any(each.outcome == RIGHT for each in tested.measurement.devices)
+        return {"changed": accepted, **serial.dump(tested)}
     changed = False
     if action == "start":
         changed = verification.start(request, _at_rest(), run_id)

@@ -23,6 +23,14 @@ def bad_drivers(world):
     return [each.configuration.driver for each in world.pool.revisions if each.bad]
 
 
+def test_the_plan_says_when_no_updates_were_found():
+    with pool(size=1, cluster=False) as world:
+        said = "No updates were found for gpu-000."
+        assert said not in world.run("plan", **UPDATES).report
+        world.run("rollout", **UPDATES)
+        assert [said in world.run("plan", **each).report for each in (UPDATES, {})] == [True, False]
+
+
 def test_without_the_setting_no_host_is_asked_about_updates():
     with pool() as world:
         world.run("rollout")

@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.state import ROUND, VARIABLE
 from prometheus_client.parser import text_string_to_metric_families
 
 from model.chaos import Chaos
@@ -21,6 +22,11 @@ def levels(host):
 
 def failures(play):
     return list(play.shared["baremetal_gpu_summary"]["failures"])
+
+
+def metric(path, name):
+    (family,) = (each for each in text_string_to_metric_families(path.read_text()) if each.name.endswith(name))
+    return [each.value for each in family.samples]
 
 
 def condemn(world):
@@ -80,6 +86,56 @@ def test_a_slow_gpu_is_named_and_parked_and_a_host_without_cuda_returns(tmp_path
         world.run("doctor")
         for page in ("gpu-verify.html", "gpu-health.html"):
             assert "<td>gpu_slow</td><td>12</td>" in (tmp_path / page).read_text()
+
+
+def test_every_report_blames_only_the_gpu_that_failed_while_its_node_is_parked(tmp_path):
+    with fleet(size=1, cluster=False, gpu_health_report_dir=str(tmp_path)) as world:
+        world[0].gpus.count, world[0].gpus.links = 3, {1: 12}
+        world.run("verify")
+        page, devices = (
+            (tmp_path / "gpu-verify.html").read_text(),
+            world[0].record.get("agenda").verdict.measurement.devices,
+        )
+        for each, state in zip(devices, ["healthy", "sick", "healthy"], strict=True):
+            assert (
+                f"<td>{each.pci_address}</td><td>{state}</td><td>{each.name}</td><td>-</td><td>{each.uuid}</td>" in page
+            )
+        assert metric(tmp_path / "gpu-verify.prom", "device_failed") == [0, 1, 0]
+
+        assert failures(world.run("doctor")) == ["gpu-000"]
+        (host,) = json.loads((tmp_path / "gpu-health.json").read_text())["hosts"]
+        assert [(each["code"], each["gpu"]) for each in host["findings"]] == [("gpu_slow", devices[1].pci_address)]
+        assert metric(tmp_path / "gpu-health.prom", "host_healthy") == [0]
+        assert metric(tmp_path / "gpu-health.prom", "device_healthy").count(0) == 1
+
+        world[0].gpus.has_cuda = False
+        world.run("verify")
+        assert world.run("doctor").shared["baremetal_gpu_summary"]["failures"] == {"gpu-000": "node_parked"}
+        world[0].gpus.has_cuda, world[0].gpus.links = True, {}
+        world.run("verify")
+        assert failures(world.run("doctor")) == []
+
+
+def test_site_and_the_health_role_alone_fail_a_condemned_host_once_and_advise_a_test():
+    with fleet(size=1, cluster=False, nvidia_driver_version="570", nvidia_containerd_enabled=False) as world:
+        world.run("site")
+        condemn(world)
+        play = world.run("site")
+        assert (play.findings, "then run verify.yml" in play.report) == ({"gpu-000": ["node_parked"]}, True)
+        play.play.path = "own"
+        task = {"name": "gate", "baremetal.gpu.health_gate": {"task": "enforce"}, "register": VARIABLE}
+        play.process = world.spawn(lambda: play.run_once(task, "gpu-000"))
+        assert play.wait().failure.count("node_parked") == 1
+        assert "then run verify.yml" in play.failure
+
+
+def test_a_waiting_test_does_not_talk_of_a_reboot():
+    with fleet(size=1, gpu_maintenance_wait=0) as world:
+        world[0].start_job(10_000)
+        for playbook in ("verify", "reconcile"):
+            play = world.run(playbook)
+            assert play.findings == {"gpu-000": ["host_busy"]}
+            assert "reboot" not in play.report + play.shared[ROUND]["memory"]["progress"]
 
 
 def test_the_pool_gives_a_bounded_number_of_references_that_show_a_lone_gpu_to_be_slow():

@@ -32,7 +32,8 @@ class Wait:
 FOR_PODS = "match pods that may be evicted in gpu_maintenance_interruptible"
 FOR_PROCESSES = "name units or programs that are no jobs in gpu_maintenance_excused"
 FOR_BUDGETS = "Let the budget allow the eviction (`kubectl get pdb -A`), or delete the pod with kubectl."
-THEN = "reconcile.yml then goes on. reboot.yml with gpu_maintenance_mode=immediate would end the work."
+THEN = "reconcile.yml then goes on."
+BY_FORCE = "reboot.yml with gpu_maintenance_mode=immediate would end the work."
 BOOT_TIMEOUT = "It gets gpu_maintenance_boot_timeout seconds for that."
 
 SLOT = Wait("a free slot", "Raise gpu_maintenance_max_unavailable.", patient=True, ready=True)
@@ -63,10 +64,11 @@ NEXT_ATTEMPT = Wait(
 )
 
 
-def jobs(pods: Sequence[str], others: Sequence[str], excusable: bool) -> Wait:
+def jobs(pods: Sequence[str], others: Sequence[str], excusable: bool, is_test: bool = False) -> Wait:
     ways = ["Let the work end", *([FOR_PODS] if pods else []), *([FOR_PROCESSES] if excusable else [])]
     blocker = ", ".join(filter(None, [some(pods), some(others)]))
-    return Wait(blocker, f"{', or '.join(ways)}; {THEN}", patient=True, on_pods=bool(pods), beside_pods=some(others))
+    then = THEN if is_test else f"{THEN} {BY_FORCE}"
+    return Wait(blocker, f"{', or '.join(ways)}; {then}", patient=True, on_pods=bool(pods), beside_pods=some(others))
 
 
 def evictions(holdouts: Sequence[str], patient: bool) -> Wait:

@@ -30,10 +30,11 @@ class HostReport:
     verification: Verdict | None = None
 
     def state_of(self, gpu: Gpu) -> str:
-        """A fault of the whole host is a fault for each of its GPUs."""
+        """A fault of the whole host is a fault for each of its GPUs. Being parked for a listed cause is none."""
+        causes = [each for each in self.findings if each.code != "node_parked"]
         concerning = [
             each
-            for each in self.findings
+            for each in (causes if any(one.fatal for one in causes) else self.findings)
             if each.gpu is None or gpu.pci_address in (one.gpu for one in (each, *each.consequences))
         ]
         return _state(concerning)
@@ -68,7 +69,7 @@ class Report:
 def host_report(
     name: str, host: Observation | None, health: Health | None, findings: list[Finding], verdict: Verdict | None = None
 ) -> HostReport:
-    health = health or Health(healthy=False)
+    health = health or _as_probed(verdict)
     # A GPU that the driver cannot see is the one that most needs its place in the report.
     addresses = [gpu.address for gpu in (host.own_gpus if host else [])] + [each.gpu for each in findings if each.gpu]
     gpus = {address: Gpu(address) for address in addresses} | {gpu.pci_address or "": gpu for gpu in health.gpus}
@@ -82,6 +83,16 @@ def to_json(report: Report) -> str:
     return (
         json.dumps({"format": FORMAT, "counts": report.counts, "causes": causes, **serial.dump(report)}, indent=2)
         + "\n"
+    )
+
+
+def _as_probed(verdict: Verdict | None) -> Health:
+    """A host that fails its test is parked before its health is read. A MIG instance does not name its GPU."""
+    if not verdict:
+        return Health(healthy=False)
+    whole = [each for each in verdict.measurement.devices if not each.uuid.startswith("MIG-")]
+    return Health(
+        False, verdict.measurement.driver or None, [Gpu(each.pci_address, each.name, each.uuid) for each in whole]
     )
 
 

@@ -37,6 +37,8 @@ class PoolPlan:
     """In the order of their turns, as things stand. The first is the canary."""
     without_reboot: dict[str, list[str]]
     stranded: list[str] = field(default_factory=list)
+    up_to_date: list[str] = field(default_factory=list)
+    """The hosts that were asked for OS updates, and have none."""
 
     @property
     def headline(self) -> str:
@@ -59,7 +61,8 @@ class PoolPlan:
     @property
     def tally(self) -> str:
         out = f" Out of service now: {some(self.out_of_service)}." if self.out_of_service else ""
-        return f"{len(self.reboots)} of {self.size} nodes would reboot, {self.max_unavailable} at a time.{out}"
+        none = f" No updates were found for {some(self.up_to_date)}." if self.up_to_date else ""
+        return f"{len(self.reboots)} of {self.size} nodes would reboot, {self.max_unavailable} at a time.{out}{none}"
 
 
 def render(plans: Sequence[PoolPlan]) -> str:

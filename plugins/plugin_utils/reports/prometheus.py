@@ -72,6 +72,7 @@ def render_verification(report: Report) -> str:
         for name, each in measured.items()
         for device in each.devices
     ]
+    blamed = {(name, one.gpu) for name, each in verdicts.items() if each for one in each.findings if one.fatal}
     return "".join(
         [
             _gauge(
@@ -92,6 +93,11 @@ def render_verification(report: Report) -> str:
                 "verify_device_right",
                 "Whether the GPU gave the right answers.",
                 ((labels, device.outcome == RIGHT) for labels, device in devices),
+            ),
+            _gauge(
+                "verify_device_failed",
+                "Whether a fatal finding of the test names the GPU.",
+                ((labels, (labels["host"], device.pci_address) in blamed) for labels, device in devices),
             ),
             _gauge(
                 "verify_copy_bytes_per_second",

@@ -48,8 +48,8 @@ def _request_packages(name: str, context: Context, state: HostState) -> Result:
     return options.without_secrets(options.packages(context, state, name))[0]
 
 
-def _apply_packages(name: str, context: Context, state: HostState, agents: list[str]) -> Result:
-    return context.remote.call(f"nvidia_{name}", options.packages(context, state, name, agents))
+def _apply_packages(module: str, name: str, context: Context, state: HostState, agents: list[str]) -> Result:
+    return context.remote.call(module, options.packages(context, state, name, agents))
 
 
 def _remove_packages(context: Context, state: HostState) -> Result:
@@ -131,7 +131,7 @@ TABLE = (
         "driver",
         "nvidia_driver",
         partial(_request_packages, "driver"),
-        partial(_apply_packages, "driver"),
+        partial(_apply_packages, "nvidia_driver", "driver"),
         cell=_driver_cell,
         remove=_remove_packages,
         in_pool=True,
@@ -140,7 +140,7 @@ TABLE = (
         "toolkit",
         "nvidia_toolkit",
         partial(_request_packages, "toolkit"),
-        partial(_apply_packages, "toolkit"),
+        partial(_apply_packages, "nvidia_toolkit", "toolkit"),
         cell=lambda state: _version_cell(state.host_status.toolkit),
         in_pool=True,
         follows_others=True,  # Its CDI spec lists the driver's files.

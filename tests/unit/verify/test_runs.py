@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -213,6 +214,12 @@ def test_a_run_is_one_job_and_what_it_leaves_hanging_is_none(tmp_path):
 
 def module(check_mode=False, **given):
     return gpu_verify.work({name: spec.get("default") for name, spec in options.ARGUMENTS.items()} | given, check_mode)
+
+
+def test_accepting_figures_is_a_change_unless_nothing_was_measured(host):
+    assert module(accept_figures=True)["changed"]
+    host.answers = [replace(board(), devices=[])]
+    assert not module(accept_figures=True)["changed"]
 
 
 def test_the_module_runs_starts_asks_and_stops(host):

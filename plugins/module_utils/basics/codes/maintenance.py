@@ -24,7 +24,7 @@ MAINTENANCE = {
         "Look at its console, then run again.",
     ),
     "host_busy": warning(
-        "The host is at work, so its reboot has to wait. The request stays queued.",
+        "The host is at work, so its maintenance has to wait. The request stays queued.",
         "Let the work end, or excuse it as docs/jobs.md describes; reconcile.yml then goes on.",
     ),
     "maintenance_queued": warning(

@@ -17,12 +17,13 @@ VERIFICATION = {
         "The GPU was measured twice, and is far slower than it was or than others of its model. Where a node is "
         "tested for its own sake, this is fatal.",
         "Check its slot, cooling and power limit. If the figure is as intended, run the module gpu_verify once with "
-        "accept_figures.",
+        "accept_figures; docs/judging.md has the command.",
         HARDWARE,
     ),
     "gpu_always_slower": warning(
         "The GPU is far slower than others of its model, but has never been faster. A narrow slot does that.",
-        "If the figure is as intended, run the module gpu_verify once with accept_figures.",
+        "If the figure is as intended, run the module gpu_verify once with accept_figures; "
+        "docs/judging.md has the command.",
         HARDWARE,
     ),
     "gpu_slower_after_change": warning(

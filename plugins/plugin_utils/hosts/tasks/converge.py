@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ....module_utils.basics.findings import Refusal, finding
 from ....module_utils.maintenance.operation import FIRST_INSTALL, PARKED
+from ...maintenance import parking
 from ...run import applying, pool_copies, tags, variable_checks
 from ...run.components import COMPONENTS
 from ...run.context import Context
@@ -35,7 +37,8 @@ def _plan_first_reboot(context: Context, state: HostState) -> bool:
     operation, state.only_first_install = state.operation, True
     unfinished = operation is not None and operation.purpose == FIRST_INSTALL
     if operation and operation.parked_because and not unfinished:
-        state.findings.append(finding("node_parked", operation.parked_because))
+        # This run puts half-changed packages back, so it must not advise itself.
+        state.findings.append(parking.note(operation, replace(state.host_status, half_changed=False)))
     elif state.results["driver"]["reboot_required"] and state.host:
         boot_id = state.host.system.boot_id
         if obstacle := _obstacle(context):

@@ -8,6 +8,7 @@ from typing import Any
 from ....module_utils.basics import serial
 from ....module_utils.basics.codes.entry import WARNING
 from ....module_utils.basics.findings import Finding, Refusal, finding, quote
+from ...maintenance import parking
 from ...pools import rollouts
 from ...run import health, pool_copies
 from ...run.context import Context
@@ -22,6 +23,10 @@ def enforce(context: Context, state: HostState, unless_gated: bool = False) -> d
     result = read(context, state)
     if not state.hook:
         converge.refuse_during_maintenance(state)
+        # In site.yml the driver's task says this.
+        is_said = state.profile.has_summary or any(each.code == "node_parked" for each in state.findings)
+        if not is_said and (parked := parking.condemned(state.host_status)):
+            state.findings.append(parked)
     return result
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from ...run.state import HostState
 
 def check_tags(context: Context, roles: Sequence[str] = (), inseparable: Sequence[str] = ()) -> dict[str, Any]:
     """Tell whether the tags select any of the playbook. Refuse a selection that would do harm."""
+    _warn_of_near_misses(context)
     skipped = tags.unwanted(context)
     selected = [role for role in roles if tags.selects(context, role)]
     if not selected and (roles or not tags.selects(context)):
@@ -61,6 +63,13 @@ def _roles_at_work(profile: Profile) -> list[str]:
     roles += ["gpu_operator"] if "operator" in profile.plan else []
     roles += ["gpu_maintenance"] if profile.operations else []
     return [role for role in roles if profile.includes(role)]
+
+
+def _warn_of_near_misses(context: Context) -> None:
+    """Any tag may be meant for the user's other plays, so none is refused."""
+    for tag in sorted({*tags.wanted(context), *tags.unwanted(context)} - {*tags.ROLES, *context.play.tags}):
+        for meant in difflib.get_close_matches(tag, tags.ROLES, n=1, cutoff=0.8):
+            context.play.warn(f"baremetal.gpu: The collection has no tag {tag}. Did you mean {meant}?")
 
 
 def _report_nothing_selected(context: Context, roles: Sequence[str]) -> None:

@@ -62,12 +62,17 @@ def _obstacle(step: PhaseContext, operation: Operation) -> Wait | None:
     if step.now < operation.since:
         return waits.NEXT_ATTEMPT
     if (found := step.node.occupancy(operation)).jobs:
-        return for_jobs(found)
+        return for_jobs(found, operation)
     return waits.evictions(refusals, patient=True) if (refusals := step.node.evict(dry_run=True)) else None
 
 
-def for_jobs(found: Occupancy) -> Wait:
-    return waits.jobs(found.pod_jobs, [each for each in found.jobs if each not in found.pod_jobs], found.has_host_jobs)
+def for_jobs(found: Occupancy, operation: Operation) -> Wait:
+    return waits.jobs(
+        found.pod_jobs,
+        [each for each in found.jobs if each not in found.pod_jobs],
+        found.has_host_jobs,
+        is_test=bool(operation.test),
+    )
 
 
 def evict(step: PhaseContext, operation: Operation, found: Occupancy) -> tuple[Operation, list[str]]:
@@ -89,7 +94,11 @@ def drain_jobs(step: PhaseContext, operation: Operation) -> Progress:
     step.node.cordon(operation)
     found, drains = step.node.occupancy(operation), operation.mode == DRAIN
     if found.jobs:
-        return Progress(operation, for_jobs(found)) if drains and not step.gives_way else _back_off(step, operation)
+        return (
+            Progress(operation, for_jobs(found, operation))
+            if drains and not step.gives_way
+            else _back_off(step, operation)
+        )
     if waiting := _unless_allowed(step, operation):
         return waiting
     if not found.evictable:

@@ -76,7 +76,9 @@ def _unless_drained(step: PhaseContext, operation: Operation) -> Progress | None
     if operation.has_begun and not found.jobs:
         operation, refusals = drain.evict(step, operation, found)
         return Progress(operation, waits.evictions(refusals or found.evictable, patient=bool(refusals)))
-    return _held_up(step, operation, drain.for_jobs(found) if found.jobs else waits.evictions(found.evictable, False))
+    return _held_up(
+        step, operation, drain.for_jobs(found, operation) if found.jobs else waits.evictions(found.evictable, False)
+    )
 
 
 def _held_up(step: PhaseContext, operation: Operation, by: Wait) -> Progress:

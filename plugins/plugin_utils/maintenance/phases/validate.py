@@ -8,16 +8,13 @@ from ....module_utils.basics.findings import Finding, Refusal, finding
 from ....module_utils.maintenance import operation as phases
 from ....module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, VERIFY, Operation
 from ....module_utils.verify.model import UNVERIFIED
-from .. import gate, waits
+from .. import gate, parking, waits
 from ..phase_context import PhaseContext, Progress, unless_interrupted
 from ..policy import CHECK
 from ..waits import Wait
 from . import kernel_trial, verify
 
 HALF_CHANGED = "Its packages are half changed."
-MEND = "Fix the cause; run site.yml, which puts the packages back; then run reconcile.yml."
-RETEST = "Fix the cause, then run verify.yml; or reboot.yml, if the cure needs a reboot."
-FINISH = "Repair those packages with the host's package manager, then run rollout.yml or reboot.yml."
 
 
 def validate(step: PhaseContext, operation: Operation) -> Progress:
@@ -112,10 +109,7 @@ def park(step: PhaseContext, operation: Operation, reason: str, awaits_scheduler
     for scheduler in step.node.schedulers if parked.rebooted else ():
         scheduler.conclude(parked)
     state = "It is its cluster's only node, so it is not cordoned." if step.node.alone else "It stays out of service."
-    host_status = step.node.host.host_status
-    remedy = MEND if host_status.half_changed else FINISH if host_status.half_updated else ""
-    remedy = remedy or (RETEST if parked.condemned else "")
-    return Progress(parked, finding=finding("node_parked", f"{reason} {state}", remedy=remedy))
+    return Progress(parked, finding=parking.note(parked, step.node.host.host_status, f"{reason} {state}"))
 
 
 def damage(step: PhaseContext) -> str:

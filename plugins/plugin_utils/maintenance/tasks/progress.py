@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ....module_utils.basics.findings import Finding, finding, some
+from ....module_utils.maintenance.operation import VERIFY
 from ...cluster import pods
 from ...cluster.api import timestamp
 from ...cluster.pods import Pod
@@ -31,8 +32,15 @@ def describe(plan: Round, fleet: Mapping[str, HostState], pod_jobs: Mapping[str,
     for (text, remedy), names in sorted(groups.items())[:MOST_LINES]:
         lines += [f"  {some(names)}: {text}", *([] if remedy in said else [f"    {remedy}"])]
         said.add(remedy)
-    rebooted = sum(1 for name, state in fleet.items() if state.rebooted and name not in plan.waiting)
-    return "\n".join([f"Maintenance: {rebooted} rebooted, {len(plan.waiting)} unfinished.", *lines])
+    return "\n".join([f"Maintenance: {_done(plan, fleet)}, {len(plan.waiting)} unfinished.", *lines])
+
+
+def _done(plan: Round, fleet: Mapping[str, HostState]) -> str:
+    finished = [state for name, state in fleet.items() if name not in plan.waiting]
+    rebooted, tested = sum(each.rebooted for each in finished), sum(bool(each.verdict) for each in finished)
+    purposes = {operation.purpose for name in plan.waiting if (operation := fleet[name].operation)}
+    has_tests = tested or purposes or any(each.test or each.host_status.queue.test for each in fleet.values())
+    return f"{tested} tested" if has_tests and purposes <= {VERIFY} and not rebooted else f"{rebooted} rebooted"
 
 
 def left_waiting(

@@ -8,6 +8,7 @@ from typing import Any
 from ....module_utils.basics.findings import Finding, Refusal
 from ....module_utils.health import waivers
 from ...basics.parsers import share_of
+from ...maintenance import parking
 from ...operator import diagnosis, operands
 from ...run.context import Context
 from ...run.membership import match, shared_cluster
@@ -30,6 +31,9 @@ def report(context: Context) -> dict[str, Any]:
         _add_cluster_view(context, fleet)
     except Refusal as refusal:  # The hosts' own findings are worth a report all the same.
         of_cluster.append(refusal.finding)
+    for state in fleet.values():
+        if causes := parking.causes(state.host_status, state.waivers):
+            state.findings = sorted([*state.findings, *causes], key=lambda each: not each.fatal)
     hosts = [
         fleet_health.host_report(name, state.host, state.health, state.findings, state.host_status.queue.verdict)
         for name, state in fleet.items()

@@ -100,6 +100,7 @@ class Planner:
                 for each in slots.in_order(queue)
             ],
             {name: found for name, state in members.items() if not changes[name] and (found := _at_once(state))},
+            up_to_date=[name for name, state in members.items() if _is_up_to_date(state)],
         )
 
     def with_stranded_workloads(self, plans: list[PoolPlan]) -> list[PoolPlan]:
@@ -149,6 +150,10 @@ class Planner:
 
 def _branch(version: str) -> str:
     return str(versions.branch(version))
+
+
+def _is_up_to_date(state: HostState) -> bool:
+    return state.update_policy.is_on and not (state.stopped or state.fault or state.update.has_work)
 
 
 def _at_once(state: HostState) -> list[str]:
