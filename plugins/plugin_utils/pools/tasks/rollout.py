@@ -65,8 +65,11 @@ def start(context: Context) -> dict[str, Any]:
         wanted = {host: request_for(context, state, nodes.get(host), batch) for host, state in members.items()}
         if not any(wanted.values()) or only_finishes(fleet):
             continue
-        staged = serial.load(PoolStatus, statuses[name]).active if statuses.get(name) else 0
-        status = pools.update(name, partial(_start, staged=staged, members=members, holder=context.run_name, now=now))
+        resolved = serial.load(PoolStatus, statuses[name]) if statuses.get(name) else None
+        staged = resolved.active if resolved else 0
+        begin = partial(_start, staged=staged, members=members, holder=context.run_name, now=now)
+        # Check mode has stored no new revision, so it starts from the one that it resolved.
+        status = pools.update(name, begin) if context.apply else resolved and begin(resolved)
         if status and status.rollout and status.rollout.revision == staged:
             statuses[name], rollout = serial.dump(status), status.rollout
             for host, request in wanted.items():
