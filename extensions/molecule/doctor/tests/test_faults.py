@@ -49,6 +49,7 @@ def test_a_sound_host_has_no_finding_and_passes_the_validator(running, ansible, 
     assert [stage["outcome"] for stage in result["validator"]] == ["passes"] * 4
 
 
+PROBE_FAULTS = "wrong bad_memory bad_copy slow slow_link hangs crashes start_error kernel_error ptx_refused"
 GPU_FAULTS = [
     ("m60", "inforom_corrupt", "inforom_corrupt", "fatal", "hardware"),
     ("m60", "gpu_lost", "gpu_missing", "fatal", "hardware"),
@@ -78,6 +79,7 @@ def test_every_fault_of_the_lab_has_a_test():
     elsewhere = {"smi_hangs", "gpu_off_pci", "module_rejected", "module_build_fails", "nouveau_forced"}
     elsewhere |= {"secure_boot", "key_enrolled"}  # In the driver scenario.
     elsewhere |= {"cuda_fails"}  # In the lived-in scenario: the host alone does not show it.
+    elsewhere |= {f"cuda_{each}" for each in PROBE_FAULTS.split()}  # In the probe's tests: health cannot see them.
     elsewhere |= {"slow_boot"}  # In the benchmark.
     assert {case[1] for case in GPU_FAULTS} | elsewhere == profiles.FAULTS.keys()
 
