@@ -247,7 +247,8 @@ def test_mig_is_protected_from_preflight_until_a_layout_is_applied(site):
         Deployment(context, site.api, fleet).run()
         return Node(site.api.get("/api/v1/nodes/n1")).labels.get("nvidia.com/gpu.deploy.mig-manager")
 
-    assert [install.protect_mig(context, fleet) for _run in range(2)] == [True, False]
+    context.fleet = lambda: fleet
+    assert [install.protect_mig(context)["changed"] for _run in range(2)] == [True, False]
     assert manager_after_the_step() == "false"
     state.mig_config = "all-1g.10gb"
     assert manager_after_the_step() is None

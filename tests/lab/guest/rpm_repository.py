@@ -65,7 +65,8 @@ def _streams(archives: list[Path]) -> str:
         "rpm", "-qp", "--nosignature", "--qf=%{name}-%{epoch}:%{version}-%{release}.noarch\n", *archives
     ).split()
     documents = []
-    for branch in sorted({each.partition(":")[2][:3] for each in packages}):
+    # Only the driver's packages are in streams.
+    for branch in sorted(set(re.findall(r":(\d{3})\.", " ".join(packages)))):
         for kind, other in (("open", "latest-dkms"), ("dkms", "open-dkms")):
             members = [each for each in packages if f":{branch}." in each and other not in each]
             data = {
