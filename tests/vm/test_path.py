@@ -51,5 +51,6 @@ def test_xids_are_found_whether_the_module_or_a_drill_logged_them(host):
     host.sh(f"echo '<4>{xid} 48, pid=1, An uncorrectable double bit error' >/dev/kmsg")
     host.sh(f"echo '{xid} 79, pid=1, GPU has fallen off the bus.' >/dev/nvidiactl; journalctl --sync")
     result = host.ansible().module(host, "gpu_health_info")
-    seen = " ".join(each["evidence"] for each in result["findings"] if each["code"] == "xid")
+    (cause,) = (each for each in result["findings"] if each["code"] == "xid")
+    seen = " ".join(each["evidence"] for each in (cause, *cause["consequences"]))
     assert (result["healthy"], "Xid 48" in seen, "Xid 79" in seen) == (False, True, True)
