@@ -8,17 +8,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ..basics import detach, entry, files, record, serial
+from ..basics import detach, entry, record, serial
 from ..basics.codes.entry import WARNING
 from ..basics.findings import Finding, finding, some
-from ..host import workload
+from ..host import system, workload
 from ..host.observation import Observation
 from ..host.workload import Workload
 from . import history, judging, probe, runs, supervisor, tools
 from .model import BURN_IN, FAILED, HUNG, QUICK, STANDARD, UNVERIFIED, Measurement, Request, Verdict
 from .runs import Run
 
-BOOT_ID = "/proc/sys/kernel/random/boot_id"
 LONGEST_REPEAT = 120
 """The seconds for which a burn-in is repeated."""
 LONGEST = {QUICK: 1800, STANDARD: 3 * 3600, BURN_IN: 6 * 3600}
@@ -44,7 +43,7 @@ def start(request: Request, host: Observation, run_id: str) -> bool:
     with runs.bookkeeping():
         if runs.read(run_id):
             return False
-        run, claim = Run(request.level, files.read_value(BOOT_ID)), runs.claim(run_id)
+        run, claim = Run(request.level, system.boot_id()), runs.claim(run_id)
         if claim is None:
             runs.write(run_id, replace(run, verdict=_unverified(request.level, ANOTHER_RUN)))
             return True
@@ -74,7 +73,7 @@ def result(run_id: str) -> Verdict | None:
         return _unverified("", "The host knows of no such run.")
     if run.verdict:
         return run.verdict
-    rebooted = run.boot_id != files.read_value(BOOT_ID)
+    rebooted = run.boot_id != system.boot_id()
     return _unverified(run.level, "The host booted during the run." if rebooted else "The run's process died.")
 
 
