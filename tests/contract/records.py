@@ -4,6 +4,7 @@ import dataclasses
 import types
 import typing
 
+from ansible_collections.baremetal.gpu.plugins.module_utils.basics.staged import Staged
 from ansible_collections.baremetal.gpu.plugins.module_utils.driver.kernel_side import Initramfs
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.pci import KnownGpus
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.rdma import KnownPorts
@@ -23,6 +24,7 @@ SECTIONS = {
     "operation": Operation,
     "reboot": Reboot,
     "pool": PoolStatus,
+    "staged": Staged,
 }
 JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", types.NoneType: "null"}
 

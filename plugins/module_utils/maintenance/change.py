@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..basics import disks
@@ -23,6 +24,9 @@ from ..updates import applying, staging
 from ..updates import model as updates
 from . import request_queue, supplies
 from .operation import CHANGED, Operation
+
+SWITCHES: dict[str, Callable[[Observation, Record, bool], None]] = {}
+"""What makes each staged change that takes more than a reboot, and withdraws it; with True, what undoes it."""
 
 
 def check_rollback_packages(options: dict[str, Any], host: Observation, record: Record) -> None:
@@ -67,6 +71,9 @@ def _make(operation: Operation, driver: Driver, record: Record) -> None:
         if operation.changes_toolkit:
             _switch_toolkit(toolkit, driver.host, restoring)
             undo.append(lambda: _switch_toolkit(toolkit, driver.host, restoring=True))
+        for name in operation.switches:
+            SWITCHES[name](driver.host, record, restoring)
+            undo.append(partial(SWITCHES[name], driver.host, record, True))
         if operation.updates and not restoring:  # Last, so that a new kernel meets only the new driver.
             applying.apply(driver.host, record)
     except (Refusal, OSError):

@@ -6,8 +6,9 @@ import os
 from dataclasses import dataclass, field
 
 from ..basics import record as records
-from ..basics import systemd, versions
+from ..basics import staged, systemd, versions
 from ..basics.record import Record
+from ..basics.staged import Change
 from ..host.observation import Observation
 from ..packages import cache, moves
 from ..packages.model import PackageSet
@@ -56,6 +57,12 @@ class HostStatus:
     half_updated: bool = False
     """Whether the transaction of an OS update has changed packages and not finished."""
     failed_kernels: list[str] = field(default_factory=list)
+    staged: dict[str, Change] = field(default_factory=dict)
+    """What waits for a rollout besides packages."""
+
+    @property
+    def awaits_rollout(self) -> bool:
+        return bool(self.driver.staged or self.toolkit.staged or self.staged)
 
     def loaded_package(self, host: Observation) -> str | None:
         """Return the package version of the loaded driver, or its bare version if its package is gone."""
@@ -88,6 +95,7 @@ def read(host: Observation, record: Record | None = None, ask_slurm: bool = True
         updating.staged.summary if updating.staged else Pending(),
         updating.partial,
         updating.failed,
+        staged=staged.pending(record, host.system.boot_id),
     )
 
 

@@ -51,6 +51,8 @@ class Operation:
     """The package version that must be loaded afterwards."""
     changes_driver: bool = False
     changes_toolkit: bool = False
+    switches: list[str] = field(default_factory=list)
+    """The staged changes, other than packages, that it makes before its reboot."""
     changes_revision: bool = False
     """Whether the change is to what a pool's revision names, so that a failure can be held against it."""
     patches: bool = False
@@ -128,7 +130,7 @@ class Operation:
 
     @property
     def changes_packages(self) -> bool:
-        return self.changes_driver or self.changes_toolkit or self.updates
+        return self.changes_driver or self.changes_toolkit or self.updates or bool(self.switches)
 
     @property
     def is_on_trial(self) -> bool:

@@ -72,7 +72,7 @@ def follow(operation: Operation, desired: DesiredState, host_status: HostStatus)
 
 
 def has_work(request: Request, host_status: HostStatus) -> bool:
-    staged = host_status.driver.staged or host_status.toolkit.staged or _updates(request, host_status).has_work
+    staged = host_status.awaits_rollout or _updates(request, host_status).has_work
     return bool(staged or request.mig_config or request.patches)
 
 
@@ -117,6 +117,7 @@ def changes(request: Request, host_status: HostStatus) -> str:
         driver.staged
         and f"change to driver {driver.staged}" + " with other settings" * (driver.staged == driver.active),
         toolkit.staged and f"change to toolkit {toolkit.staged}",
+        *(each.what for each in host_status.staged.values()),
         f"update {updates.packages} package{'s' * (updates.packages > 1)}" if updates.packages else "",
         updates.kernel and f"boot kernel {updates.kernel}",
         request.mig_config and f"change to MIG layout {request.mig_config}",
@@ -141,7 +142,10 @@ def _reconfigure(blank: Operation, request: Request, host_status: HostStatus) ->
         driver=driver.staged or driver.active,
         changes_driver=bool(driver.staged),
         changes_toolkit=bool(toolkit.staged),
-        changes_revision=bool(driver.staged and other_driver) or bool(toolkit.staged),
+        switches=[name for name, each in host_status.staged.items() if not each.boot_id],
+        changes_revision=bool(driver.staged and other_driver)
+        or bool(toolkit.staged)
+        or any(each.of_revision for each in host_status.staged.values()),
         patches=request.patches,
         updates=updates.has_work,
         kernel=updates.kernel,

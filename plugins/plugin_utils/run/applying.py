@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from ...module_utils.basics import serial, staged
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.maintenance.host_status import Versions
 from ..ansible_api.remote import checked
@@ -33,6 +34,7 @@ def apply(context: Context, state: HostState, component: Component) -> dict[str,
     del state.plans[component.name]
     state.note(result)
     state.results[component.name] = {name: value for name, value in result.items() if name != "diff"}
+    note_staged(state, result)
     if component.in_pool:
         note_versions(state, component.name, result)
     return {name: result[name] for name in ("changed", "changes", "diff") if name in result}
@@ -41,6 +43,12 @@ def apply(context: Context, state: HostState, component: Component) -> dict[str,
 def note_versions(state: HostState, name: str, result: dict[str, Any]) -> None:
     found = Versions(result["version"] or "", result["staged"] or "", result.get("module_flavour") or "")
     state.host_status = replace(state.host_status, **{name: found})  # type: ignore[arg-type]
+
+
+def note_staged(state: HostState, result: dict[str, Any]) -> None:
+    """A result's `staged_changes` has each change that the component stages, and None for each that it does not."""
+    news = {name: each and serial.load(staged.Change, each) for name, each in result.get("staged_changes", {}).items()}
+    state.host_status = replace(state.host_status, staged=staged.amended(state.host_status.staged, news))
 
 
 def _agents(context: Context) -> list[str]:

@@ -84,7 +84,7 @@ def _fail(
             cause = gate.describe(unless_interrupted(refusal))
             reason = f"{fault} Kernel {operation.old_kernel} cannot be made the default: {cause}"
             return park(step, operation, reason, awaits_scheduler)
-    changed = operation.changes_driver or operation.changes_toolkit
+    changed = operation.changes_driver or operation.changes_toolkit or operation.switches
     if not changed or blameless or operation.failure or operation.parked_because:
         if earlier := operation.failure or operation.kernel_failure:  # The first fault says what it is parked for.
             awaits_scheduler = bool(operation.failure and operation.awaits_scheduler)

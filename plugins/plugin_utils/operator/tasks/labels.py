@@ -113,7 +113,7 @@ class Labeller:
             state.loaded_package,
             pool.name if pool else "",
             _revision(state, pool),
-            staged=bool(state.host_status.driver.staged or state.host_status.toolkit.staged),
+            staged=state.host_status.awaits_rollout,
             fault=fault.code if fault else None,
             health_known=claim or _acts_on_health(state),
             # A step that failed says nothing against a driver that serves, and a parked node needs its operands.
