@@ -53,9 +53,9 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
         "driver": lambda each: driver.ensure(DriverRequest.from_options(each), excusing(each), stored, apply=False),
         "toolkit": lambda each: toolkit.ensure(toolkit.Request.from_options(each), excusing(each), stored, apply=False),
         "containerd": lambda each: inspection.answer(each["executable"], each["config"], work, inspect),
-        "slurm": lambda each: slurm.inspect(each["digest"], host.workload),
+        "slurm": lambda each: slurm.inspect(each["digest"], each["write_gres"], host),
         "dcgm": lambda each: dcgm.ensure(Mirror.from_options(each), excusing(each), stored, apply=False),
-        "health": lambda each: serial.dump(assess(host, HealthRequest.from_options(each), inspect)),
+        "health": lambda each: serial.dump(assess(host, HealthRequest.from_options(each), inspect, True)),
     }
     for name, each in given.items():
         result[name] = attempt(partial(parts[name], each))

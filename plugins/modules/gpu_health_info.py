@@ -84,6 +84,22 @@ gpus:
     mig_mode:
       description: V(Enabled), V(Disabled), or null on a GPU without MIG.
       type: str
+slurm:
+  description: The host's GPUs in Slurm's terms. It is null unless slurmd runs and every GPU answers.
+  returned: success
+  type: dict
+  contains:
+    node:
+      description: The node's name in Slurm.
+      type: str
+    gres:
+      description: The value for C(Gres=) in the node's line of C(slurm.conf).
+      type: str
+      sample: "gpu:nvidia_h100_pcie:2"
+    gres_conf:
+      description: The node's lines for C(gres.conf).
+      type: list
+      elements: str
 validator:
   description: The GPU Operator validator's stages in order, as predicted for this host.
   returned: success
@@ -144,9 +160,11 @@ from ..module_utils.host.observation import observe
 
 def main() -> None:
     module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
-    entry.serve(
-        module, lambda: {"changed": False, **serial.dump(assess(observe(), Request.from_options(module.params)))}
-    )
+
+    def work() -> dict[str, object]:
+        return {"changed": False, **serial.dump(assess(observe(), Request.from_options(module.params), None, True))}
+
+    entry.serve(module, work)
 
 
 if __name__ == "__main__":

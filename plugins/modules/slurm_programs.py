@@ -19,6 +19,10 @@ options:
     description: The archive, in base64. It is no secret, only too long for the host's log.
     type: str
     required: true
+  write_gres:
+    description: Whether to keep the node's lines in its C(gres.conf).
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -32,12 +36,18 @@ RETURN = r""
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.basics import entry
+from ..module_utils.host.observation import observe
 from ..module_utils.slurm.install import install
 
 
 def main() -> None:
-    module = AnsibleModule({"archive": {"type": "str", "required": True, "no_log": True}}, supports_check_mode=True)
-    entry.serve(module, lambda: install(module.params["archive"], not module.check_mode))
+    arguments = {
+        "archive": {"type": "str", "required": True, "no_log": True},
+        "write_gres": {"type": "bool", "default": False},
+    }
+    module = AnsibleModule(arguments, supports_check_mode=True)
+    given = module.params
+    entry.serve(module, lambda: install(given["archive"], given["write_gres"], observe(), not module.check_mode))
 
 
 if __name__ == "__main__":

@@ -44,6 +44,8 @@ ExecStartPost=/usr/bin/touch /run/lab/slurmd-started
 class Slurm:
     def __init__(self, lab: Lab, hosts: Sequence[Host]) -> None:
         self.hosts = list(hosts)
+        self.gres: dict[str, str] = {}
+        """The Gres= of each host that has one, from the next `configure`."""
         self.controller = lab.add_host("slurm-controller", "none", with_containerd=False)
         self._write_config({})
         # Every host has the munge key that was made with the image.
@@ -71,10 +73,10 @@ class Slurm:
         reason = re.search(r"^ +Reason=(.*?)(?: \[\S+@[\dT:-]+\])?$", shown, re.MULTILINE)
         return state, reason[1] if reason else ""
 
-    def submit(self, host: Host, script: str) -> int:
+    def submit(self, host: Host, script: str, *more: str) -> int:
         """Start a one-CPU batch job on the host, and return its id once it runs."""
         options = (f"--nodelist={node_name(host)}", "--chdir=/", "--output=/var/log/slurm/job-%j.out", "--no-requeue")
-        job = int(self._run("sbatch", "--parsable", *options, f"--wrap={script}"))
+        job = int(self._run("sbatch", "--parsable", *options, *more, f"--wrap={script}"))
         # slurmctld calls a job RUNNING before the node has heard of it.
         wait_for(f"job {job} to run", lambda: host.succeeds(f"test -e /var/log/slurm/job-{job}.out"))
         return job
@@ -85,7 +87,9 @@ class Slurm:
     def _write_config(self, settings: dict[str, str | int]) -> None:
         controller = {"SlurmctldHost": f"{self.controller.name}({self.controller.address})"}
         lines = [f"{name}={value}" for name, value in {**controller, **SETTINGS, **settings}.items()]
-        lines += [f"NodeName={node_name(h)} NodeHostname={h.name} NodeAddr={h.address} CPUs=4" for h in self.hosts]
+        for host in self.hosts:
+            gres = f" Gres={self.gres[host.name]}" if host.name in self.gres else ""
+            lines.append(f"NodeName={node_name(host)} NodeHostname={host.name} NodeAddr={host.address} CPUs=4{gres}")
         lines.append("PartitionName=gpu Nodes=ALL Default=YES")
         for host in (self.controller, *self.hosts):
             host.write({CONFIG: "\n".join(lines) + "\n", "/etc/slurm/cgroup.conf": "CgroupPlugin=disabled\n"})

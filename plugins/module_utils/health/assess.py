@@ -16,10 +16,13 @@ from ..host import kubelet, rdma, topology
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
 from ..packages import managers, moves
+from ..slurm import gpus as slurm_gpus
+from ..slurm.gres import Lines
 from ..toolkit import cdi
 from . import (
     causes,
     driver_checks,
+    enroot_checks,
     fabric_checks,
     gpu_checks,
     host_checks,
@@ -60,13 +63,16 @@ class Health:
     gpus: list[Gpu] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     validator: list[Stage] = field(default_factory=list)
+    slurm: Lines | None = None
 
     @property
     def stalls_validator(self) -> Stage | None:
         return next((stage for stage in self.validator if stage.outcome == validator.FAILS), None)
 
 
-def assess(host: Observation, request: Request, inspect: inspection.Inspector | None = None) -> Health:
+def assess(
+    host: Observation, request: Request, inspect: inspection.Inspector | None = None, ask_slurm: bool = False
+) -> Health:
     with ThreadPoolExecutor(1) as pool:  # The stack's checks mostly wait for programs, as nvidia-smi and the log do.
         containerd = pool.submit(inspect or inspection.inspector(host.workload), None, None)
         calls = smi.call(request.timeout, nvlink.is_possible(host.own_gpus))
@@ -77,6 +83,7 @@ def assess(host: Observation, request: Request, inspect: inspection.Inspector | 
     readings = report.gpus if report else []
     from_gpus = [each for gpu in readings for each in gpu_checks.findings(gpu, topology.slot_width(gpu.address))]
     working = readings if host.loaded and calls.plain and calls.plain.ok else []
+    lines, of_slurm = _slurm(host, working, request) if ask_slurm else (None, [])
     found = [
         *_guarded("the GPUs", lambda: _census(host, request, log, calls, readings)),
         *_guarded("the driver", lambda: _driver(host, request, log)),
@@ -91,6 +98,8 @@ def assess(host: Observation, request: Request, inspect: inspection.Inspector | 
         *_guarded("the network ports", lambda: _ports(host, readings)),
         *_guarded("the services", lambda: service_checks.findings(host, working)),
         *of_stack.result(),
+        *of_slurm,
+        *enroot_checks.findings(bool(host.loaded)),
     ]
     if log.problem:
         found.append(finding("check_incomplete", f"The kernel log was not read to its end: {log.problem}."))
@@ -100,7 +109,8 @@ def assess(host: Observation, request: Request, inspect: inspection.Inspector | 
     stages = validator.predict(bool(calls.plain and calls.plain.ok), {each.code for each in from_smi}, roots)
     findings = sorted(waivers.apply(roots, request.waivers), key=lambda each: not each.fatal)
     version = (report and report.driver_version) or (host.loaded.version if host.loaded else None)
-    return Health(not any(each.fatal for each in findings), version, list(map(_describe, readings)), findings, stages)
+    is_healthy = not any(each.fatal for each in findings)
+    return Health(is_healthy, version, list(map(_describe, readings)), findings, stages, lines)
 
 
 def read_smi(calls: smi.Calls) -> tuple[smi_xml.Report | None, list[Finding]]:
@@ -146,6 +156,14 @@ def _ports(host: Observation, readings: list[Reading]) -> Iterator[Finding]:
     ports, known = rdma.ports(), Record().get("ports", rdma.KnownPorts) or rdma.KnownPorts()
     yield from port_checks.findings(ports, known, len(host.gpus), host.system.booted, time.time())
     yield from peer_checks.findings(host, readings, ports)
+
+
+def _slurm(host: Observation, readings: list[Reading], request: Request) -> tuple[Lines | None, list[Finding]]:
+    try:
+        compared = "slurmd" in host.workload.services and slurm_gpus.compare(host, readings, request.timeout)
+    except Refusal as refusal:
+        return None, [finding("check_incomplete", f"Could not check Slurm: {refusal.finding.evidence}")]
+    return (compared.lines, compared.findings) if compared else (None, [])
 
 
 def _stack(host: Observation, containerd: inspection.Inspection | None) -> Iterator[Finding]:

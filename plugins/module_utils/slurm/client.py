@@ -65,6 +65,17 @@ def environment(daemon: Process | None) -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
+def config_folder() -> str:
+    """Return where slurmd looks for gres.conf and cgroup.conf: beside its slurm.conf."""
+    daemon = slurmd()
+    if named := environment(daemon).get("SLURM_CONF"):
+        return os.path.dirname(named)
+    prefix = os.path.dirname(os.path.dirname(daemon.executable)) if daemon else "/usr"
+    # The default is fixed when Slurm is built. Without such a file, slurmd finds the controller in DNS.
+    folders = [f"{prefix}/etc", "/etc/slurm", "/etc/slurm-llnl", os.path.dirname(FETCHED_CONFIG)]
+    return next((each for each in folders if run("test", "-e", f"{each}/slurm.conf").ok), "/etc/slurm")
+
+
 def option(command: Sequence[str], letter: str) -> str:
     """Return the value of one of slurmd's short options, which may follow flags and touch its value, as in -DNgpu1."""
     for word, following in zip(command, [*command[1:], ""]):

@@ -1,4 +1,4 @@
-"""Putting Slurm's two programs on a host, and checking that slurm.conf makes use of them."""
+"""Putting Slurm's two programs and gres.conf on a host, and checking that slurm.conf makes use of them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from typing import Any
 from ..basics import files, systemd
 from ..basics.findings import Finding, Refusal, finding
 from ..basics.outcome import Outcome
-from ..host.workload import Workload
+from ..host.observation import Observation
+from . import gres_file
 from . import node as slurm
 
 ARCHIVE = Path("/usr/local/lib/baremetal-gpu-slurm.pyz")
@@ -27,8 +28,9 @@ PROGRAMS = {
 SHORTEST_REAL_BOOT = 600
 
 
-def inspect(digest: str, workload: Workload) -> dict[str, Any]:
-    """Tell whether the programs with this digest are still to be installed."""
+def inspect(digest: str, write_gres: bool, host: Observation, apply: bool = False) -> dict[str, Any]:
+    """Tell whether the programs with this digest are still to be installed. `apply` is only about gres.conf."""
+    workload = host.workload
     if "slurmd" not in workload.services and not systemd.starts_at_boot("slurmd.service"):
         return {"changed": False}
     current = ARCHIVE.exists() and hashlib.sha256(ARCHIVE.read_bytes()).hexdigest() == digest
@@ -38,20 +40,26 @@ def inspect(digest: str, workload: Workload) -> dict[str, Any]:
             outcome.findings += advice(slurm.settings())
         except Refusal as refusal:
             outcome.findings.append(finding("check_incomplete", f"Could not check Slurm: {refusal.finding.evidence}"))
-    return outcome.result()
+    if write_gres:
+        gres_file.ensure(host, outcome, apply)
+    return outcome.result(is_node=True)
 
 
-def install(archive: str, apply: bool) -> dict[str, Any]:
-    if apply:
-        files.replace(ARCHIVE, base64.b64decode(archive).decode(errors="surrogateescape"))
+def install(archive: str, write_gres: bool, host: Observation, apply: bool) -> dict[str, Any]:
+    content = base64.b64decode(archive)
+    result = inspect(hashlib.sha256(content).hexdigest(), write_gres, host, apply)
+    if apply and result["changed"]:
+        files.replace(ARCHIVE, content.decode(errors="surrogateescape"))
         for path, text in _launchers().items():
             files.replace(path, text, 0o755)
-    return {"changed": True}
+    return result
 
 
 def remove(outcome: Outcome, apply: bool) -> None:
     present = [path for path in (*PROGRAMS.values(), str(ARCHIVE)) if os.path.exists(path)]
     outcome.changes += [f"remove {path}" for path in present]
+    if present:
+        gres_file.remove(outcome, apply)
     with suppress(Refusal):
         if present and set(PROGRAMS.values()) & set(slurm.settings().values()):
             evidence = "slurm.conf still names the programs that were removed."

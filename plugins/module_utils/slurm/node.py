@@ -26,6 +26,7 @@ class SlurmNode:
     """The id that signals each job and no other, and a description for people."""
     problem: str = ""
     """Why Slurm could not be asked."""
+    gres: str = ""
 
     @property
     def cordoned(self) -> bool:
@@ -91,7 +92,8 @@ def parse(name: str, listing: str, jobs: str) -> SlurmNode:
         # One task of an array has the array's own number, which stands for all tasks, so it must be called 36_3.
         # A component of a heterogeneous job must go by its number: `scancel --signal` reads 93+1 as the whole of 93.
         described[number if "+" in shown else shown] = f"Slurm job {shown} of {user} (since {start})"
-    return SlurmNode(name, state[1].split("+"), reason[1] if reason else "", described)
+    gres = re.search(r"^ +Gres=(?!\(null\))(\S+)", listing, re.MULTILINE)
+    return SlurmNode(name, state[1].split("+"), reason[1] if reason else "", described, gres=gres[1] if gres else "")
 
 
 def reboots_from_controller(config: Mapping[str, str]) -> bool:

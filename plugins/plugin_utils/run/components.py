@@ -109,12 +109,16 @@ def _slurm_programs(context: Context, state: HostState) -> bytes:
 
 
 def _request_slurm(context: Context, state: HostState) -> Result:
-    return {"digest": hashlib.sha256(_slurm_programs(context, state)).hexdigest()}
+    digest = hashlib.sha256(_slurm_programs(context, state)).hexdigest()
+    return {"digest": digest, "write_gres": context.settings["gpu_maintenance_slurm_write_gres"]}
 
 
 def _apply_slurm(context: Context, state: HostState, _agents: list[str]) -> Result:
+    plan, write_gres = state.plans["slurm"], context.settings["gpu_maintenance_slurm_write_gres"]
+    if not plan["changed"] and not (write_gres and plan.get("is_node")):  # Only gres.conf follows the others.
+        return plan
     archive = base64.b64encode(_slurm_programs(context, state)).decode()
-    return {**state.plans["slurm"], **context.remote.call("slurm_programs", {"archive": archive})}
+    return context.remote.call("slurm_programs", {"archive": archive, "write_gres": write_gres})
 
 
 def _request_dcgm(context: Context, _state: HostState) -> Result | None:
@@ -154,7 +158,7 @@ TABLE = (
         cell=_containerd_cell,
         remove=_remove_containerd,
     ),
-    Component("slurm", "gpu_maintenance", _request_slurm, _apply_slurm),
+    Component("slurm", "gpu_maintenance", _request_slurm, _apply_slurm, follows_others=True),
     Component("dcgm", "gpu_verify", _request_dcgm, _apply_dcgm),
 )
 COMPONENTS = {each.name: each for each in TABLE}

@@ -102,6 +102,7 @@ VARIABLES = {
     "gpu_maintenance_on_reboot_required": Variable(parsers.boolean, False),
     "gpu_maintenance_on_findings": Variable(parsers.boolean, False),
     "gpu_maintenance_slurm_mode": Variable(parsers.one_of(SAFE, IMMEDIATE), SAFE),
+    "gpu_maintenance_slurm_write_gres": Variable(parsers.boolean, False),
     "gpu_maintenance_notice_tasks": Variable(parsers.controller_file),
     "gpu_maintenance_notice_period": Variable(parsers.delay, 0),
     "gpu_maintenance_patch_tasks": Variable(parsers.controller_file),

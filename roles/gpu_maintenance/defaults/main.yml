@@ -14,6 +14,7 @@ gpu_maintenance_control_plane: false
 gpu_maintenance_on_reboot_required: false
 gpu_maintenance_on_findings: false
 gpu_maintenance_slurm_mode: safe
+gpu_maintenance_slurm_write_gres: false
 gpu_maintenance_notice_tasks: ""
 gpu_maintenance_notice_period: 0
 gpu_maintenance_patch_tasks: ""

@@ -108,6 +108,12 @@ argument_specs:
         description:
           - How C(reconcile.yml) serves a C(scontrol reboot) that could not go ahead by itself.
           - One of V(safe) and V(immediate).
+      gpu_maintenance_slurm_write_gres:
+        type: raw
+        default: false
+        description:
+          - Whether C(site.yml) keeps a Slurm node's lines in its own C(gres.conf).
+          - A boolean.
       gpu_maintenance_notice_tasks:
         type: path
         description:

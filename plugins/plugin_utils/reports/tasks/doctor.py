@@ -41,12 +41,19 @@ def report(context: Context) -> dict[str, Any]:
     result = fleet_health.Report(hosts, of_cluster)
     text = "\n\n".join([terminal.render(result), *summary.notes_on_settings(fleet)])
     if folder := settings["gpu_health_report_dir"]:
-        text += f"\n\n{summary.write_reports(folder, {name: render(result) for name, render in FORMATS.items()})}"
+        pages = {name: render(result) for name, render in FORMATS.items()} | _for_slurm(fleet)
+        text += f"\n\n{summary.write_reports(folder, pages)}"
     failures = _failures(hosts, of_cluster, settings["gpu_health_fail_on"], settings["gpu_health_tolerated_hosts"])
     artifact = summary.artifact(
         context.profile.report_as, {host.name: (host.state, next(iter(host.findings), None)) for host in hosts}
     )
     return {"report": text, "counts": result.counts, "failures": failures, "artifact": artifact}
+
+
+def _for_slurm(fleet: Mapping[str, HostState]) -> dict[str, str]:
+    nodes = [each.health.slurm for each in fleet.values() if each.health and each.health.slurm]
+    blocks = [[f"# In slurm.conf: NodeName={each.node} Gres={each.gres}", *each.gres_conf] for each in nodes]
+    return {"slurm-gres.conf": "".join(f"{line}\n" for block in blocks for line in block)} if nodes else {}
 
 
 def _add_cluster_view(context: Context, fleet: Mapping[str, HostState]) -> None:
