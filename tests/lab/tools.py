@@ -83,9 +83,9 @@ def suite_package(suite: str, package: str, components: str = "main") -> Path:
     return target
 
 
-def suite_archives(suite: str, packages: list[str]) -> Path:
+def suite_archives(suite: str, packages: list[str], name: str = "archives") -> Path:
     """Return a folder with these packages' files and all their dependencies', from any of Debian's components."""
-    target = CACHE / f"archives-{suite}"
+    target = CACHE / f"{name}-{suite}"
     if not target.exists():
         say(f"downloading {', '.join(packages)} from Debian {suite}")
         partial = target.with_suffix(".partial")
