@@ -13,7 +13,7 @@ description:
   - Writes an archive of the collection's host code, and a launcher for each of the two programs.
   - This is a private part of the collection. Its options and results can change in any release.
 extends_documentation_fragment:
-  - baremetal.gpu.common.no_diff
+  - baremetal.gpu.common.changes
 options:
   archive:
     description: The archive, in base64. It is no secret, only too long for the host's log.

@@ -7,6 +7,7 @@ from lab.shell import wait_for
 from lab.slurm import node_name
 
 WHOLE = ["started", "finished"]
+ALWAYS = {"node_not_joined", "slurm_devices_unconfined"}
 OURS = {
     "RebootProgram": "/usr/local/sbin/baremetal-gpu-slurm-reboot",
     "HealthCheckProgram": "/usr/local/sbin/baremetal-gpu-slurm-health",
@@ -44,7 +45,8 @@ def await_state(slurm, host, state):
 def test_site_installs_the_programs_and_says_what_slurm_conf_lacks(slurm, one, ansible):
     # Slurm is asked, and has no job there, so the first reboot may go ahead.
     run = ansible.playbook("site.yml")
-    assert (run.status, run.codes) == (0, {"slurm_not_configured", "slurm_resume_timeout_short", "node_not_joined"})
+    lacking = {"slurm_not_configured", "slurm_resume_timeout_short", "slurm_gres_mismatch"}
+    assert (run.status, run.codes) == (0, {*lacking, *ALWAYS})
     assert (f"RebootProgram={OURS['RebootProgram']}" in run.output, "ResumeTimeout is 60 s" in run.output) == (
         True,
         True,
@@ -52,7 +54,7 @@ def test_site_installs_the_programs_and_says_what_slurm_conf_lacks(slurm, one, a
     assert (one.boots(), run.row(one)[5]) == (2, "waiting for join")
     slurm.configure(**OURS)
     run = ansible.playbook("site.yml")
-    assert (run.changes, run.codes) == (0, {"node_not_joined"})
+    assert (run.changes, run.codes) == (0, {"slurm_gres_mismatch", *ALWAYS})
 
 
 def test_scontrol_reboot_waits_for_the_job_and_a_sick_node_does_not_resume(slurm, one):
