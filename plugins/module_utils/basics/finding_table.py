@@ -11,6 +11,7 @@ from .codes.packages import PACKAGES
 from .codes.probe import PROBE
 from .codes.request import REQUEST
 from .codes.slurm import SLURM
+from .codes.support import SUPPORT
 from .codes.tools import TOOLS
 from .codes.updates import UPDATES
 from .codes.verification import VERIFICATION
@@ -26,6 +27,7 @@ SECTIONS = {
     "Changing containerd": CONTAINERS,
     "Container stack health": STACK_HEALTH,
     "Reboots": MAINTENANCE,
+    "Evidence and support bundles": SUPPORT,
     "Slurm": SLURM,
     "Node pools": POOLS,
     "Kernel and OS updates": UPDATES,

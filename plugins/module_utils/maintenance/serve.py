@@ -37,6 +37,7 @@ class Tasks:
     warnings: list[Finding] = field(default_factory=list)
     afterwards: Callable[[], verify.Verdict | None] | None = None
     """What a task has left to do once the lock is free."""
+    saving_evidence: bool = False
 
     def store(self, new: dict[str, Any] | None) -> None:
         request_queue.store(self.record, serial.load(Operation, new) if new else None)
@@ -71,6 +72,11 @@ class Tasks:
         onward = serial.load(Operation, returning) if returning else None
         _probing().start(started, asked, self.host, self.record)
         self.afterwards = lambda: _probing().see_through(started, asked.level, onward)
+
+    def save_evidence(self, incident: str, findings: list[dict[str, Any]]) -> None:
+        progress = self._evidence().save(incident, [serial.load(Finding, each) for each in findings], self.host)
+        self.saving_evidence = progress.under_way
+        self.warnings += progress.warnings
 
     def request_test(self, test: dict[str, Any]) -> None:
         self.record.put("agenda", replace(request_queue.current(self.record), test=serial.load(VerifyRequest, test)))
@@ -144,6 +150,11 @@ class Tasks:
 
         return change
 
+    def _evidence(self) -> ModuleType:
+        from ..support import evidence
+
+        return evidence
+
     def _trial(self) -> ModuleType:
         from ..updates import trial
 
@@ -171,7 +182,7 @@ def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
         stored = Record()
         now = replace(now, operation=operation.current(stored), queue=request_queue.current(stored))
     answer = {"host": tasks.host, "host_status": now, "reboot": tasks.started, "findings": tasks.warnings}
-    return dict(serial.dump({**answer, "verdict": verdict}))
+    return dict(serial.dump({**answer, "verdict": verdict, "saving_evidence": tasks.saving_evidence}))
 
 
 def _hand_to_maintenance(node: slurm.SlurmNode, reason: str) -> None:

@@ -43,6 +43,9 @@ class Host(Protocol):
     def probe(self, operation: Operation, request: Request, returning: Operation | None) -> None:
         """Store the operation and start the probe. If a quick run ends without a failure, store `returning`."""
 
+    def save_evidence(self, incident: str, findings: list[Finding]) -> bool:
+        """Start saving, once for each incident, and tell whether that has ended or been given up."""
+
     def accept_kernel(self, operation: Operation) -> None: ...
 
     def reject_kernel(self, operation: Operation) -> None:

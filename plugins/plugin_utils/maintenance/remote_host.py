@@ -37,6 +37,7 @@ class RemoteHost:
         """Those of the latest call, such as what the boot check could not know."""
         self.verdict: Verdict | None = None
         self._assessed: dict[str, Any] | None = None
+        self._saving_evidence = False
 
     def poll(self, with_health: bool) -> None:
         self._call({"health": self._health} if with_health else {})
@@ -74,6 +75,11 @@ class RemoteHost:
     def probe(self, operation: Operation, request: Request, returning: Operation | None) -> None:
         self.guarded("probe", new=operation, request=request, returning=returning)
 
+    def save_evidence(self, incident: str, findings: list[Finding]) -> bool:
+        arguments = {"incident": incident, "findings": findings}
+        self._call({"task": "save_evidence", "arguments": arguments, **self._guard()})
+        return not self._saving_evidence
+
     def accept_kernel(self, operation: Operation) -> None:
         self.guarded("accept_kernel", kernel=operation.kernel)
 
@@ -104,6 +110,7 @@ class RemoteHost:
             serial.load(HostStatus, answer["host_status"]),
         )
         self._assessed = answer.get("health")
+        self._saving_evidence = bool(answer.get("saving_evidence"))
         self.verdict = serial.load(Verdict, answer["verdict"]) if answer.get("verdict") else None
         self.warnings = [serial.load(Finding, each) for each in answer.get("findings", [])]
         self._on_answer(self)
