@@ -77,5 +77,7 @@ def test_slurmd_reads_the_lines_for_mig_instances(slurm, host):
 
 
 def test_uninstalling_leaves_the_sites_own_lines(slurm, host, ansible):
+    assert "it is not drained in Slurm" in ansible.playbook("uninstall.yml").output
+    slurm.scontrol("update", f"nodename={node_name(host)}", "state=drain", "reason=retired")
     assert ansible.playbook("uninstall.yml").status == 0
     assert host.sh(f"cat {GRES_CONF}") == SITE.strip()

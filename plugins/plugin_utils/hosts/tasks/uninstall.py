@@ -54,8 +54,12 @@ def _objection(cluster: Cluster | None, state: HostState, node: Node | None) -> 
     if state.fault or not state.host:
         return state.fault
     slurm = state.host_status.slurm
-    asked = [*(["kubernetes"] if node else []), *(["slurm"] if slurm and slurm.cordoned and not slurm.jobs else [])]
+    asked = [*(["kubernetes"] if node else []), *(["slurm"] if slurm and not slurm.problem else [])]
     reasons = objections(state.host, Permission("", asked, control_plane=True, excused=state.policy.excused))
+    if slurm and slurm.jobs:
+        reasons.append(f"it runs {some(slurm.jobs.values())}")
+    elif slurm and not slurm.problem and not slurm.cordoned:
+        reasons.append("it is not drained in Slurm, which could start a job on it")
     if (
         cluster
         and node
