@@ -13,6 +13,8 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.reboot i
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.request_queue import RequestQueue
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Sets
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.status import PoolStatus
+from ansible_collections.baremetal.gpu.plugins.module_utils.repair.history import GpuHistory
+from ansible_collections.baremetal.gpu.plugins.module_utils.repair.state import Resets, Work
 
 SECTIONS = {
     "driver": Sets,
@@ -24,6 +26,9 @@ SECTIONS = {
     "operation": Operation,
     "reboot": Reboot,
     "pool": PoolStatus,
+    "gpu_history": GpuHistory,
+    "repair_work": Work,
+    "gpu_resets": Resets,
     "staged": Staged,
 }
 JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", types.NoneType: "null"}

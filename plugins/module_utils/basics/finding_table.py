@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .codes.cluster import CLUSTER
 from .codes.containers import CONTAINERS, STACK_HEALTH
+from .codes.gpu_history import GPU_HISTORY
 from .codes.health import DRIVER_HEALTH, HARDWARE_HEALTH
 from .codes.maintenance import MAINTENANCE, POOLS
 from .codes.operator import OPERATOR
@@ -27,6 +28,7 @@ SECTIONS = {
     "Changing containerd": CONTAINERS,
     "Container stack health": STACK_HEALTH,
     "Reboots": MAINTENANCE,
+    "GPU resets and history": GPU_HISTORY,
     "Evidence and support bundles": SUPPORT,
     "Slurm": SLURM,
     "Node pools": POOLS,

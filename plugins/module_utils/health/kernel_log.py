@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import islice
 
 from ..basics import commands
+from ..basics.findings import Refusal
+from ..basics.record import Record
+from ..host import pci, system
+from ..repair import state
 from . import xid_table
 
 # The journal outlasts the kernel's ring buffer, but may be absent or trimmed, so both are read.
@@ -82,7 +87,7 @@ class Event:
 @dataclass
 class Log:
     xids: list[str] = field(default_factory=list)
-    """The first line of each kind of Xid or SXid on each device, without those that a recovery has ended."""
+    """The first line of each kind of Xid or SXid on each device, unless a recovery or a reset has ended it."""
     notices: list[str] = field(default_factory=list)
     problem: str = ""
     events: list[Event] = field(default_factory=list)
@@ -103,7 +108,37 @@ def read() -> Log:
             reader.log.problem = str(error)
         except OSError:
             continue  # The host lacks this program.
+    for reset in _resets() if reader.log.xids else ():
+        try:
+            reader.start_afresh(reset.gpus, _after(reset))
+        except TimeoutError as error:
+            reader.log.problem = str(error)
     return reader.log
+
+
+def position() -> tuple[str, str]:
+    """Return where the log ends now: the journal's cursor, and dmesg's last line. Either is "" if there is none."""
+    journal, ring = SOURCES
+    commands.run(["journalctl", "--sync"])
+    cursor = re.findall(
+        r"^-- cursor: (\S+)", commands.run([*journal, "--lines=1", "--show-cursor"]).stdout, re.MULTILINE
+    )
+    stamped = re.findall(r"^\[.*", commands.run(ring).stdout, re.MULTILINE)
+    return "".join(cursor[-1:]), "".join(stamped[-1:])
+
+
+def _resets() -> list[state.Reset]:
+    with suppress(Refusal):  # Other checks name a record that cannot be read.
+        return state.resets(Record(), system.boot_id())
+    return []
+
+
+def _after(reset: state.Reset) -> Iterable[bytes]:
+    journal, ring = SOURCES
+    with suppress(FileNotFoundError):
+        yield from commands.stream([*journal, *([f"--after-cursor={reset.cursor}"] if reset.cursor else [])], PATIENCE)
+    # If the ring buffer has lost that line, it has lost all before it too.
+    yield f"\n{commands.run(ring, PATIENCE).stdout}".split(f"\n{reset.last_line or chr(0)}\n", 1)[-1].encode()
 
 
 class Reader:
@@ -125,6 +160,19 @@ class Reader:
                 self.log.notices.append(_line(piece, piece.find(phrase)))
             previous = (previous + b"\n" + piece[-LONGEST_TRACE_HEAD:])[-LONGEST_TRACE_HEAD:]
 
+    def start_afresh(self, gpus: Collection[str], later: Iterable[bytes]) -> None:
+        """Of these GPUs' Xids, count only those in the later part of the log."""
+        rest = Reader()
+        for piece in later:
+            rest._find_xids(piece)
+
+        def is_reset(kind: bytes) -> bool:
+            return pci.address_in(_kind(kind)[0].decode(errors="replace")) in gpus
+
+        others = {kind: line for kind, line in self._xids.items() if not is_reset(kind)}
+        self._xids = others | {kind: line for kind, line in rest._xids.items() if is_reset(kind)}
+        self._publish()
+
     def _find_xids(self, piece: bytes) -> None:
         position = piece.find(b"Xid (")  # Much faster than the pattern, and most pieces have none.
         while position >= 0 and len(self._xids) < MOST_KINDS and (found := self._new_xid.search(piece, position)):
@@ -132,11 +180,14 @@ class Reader:
                 self._forget(_kind(found[1])[0], was_reset=recovery[1].decode() in xid_table.RESET_ACTIONS)
             else:
                 self._xids[found[1]] = _line(piece, found.start())
-            self.log.xids = list(self._xids.values())
-            # Teaching the pattern to pass over repeats keeps a storm of them out of Python.
-            repeats = rb"(?!(?:%b)(?!\d))" % b"|".join(map(re.escape, self._xids)) if self._xids else b""
-            self._new_xid = re.compile(XID_START + repeats + XID_REST)
+            self._publish()
             position = found.end()
+
+    def _publish(self) -> None:
+        self.log.xids = list(self._xids.values())
+        # Teaching the pattern to pass over repeats keeps a storm of them out of Python.
+        repeats = rb"(?!(?:%b)(?!\d))" % b"|".join(map(re.escape, self._xids)) if self._xids else b""
+        self._new_xid = re.compile(XID_START + repeats + XID_REST)
 
     def _forget(self, device: bytes, was_reset: bool) -> None:
         """The driver needs no more recovery for this GPU. If the same Xid comes again, it counts again."""

@@ -24,13 +24,13 @@ HEADING = re.compile(r"^GPU \d+: .*\(UUID: ([^)\s]+)\)[ \t]*$", re.MULTILINE)
 
 
 def is_possible(gpus: Sequence[PciGpu]) -> bool:
-    return sum(map(_has_links, gpus)) > 1
+    return sum(map(has_links, gpus)) > 1
 
 
 def is_on_a_board(gpu: PciGpu, name: str) -> bool:
     """Tell a module, whose links are wired, from a card, which may well have no bridge."""
     is_card = gpu.device_id < FIRST_HOPPER or re.search(r"PCIe|NVL\b", name)
-    return "SXM" in name or (_has_links(gpu) and not is_card)
+    return "SXM" in name or (has_links(gpu) and not is_card)
 
 
 def states(output: str) -> dict[str, dict[int, bool]]:
@@ -50,7 +50,7 @@ def counters(output: str) -> Iterator[tuple[str, int, str, int]]:
             yield uuid, int(link), name, int(value)
 
 
-def _has_links(gpu: PciGpu) -> bool:
+def has_links(gpu: PciGpu) -> bool:
     return any(low <= gpu.device_id <= high for low, high in CHIPS)
 
 

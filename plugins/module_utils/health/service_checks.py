@@ -42,6 +42,17 @@ def findings(host: Observation, working: Sequence[Reading]) -> Iterator[Finding]
         yield from _peermem()
 
 
+def stopped_units(host: Observation) -> list[str]:
+    """List the units that `service_not_running` can be about, in the order of a boot."""
+    stopped = {
+        PERSISTENCED: _stopped(PERSISTENCED, host),
+        IMEX: daemons.can_start(daemons.IMEX) and _stopped(IMEX, host),
+        CDI_REFRESH: systemd.starts_at_boot(CDI_REFRESH) and not cdi.read(cdi.refreshed_path()),
+        KUBELET: list(_kubelet(host)),
+    }
+    return [unit for unit, is_stopped in stopped.items() if is_stopped]
+
+
 def _kubelet(host: Observation) -> Iterator[Finding]:
     if unit := _stopped(KUBELET, host):
         # Until its node joins a cluster, a kubelet has not been started, or exits and is restarted for ever.

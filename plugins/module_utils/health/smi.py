@@ -42,7 +42,7 @@ def call(timeout: float, nvlink: bool = False) -> Calls:
     executable = commands.which("nvidia-smi")
     if not executable:
         return Calls()
-    if stuck := _unkillable():
+    if stuck := unkillable():
         return Calls(hang=f"An earlier nvidia-smi (pid {stuck}) was killed and is still stuck in the kernel.")
     results, hang = _in_turn(executable, PLAIN, timeout)
     if hang:
@@ -68,7 +68,7 @@ def _in_turn(executable: str, calls: dict[str, list[str]], timeout: float) -> tu
     return results, ""
 
 
-def _unkillable() -> str | None:
+def unkillable() -> str | None:
     return next(
         (folder.name for folder, name in workload.processes() if name == "nvidia-smi" and _is_stuck(folder)), None
     )

@@ -13,6 +13,10 @@ from ..host.observation import Observation
 from ..packages import cache, moves
 from ..packages.model import PackageSet
 from ..pools.status import PoolStatus
+from ..repair import history
+from ..repair import state as repairs
+from ..repair.history import GpuHistory
+from ..repair.state import Work
 from ..slurm import node as slurm
 from ..slurm import reboot_request
 from ..slurm.node import SlurmNode
@@ -59,6 +63,9 @@ class HostStatus:
     failed_kernels: list[str] = field(default_factory=list)
     staged: dict[str, Change] = field(default_factory=dict)
     """What waits for a rollout besides packages."""
+    gpu_history: GpuHistory = field(default_factory=GpuHistory)
+    repair_work: Work | None = None
+    """The latest service restart or GPU reset."""
 
     @property
     def awaits_rollout(self) -> bool:
@@ -96,6 +103,8 @@ def read(host: Observation, record: Record | None = None, ask_slurm: bool = True
         updating.partial,
         updating.failed,
         staged=staged.pending(record, host.system.boot_id),
+        gpu_history=history.recorded(record),
+        repair_work=repairs.work(record),
     )
 
 

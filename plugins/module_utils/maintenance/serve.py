@@ -16,6 +16,8 @@ from ..host import observation
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
 from ..pools.status import PoolStatus
+from ..repair import history
+from ..repair.history import Attempt
 from ..slurm import node as slurm
 from ..slurm import reboot_request
 from ..verify import model as verify
@@ -38,6 +40,8 @@ class Tasks:
     afterwards: Callable[[], verify.Verdict | None] | None = None
     """What a task has left to do once the lock is free."""
     saving_evidence: bool = False
+    detached: bool = False
+    """Whether the task has left work running that keeps the lock."""
 
     def store(self, new: dict[str, Any] | None) -> None:
         request_queue.store(self.record, serial.load(Operation, new) if new else None)
@@ -77,6 +81,15 @@ class Tasks:
         progress = self._evidence().save(incident, [serial.load(Finding, each) for each in findings], self.host)
         self.saving_evidence = progress.under_way
         self.warnings += progress.warnings
+
+    def repair(self, new: dict[str, Any], attempt: dict[str, Any], permission: dict[str, Any]) -> None:
+        asked = serial.load(Operation, new), serial.load(Attempt, attempt), serial.load(Permission, permission)
+        self.detached = self._rungs().start(*asked, self.host, self.record)
+
+    def note_attempt(self, attempt: dict[str, Any], new: dict[str, Any] | None = None) -> None:
+        history.note_attempt(self.record, serial.load(Attempt, attempt))
+        if new:
+            self.store(new)
 
     def request_test(self, test: dict[str, Any]) -> None:
         self.record.put("agenda", replace(request_queue.current(self.record), test=serial.load(VerifyRequest, test)))
@@ -155,6 +168,11 @@ class Tasks:
 
         return evidence
 
+    def _rungs(self) -> ModuleType:
+        from ..repair import rungs
+
+        return rungs
+
     def _trial(self) -> ModuleType:
         from ..updates import trial
 
@@ -176,7 +194,7 @@ def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
             raise Refusal("host_locked", "The host has booted since this run polled it.")
         if apply or options["task"] == "reboot":
             getattr(tasks, options["task"])(**options["arguments"])
-        now = replace(host_status.read(tasks.host, record), locked=options["task"] == "change")
+        now = replace(host_status.read(tasks.host, record), locked=tasks.detached or options["task"] == "change")
     verdict = tasks.afterwards() if tasks.afterwards else None
     if verdict:
         stored = Record()

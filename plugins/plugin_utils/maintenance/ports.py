@@ -10,6 +10,7 @@ from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.maintenance.operation import Operation
 from ...module_utils.maintenance.reboot import Permission
+from ...module_utils.repair.history import Attempt
 from ...module_utils.verify.model import Request, Verdict
 from ..operator.service import Awaited
 
@@ -45,6 +46,15 @@ class Host(Protocol):
 
     def save_evidence(self, incident: str, findings: list[Finding]) -> bool:
         """Start saving, once for each incident, and tell whether that has ended or been given up."""
+
+    def repair(self, operation: Operation, attempt: Attempt, permission: Permission) -> None:
+        """Store both, and start a service restart or a GPU reset. `host_status.repair_work` tells how it ends.
+
+        Repeated for the same attempt, it starts nothing, but ends what was cut short and restores the services.
+        """
+
+    def note_attempt(self, attempt: Attempt, operation: Operation | None = None) -> None:
+        """Add an attempt to the GPUs' history, or give it its outcome. Then store the operation, if there is one."""
 
     def accept_kernel(self, operation: Operation) -> None: ...
 

@@ -12,6 +12,7 @@ from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.maintenance.operation import VERIFY, Operation
 from ...module_utils.maintenance.reboot import Permission
+from ...module_utils.repair.history import Attempt
 from ...module_utils.verify.model import Request, Verdict
 from ..ansible_api.remote import Remote
 
@@ -79,6 +80,12 @@ class RemoteHost:
         arguments = {"incident": incident, "findings": findings}
         self._call({"task": "save_evidence", "arguments": arguments, **self._guard()})
         return not self._saving_evidence
+
+    def repair(self, operation: Operation, attempt: Attempt, permission: Permission) -> None:
+        self.guarded("repair", new=operation, attempt=attempt, permission=permission)
+
+    def note_attempt(self, attempt: Attempt, operation: Operation | None = None) -> None:
+        self.guarded("note_attempt", attempt=attempt, new=operation)
 
     def accept_kernel(self, operation: Operation) -> None:
         self.guarded("accept_kernel", kernel=operation.kernel)
