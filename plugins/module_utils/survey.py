@@ -19,10 +19,12 @@ from .maintenance import host_status
 from .packages.options import Mirror
 from .pools import offers
 from .pools.status import Configuration, PoolStatus, Spec
+from .runtimes import ensure as runtimes
+from .runtimes.interface import Request as RuntimesRequest
 from .slurm import install as slurm
 from .toolkit import ensure as toolkit
 
-COMPONENTS = ("driver", "toolkit", "containerd", "slurm", "dcgm", "health")
+COMPONENTS = ("driver", "toolkit", "containerd", "runtimes", "slurm", "dcgm", "health")
 
 
 def survey(options: dict[str, Any]) -> dict[str, Any]:
@@ -53,6 +55,7 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
         "driver": lambda each: driver.ensure(DriverRequest.from_options(each), excusing(each), stored, apply=False),
         "toolkit": lambda each: toolkit.ensure(toolkit.Request.from_options(each), excusing(each), stored, apply=False),
         "containerd": lambda each: inspection.answer(each["executable"], each["config"], work, inspect),
+        "runtimes": lambda each: runtimes.ensure(serial.load(RuntimesRequest, each), host, stored, apply=False),
         "slurm": lambda each: slurm.inspect(each["digest"], each["write_gres"], host),
         "dcgm": lambda each: dcgm.ensure(Mirror.from_options(each), excusing(each), stored, apply=False),
         "health": lambda each: serial.dump(assess(host, HealthRequest.from_options(each), inspect, True)),

@@ -24,6 +24,9 @@ options:
   containerd:
     description: The executable and the root file to inspect, and the work that is excused.
     type: dict
+  runtimes:
+    description: The request of M(baremetal.gpu.container_runtimes).
+    type: dict
   slurm:
     description: The digest of Slurm's programs.
     type: dict

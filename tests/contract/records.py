@@ -15,6 +15,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves impor
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.status import PoolStatus
 from ansible_collections.baremetal.gpu.plugins.module_utils.repair.history import GpuHistory
 from ansible_collections.baremetal.gpu.plugins.module_utils.repair.state import Resets, Work
+from ansible_collections.baremetal.gpu.plugins.module_utils.runtimes.ensure import Stored
 
 SECTIONS = {
     "driver": Sets,
@@ -29,6 +30,7 @@ SECTIONS = {
     "gpu_history": GpuHistory,
     "repair_work": Work,
     "gpu_resets": Resets,
+    "runtimes": Stored,
     "staged": Staged,
 }
 JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", types.NoneType: "null"}

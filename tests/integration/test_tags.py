@@ -10,6 +10,7 @@ ROLES = [
     "gpu_maintenance",
     "gpu_node_pool",
     "gpu_operator",
+    "gpu_runtime",
     "gpu_verify",
     "nvidia_containerd",
     "nvidia_driver",

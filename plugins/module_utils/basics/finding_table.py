@@ -11,6 +11,7 @@ from .codes.operator import OPERATOR
 from .codes.packages import PACKAGES
 from .codes.probe import PROBE
 from .codes.request import REQUEST
+from .codes.runtimes import RUNTIMES
 from .codes.slurm import SLURM
 from .codes.support import SUPPORT
 from .codes.tools import TOOLS
@@ -26,6 +27,7 @@ SECTIONS = {
     "The CUDA probe": PROBE,
     "Judging a verification": VERIFICATION,
     "Changing containerd": CONTAINERS,
+    "Other container runtimes": RUNTIMES,
     "Container stack health": STACK_HEALTH,
     "Reboots": MAINTENANCE,
     "GPU resets and history": GPU_HISTORY,

@@ -40,40 +40,35 @@ def land(change: Change) -> str:
     with record.locked(Path(change.root).parent):
         if inspection.fingerprint(config_tree.load_order(change.root, {}, change.release)) != change.planned_for:
             raise Refusal("containerd_change_unsafe", f"{change.root} or an import changed during this run.")
-        log = journal.read(change.root)
-        unconfirmed = log.undo
+        earlier = journal.read(change.root)
         before = {edit.path: files.read(edit.path) for edit in change.edits}
-        log.undo = before | unconfirmed  # After a killed run, the older files are the ones known to work.
-        log.note_originals(log.undo)
-        journal.write(change.root, log)
-        harm = ""
-        try:
-            files.replace_all({edit.path: edit.text for edit in change.edits})
-            # Only now, because a job can start while a busy disk takes the files.
-            if change.restart and (harm := _harm(change)):
-                files.replace_all(dict(reversed(before.items())))
-                return harm
-            if change.restart:
-                _restart_and_confirm(change)
-            log.written |= {path: files.read(path) or "" for path in log.undo}
-            log.inherited = change.inherited
-        except (Refusal, OSError) as error:
-            files.replace_all(dict(reversed(log.undo.items())))
-            if not isinstance(error, Refusal):
-                raise
-            back = systemd.restart(daemon.UNIT) and _await_cri(change.socket)
-            ending = "containerd runs again" if back else "containerd does not start with them either"
-            raise Refusal(
-                error.finding.code, f"{error.finding.evidence} The old files are back, and {ending}."
-            ) from error
-        finally:
-            log.undo = unconfirmed if harm else {}
-            if log.written or log.undo:
-                journal.write(change.root, log)
-            else:
-                journal.remove(change.root)
-        if change.last:
+        with journal.changing(change.root, before) as log:
+            harm = _make(change, log, before)
+        if harm:
+            journal.save(change.root, earlier)
+        elif change.last:
             journal.remove(change.root)
+    return harm
+
+
+def _make(change: Change, log: journal.Journal, before: dict[str, str | None]) -> str:
+    try:
+        files.replace_all({edit.path: edit.text for edit in change.edits})
+        # Only now, because a job can start while a busy disk takes the files.
+        if change.restart and (harm := _harm(change)):
+            files.replace_all(dict(reversed(before.items())))
+            return harm
+        if change.restart:
+            _restart_and_confirm(change)
+    except (Refusal, OSError) as error:
+        files.replace_all(log.way_back)
+        if not isinstance(error, Refusal):
+            raise
+        back = systemd.restart(daemon.UNIT) and _await_cri(change.socket)
+        ending = "containerd runs again" if back else "containerd does not start with them either"
+        raise Refusal(error.finding.code, f"{error.finding.evidence} The old files are back, and {ending}.") from error
+    log.confirm()
+    log.inherited = change.inherited
     return ""
 
 

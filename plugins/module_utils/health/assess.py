@@ -16,6 +16,7 @@ from ..host import kubelet, rdma, topology
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
 from ..packages import managers, moves
+from ..runtimes import ensure as runtimes
 from ..slurm import gpus as slurm_gpus
 from ..slurm.gres import Lines
 from ..toolkit import cdi
@@ -98,6 +99,7 @@ def assess(
         *_guarded("the network ports", lambda: _ports(host, readings)),
         *_guarded("the services", lambda: service_checks.findings(host, working)),
         *of_stack.result(),
+        *_guarded("the container runtimes", lambda: runtimes.findings(host.workload, Record())),
         *of_slurm,
         *enroot_checks.findings(bool(host.loaded)),
     ]

@@ -19,13 +19,17 @@ from ..driver.request import Request
 from ..host.observation import Observation
 from ..packages import managers, space
 from ..packages.pinned import Pinned
+from ..runtimes import ensure as runtimes
+from ..runtimes import table as runtime_table
 from ..toolkit import refresh
 from ..updates import applying, staging
 from ..updates import model as updates
 from . import request_queue, supplies
 from .operation import CHANGED, Operation
 
-SWITCHES: dict[str, Callable[[Observation, Record, bool], None]] = {}
+SWITCHES: dict[str, Callable[[Observation, Record, bool], None]] = {
+    runtimes.STAGED: runtimes.switch,
+}
 """What makes each staged change that takes more than a reboot, and withdraws it; with True, what undoes it."""
 
 
@@ -49,6 +53,8 @@ def start(operation: Operation, options: dict[str, Any], host: Observation, reco
     # What still has a GPU open was excused or told to end, and must not defer any part of the change.
     idle = replace(host, workload=replace(host.workload, gpu_jobs=[]))
     driver = Driver(Request.from_options(options), idle, record, apply=True)
+    if runtimes.STAGED in operation.switches:
+        list(runtime_table.found(host.workload))  # It imports their files, which cannot be done once detached.
     request_queue.store(record, operation)
 
     def work() -> None:

@@ -16,7 +16,7 @@ from ...module_utils.containerd.ownership import DOCKER
 from ...module_utils.maintenance.host_status import Versions
 from ..containerd import runtime
 from ..maintenance import slurm_archive
-from . import options
+from . import options, runtimes
 from .context import Context
 from .state import HostState
 
@@ -157,6 +157,14 @@ TABLE = (
         plan=_plan_containerd,
         cell=_containerd_cell,
         remove=_remove_containerd,
+    ),
+    Component(
+        runtimes.NAME,
+        "gpu_runtime",
+        runtimes.request,
+        runtimes.apply,
+        remove=runtimes.remove,
+        follows_others=True,  # A daemon finds the toolkit's programs when it starts.
     ),
     Component("slurm", "gpu_maintenance", _request_slurm, _apply_slurm, follows_others=True),
     Component("dcgm", "gpu_verify", _request_dcgm, _apply_dcgm),

@@ -13,6 +13,7 @@ PREFIXES = (
     "nvidia_driver_",
     "nvidia_toolkit_",
     "nvidia_containerd_",
+    "gpu_runtime_",
     "gpu_health_",
     "gpu_verify_",
     "gpu_operator_",

@@ -15,6 +15,7 @@ from ...module_utils.health.smi import DEFAULT_TIMEOUT
 from ...module_utils.maintenance.operation import IMMEDIATE, MODES, SAFE
 from ...module_utils.packages.options import fingerprint, proxy, url, word
 from ...module_utils.pools.status import STRATEGIES
+from ...module_utils.runtimes import table as runtimes
 from ...module_utils.toolkit import runtime_settings
 from ...module_utils.toolkit.ensure import toolkit_version
 from ...module_utils.verify.model import LEVELS, QUICK, STANDARD
@@ -75,6 +76,10 @@ VARIABLES = {
     "nvidia_containerd_restart": Variable(parsers.boolean, True),
     "nvidia_containerd_set_as_default": Variable(parsers.boolean, None),
     "nvidia_containerd_enable_cri": Variable(parsers.boolean, False),
+    "gpu_runtime_enabled": Variable(parsers.boolean, None),
+    "gpu_runtime_skip": Variable(parsers.any_of(*runtimes.NAMES), []),
+    "gpu_runtime_restart": Variable(parsers.boolean, None),
+    "gpu_runtime_set_as_default": Variable(parsers.boolean, None),
     "gpu_health_timeout": Variable(parsers.seconds, DEFAULT_TIMEOUT),
     "gpu_health_expected_gpus": Variable(parsers.count, None),
     "gpu_health_waivers": Variable(waivers.parse, []),

@@ -12,7 +12,7 @@ from ....module_utils.basics import files, serial
 from ....module_utils.basics.findings import Finding, finding, some
 from ....module_utils.verify.model import UNVERIFIED, Verdict
 from ...ansible_api import scratch
-from ...run import components
+from ...run import components, runtimes
 from ...run.context import Context
 from ...run.state import FLEET, POOLS, ROUND, HostState, aliases
 from .. import notes, table, terminal, verification
@@ -75,11 +75,15 @@ def tabulate(
     cordoned = context.registered(FLEET).get("cordoned_by_others", {})
     rows = [_row(name, state, context.apply, cordoned.get(name, ""), name_reboots) for name, state in fleet.items()]
     result = verdict(context, fleet, of_cluster, name_reboots)
+    paragraphs = [runtimes.lines(fleet), *paragraphs]
     text = [table.render(COLUMNS, rows), *paragraphs, context.registered(FLEET).get("msg"), result.get("report")]
     return {
         **result,
         "report": "\n\n".join(filter(None, text)),
-        "hosts": [{**row, "findings": serial.dump(fleet[row["host"]].findings)} for row in rows],
+        "hosts": [
+            {**row, "runtimes": runtimes.of_host(state), "findings": serial.dump(state.findings)}
+            for row, state in zip(rows, fleet.values(), strict=True)
+        ],
     }
 
 

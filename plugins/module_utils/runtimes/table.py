@@ -1,0 +1,37 @@
+"""The container runtimes other than plain containerd, and which of them a host has."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..basics import commands
+from ..host.workload import Workload
+
+if TYPE_CHECKING:  # Ansible sends a host only the files that some import statement names.
+    from . import podman  # noqa: F401  # pylint: disable=unused-import
+    from .interface import Runtime
+
+
+class Row(NamedTuple):
+    name: str
+    """What gpu_runtime_skip calls it."""
+    module: str
+    signs: tuple[str, ...]
+    """Programs and paths. A host that has none of them is spared the import."""
+
+
+TABLE = (Row("podman", "podman", ("podman",)),)
+NAMES = tuple(each.name for each in TABLE)
+
+
+def found(workload: Workload) -> Iterator[Runtime]:
+    for module in dict.fromkeys(row.module for row in TABLE if any(map(_is_there, row.signs))):
+        if runtime := importlib.import_module(f".{module}", __package__).find(workload):
+            yield runtime
+
+
+def _is_there(sign: str) -> bool:
+    return os.path.exists(sign) if sign.startswith("/") else bool(commands.which(sign))

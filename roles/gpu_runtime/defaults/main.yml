@@ -1,0 +1,3 @@
+---
+# meta/argument_specs.yml describes these.
+gpu_runtime_skip: []
