@@ -19,7 +19,8 @@ options:
     description: What to do. Without it the host is only observed, and its lock is not needed.
     type: str
     choices:
-      [store, check_rollback_packages, check_change, check_boot, change, reboot, confirm, terminate, slurm, amend,
+      [keep_slot, store,
+       check_rollback_packages, check_change, check_boot, change, reboot, confirm, terminate, slurm, amend,
        cancel, park, join, enqueue, delete_pool, retire, accept_hardware, accept_kernel, reject_kernel, probe,
        request_test, save_evidence, repair, note_attempt]
   arguments:

@@ -24,7 +24,11 @@ options:
       enter: Add the host to the rounds.
       coordinate: Once in each round, hand out slots and wait until a host is due for a poll.
       advance: Take the host as far as it can go without waiting.
+      keep_slot: Leave a host's power cycle with the other host that the task is delegated to.
       record_hook: Keep how a hook ended, for the next round.
+  slot:
+    description: For V(keep_slot), the slot that holds the cycle.
+    type: dict
   failed:
     description: For V(record_hook), whether the hook failed.
     type: bool

@@ -9,7 +9,13 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.basics import serial
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.entry import failure
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal, finding
 from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import Health
-from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import probing, reboot, request_queue, serve
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import (
+    kept_slots,
+    probing,
+    reboot,
+    request_queue,
+    serve,
+)
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.host_status import HostStatus, Versions
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.offers import Offers
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates import model as updates
@@ -68,7 +74,7 @@ def system_of(world):
         (serve, "reboot_request"): {"withdraw": lambda: None},
         (reboot, "boot_check"): {"check": lambda *_: check_boot(world.called)},
         (reboot, "boot_order"): {"mend": lambda: None},
-        (reboot, "commands"): {"must": lambda _argv: world.called.reboot()},
+        (reboot, "commands"): {"must": lambda _argv: world.called.reboot(), "run": lambda *_, **__: None},
         (coordinate, "background"): {
             "start": world.in_background,
             "stop": lambda number: setattr(world.background[number], "killed", True),
@@ -135,6 +141,7 @@ def host_status(host):
         updates=(updating.staged or updates.Update()).summary,
         half_updated=updating.partial,
         failed_kernels=updating.failed,
+        kept_slots=kept_slots.current(host.record),
     )
 
 

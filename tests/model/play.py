@@ -1,6 +1,6 @@
 """One run of a playbook under the linear strategy: each task goes to a few workers, and ends when they all have."""
 
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -128,7 +128,8 @@ class Play:
             return self._file(folder / role.get("tasks_from", "main.yml"), names)
         if task.get("ansible.builtin.include_tasks") == "ten_rounds.yml":
             return self._rounds(folder, names)
-        if task.get("ansible.builtin.include_tasks") == "hook.yml":
+        if "hook.yml" in task.get("ansible.builtin.include_tasks", ""):
+            self._keep_slots(folder, names)
             return self._hooks(folder, names)
         if task.get("any_errors_fatal"):
             refusal = self.shared[task["when"].split()[2].partition(".")[0]]
@@ -159,6 +160,18 @@ class Play:
                 self.hostvars[name]["ansible_failed_result"] = {"msg": "The hook failed."}
                 failed += self._each(block["block" if passed else "rescue"][-1], [name])
         return failed
+
+    def _keep_slots(self, folder, names):
+        (task,) = tasks_of(folder / "keep_slot.yml")
+
+        def work(name, asked):
+            filled = {**task, f"{OURS}maintenance": {**task[f"{OURS}maintenance"], "slot": asked["slot"]}}
+            results = [self._call(filled, keeper) for keeper in asked["keepers"]]
+            self.hostvars[name][task["register"]] = {"results": results}
+
+        for name in names:
+            if "keepers" in (asked := self.hostvars[name][VARIABLE]):
+                self._in_workers(1, partial(work, name, asked))
 
     def run_once(self, task, name):
         def work():

@@ -9,6 +9,7 @@ from .codes.health import DRIVER_HEALTH, HARDWARE_HEALTH
 from .codes.maintenance import MAINTENANCE, POOLS
 from .codes.operator import OPERATOR
 from .codes.packages import PACKAGES
+from .codes.power import POWER
 from .codes.probe import PROBE
 from .codes.request import REQUEST
 from .codes.runtimes import RUNTIMES
@@ -32,6 +33,7 @@ SECTIONS = {
     "Reboots": MAINTENANCE,
     "GPU resets and history": GPU_HISTORY,
     "Evidence and support bundles": SUPPORT,
+    "Power and the BMC": POWER,
     "Slurm": SLURM,
     "Node pools": POOLS,
     "Kernel and OS updates": UPDATES,

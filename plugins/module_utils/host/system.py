@@ -19,6 +19,7 @@ class System:
     uuid: str
     booted: int = 0
     """When the boot began, by the host's own clock, which also stamps its containers."""
+    serial: str = ""
 
 
 def observe() -> System:
@@ -33,6 +34,7 @@ def observe() -> System:
         boot_id(),
         _uuid(),
         _booted(),
+        read_value("/sys/class/dmi/id/product_serial"),
     )
 
 

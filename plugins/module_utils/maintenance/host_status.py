@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..basics import record as records
 from ..basics import staged, systemd, versions
@@ -22,7 +23,7 @@ from ..slurm import reboot_request
 from ..slurm.node import SlurmNode
 from ..updates import model as updates
 from ..updates.model import Pending
-from . import operation, request_queue
+from . import kept_slots, operation, request_queue
 from .operation import Operation
 from .request_queue import RequestQueue
 
@@ -66,6 +67,8 @@ class HostStatus:
     gpu_history: GpuHistory = field(default_factory=GpuHistory)
     repair_work: Work | None = None
     """The latest service restart or GPU reset."""
+    kept_slots: dict[str, Any] = field(default_factory=dict)
+    """Those of other hosts whose power is being cycled."""
 
     @property
     def awaits_rollout(self) -> bool:
@@ -105,6 +108,7 @@ def read(host: Observation, record: Record | None = None, ask_slurm: bool = True
         staged=staged.pending(record, host.system.boot_id),
         gpu_history=history.recorded(record),
         repair_work=repairs.work(record),
+        kept_slots=kept_slots.current(record),
     )
 
 

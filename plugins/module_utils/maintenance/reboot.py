@@ -41,6 +41,8 @@ class Permission:
     force: bool = False
     excused: list[str] = field(default_factory=list)
     """The systemd units and programs whose work is no job."""
+    only_prepares: bool = False
+    """Whether the controller goes on to cycle the power, in place of the reboot."""
 
 
 def latest(record: Record) -> Reboot | None:
@@ -132,6 +134,9 @@ def start(
     if apply:
         boot_order.mend()
         record.put("reboot", reboot)
+    if apply and permission.only_prepares:
+        commands.run(["sync"], timeout=30)  # The shutdown may have to be forced.
+    elif apply:
         # The delay lets this module's answer reach the controller.
         timer = ["systemd-run", "--on-active=1", "--timer-property=AccuracySec=100ms"]
         commands.must([*timer, "/bin/sh", "-c", _command(host, permission)])

@@ -21,7 +21,7 @@ from ..repair.history import Attempt
 from ..slurm import node as slurm
 from ..slurm import reboot_request
 from ..verify import model as verify
-from . import host_status, operation, reboot, request_queue
+from . import host_status, kept_slots, operation, reboot, request_queue
 from .operation import RECONFIGURE, Operation, VerifyRequest
 from .reboot import Permission, Reboot
 from .request_queue import Request
@@ -122,6 +122,9 @@ class Tasks:
     def amend(self, add: list[dict[str, Any]], drop: list[str]) -> None:
         added = [serial.load(Request, each) for each in add]
         self.record.put("agenda", request_queue.current(self.record).amended(added, drop))
+
+    def keep_slot(self, slot: dict[str, Any], ended: bool) -> None:
+        kept_slots.keep(self.record, slot, ended)
 
     def cancel(self) -> None:
         reboot_request.withdraw()

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ansible import constants
 
@@ -24,6 +27,15 @@ def get(name: str) -> Any:
 
 def discard(name: str) -> None:
     _path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def shared(name: str) -> Iterator[IO[str]]:
+    """Open a file that all the run's forks see, for one of them at a time."""
+    with _path(name).open("a+", encoding="utf-8") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        yield file
 
 
 def _path(name: str) -> Path:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils.basics.findings import Finding, Refusal, finding
@@ -13,6 +13,7 @@ from ...module_utils.verify.model import Measurement
 from .intake import DesiredState
 from .node_handle import NodeHandle
 from .ports import INTERRUPTIONS
+from .power_switch import PowerSwitch
 from .slots import Slot
 from .waits import Wait
 
@@ -52,6 +53,7 @@ class PhaseContext:
     references: Sequence[Measurement] = ()
     """Good results of its like in the pool."""
     waivers: Sequence[Waiver] = ()
+    power: PowerSwitch | None = field(default=None, kw_only=True)
 
     def hook(self, name: str, operation: Operation, failed: Callable[[Finding], Progress]) -> Progress | None:
         """Return None once the hook has passed, or if the user has none."""

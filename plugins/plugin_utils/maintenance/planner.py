@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.operation import DRAIN, SAFE, Operation
+from ..power.cycle import Cycle
 from . import lease, waits
 from . import slots as allotting
-from .policy import POWER_CYCLE
 from .slots import Allotment, Member, Slot
 from .waits import Wait
 
 # Seconds between polls of a host, at first and at most.
 IN_MAINTENANCE, FOR_JOBS, FOR_THE_PROBE = (1, 5), (5, 30), (1, 30)
+FOR_THE_BMC = 5
 WHILE_ITS_KUBELET_TELLS = 30
 """The Node shows when the host and its GPUs are back."""
 
@@ -35,6 +36,8 @@ class PollState:
     silent: bool = False
     stopped: bool = False
     watching_since: int = 0
+    cycle: Cycle | None = None
+    """The power cycle of the slot that was offered. The next round stores it."""
 
     @property
     def patient(self) -> bool:
@@ -175,9 +178,11 @@ class Planner:
         if not rebooting and not node.poll_state.silent:
             return replace(order, slot=replace(slot, silent_since=0, rebooting=False))
         slot = replace(slot, silent_since=slot.silent_since or int(self.now), rebooting=rebooting)
-        if self.now - slot.silent_since <= policy.boot_timeout:
+        if slot.cycle:  # It has deadlines of its own, and the host's time to boot counts from its end.
+            slot = replace(slot, silent_since=max(slot.silent_since, slot.cycle.since))
+        if self.now - slot.silent_since <= policy.boot_timeout or (slot.cycle and slot.cycle.is_under_way):
             return replace(order, slot=slot)
-        if rebooting and POWER_CYCLE in policy.hooks and not slot.power_cycled:
+        if rebooting and policy.cycles_silent_host and not slot.power_cycled:
             return replace(order, slot=replace(slot, silent_since=int(self.now), power_cycled=True), power_cycle=True)
         return replace(order, slot=slot, overdue=True)
 
@@ -185,6 +190,8 @@ class Planner:
         poll_state, operation = node.poll_state, node.member.operation
         if poll_state.ready or (poll_state.patient and node.has_pod_jobs and _waits_for_jobs(operation)):
             return False
+        if poll_state.cycle and poll_state.cycle.is_under_way:
+            return self.now - poll_state.polled_at >= FOR_THE_BMC
         if operation and operation.phase == phases.REBOOTING and node.node_boot_id == operation.boot_id:
             return self.now - poll_state.polled_at >= WHILE_ITS_KUBELET_TELLS
         if operation and operation.phase == phases.VALIDATING and operation.served_gpus and not node.node_serves:

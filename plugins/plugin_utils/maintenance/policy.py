@@ -34,6 +34,12 @@ class Policy:
     """The level with which a maintenance ends, or "" for none."""
     burn_in: int = 600
     tolerated_loss: int | None = None
+    has_bmc: bool = False
+    bmc_cycle_silent_host: bool = False
+
+    @property
+    def cycles_silent_host(self) -> bool:
+        return POWER_CYCLE in self.hooks or (self.has_bmc and self.bmc_cycle_silent_host)
 
     @classmethod
     def of(cls, settings: Settings) -> Policy:
@@ -42,6 +48,7 @@ class Policy:
         level = settings["gpu_verify_after_maintenance"]
         return cls(
             hooks=hooks,
+            has_bmc=bool(given["bmc_address"]),
             test_level="" if level == NO_TEST else level,
             burn_in=settings["gpu_verify_duration"],
             tolerated_loss=settings["gpu_node_pool_tolerated_loss"],

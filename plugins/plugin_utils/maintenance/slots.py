@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, IMMEDIATE, RECONFIGURE, WAITING, Operation
 from ..basics.parsers import share_of
+from ..power.cycle import Cycle
+from ..power.identity import Identity
 from .policy import Policy
 from .waits import Wait
 
@@ -31,6 +33,9 @@ class Slot:
     silent_since: int = 0
     rebooting: bool = False
     power_cycled: bool = False
+    identity: Identity | None = None
+    """That of a host with a BMC, for the time that it is down."""
+    cycle: Cycle | None = None
 
     @property
     def name(self) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.maintenance.host_status import HostStatus
@@ -20,6 +21,8 @@ class Peer:
     pool: str
     out: bool = False
     copy: PoolStatus | None = None
+    answers: bool = False
+    kept_slots: dict[str, Any] = field(default_factory=dict)
 
 
 def is_out(host_status: HostStatus) -> bool:

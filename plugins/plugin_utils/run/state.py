@@ -27,6 +27,8 @@ from .profile import ROLE_ALONE, Profile
 VARIABLE = "baremetal_gpu_host"
 # What the tasks that run once register.
 CHECK, PEERS, POOLS, ROUND, FLEET = (f"baremetal_gpu_{name}" for name in ("check", "peers", "pools", "round", "fleet"))
+KEPT = "baremetal_gpu_kept"
+"""What the other hosts answered that were to keep this host's power cycle."""
 
 
 @dataclass

@@ -21,9 +21,11 @@ PREFIXES = (
     "gpu_node_pool_",
 )
 # What our tasks register, and the artifact that an AWX workflow hands to its next job.
-PRIVATE = frozenset(f"baremetal_gpu_{each}" for each in "host fleet summary round pools peers check result".split())
+PRIVATE = frozenset(
+    f"baremetal_gpu_{each}" for each in "host fleet summary round pools peers kept check result".split()
+)
 # What the maintenance role sets for its loops and for hooks.
-PRIVATE |= {f"gpu_maintenance_{each}" for each in "event hook inner outer round".split()}
+PRIVATE |= {f"gpu_maintenance_{each}" for each in "event hook keeper inner outer round".split()}
 # To ignore one of these is to reboot when or where the user has said not to.
 GUARDS = frozenset(
     f"gpu_maintenance_{each}"

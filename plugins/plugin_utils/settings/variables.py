@@ -20,14 +20,14 @@ from ...module_utils.toolkit import runtime_settings
 from ...module_utils.toolkit.ensure import toolkit_version
 from ...module_utils.verify.model import LEVELS, QUICK, STANDARD
 from ..basics import bounds, parsers
-from . import schedules, selectors, values_file
+from . import bmc, schedules, selectors, values_file
 from . import update_policy as updates
 
 POOL_ACTIONS = ("pause", "resume", "abort", "delete_pool")
 HOST_ACTIONS = ("cancel", "park", "release", "accept_hardware", "retire", "take_over")
 ACTIONS = (*POOL_ACTIONS, *HOST_ACTIONS)
 NO_TEST = "none"
-MAY_HOLD_SECRETS = (url, word, proxy, values_file.parse)
+MAY_HOLD_SECRETS = (bmc.address, bmc.login, url, word, proxy, values_file.parse)
 
 
 class Variable(NamedTuple):
@@ -113,6 +113,12 @@ VARIABLES = {
     "gpu_maintenance_patch_tasks": Variable(parsers.controller_file),
     "gpu_maintenance_check_tasks": Variable(parsers.controller_file),
     "gpu_maintenance_power_cycle_tasks": Variable(parsers.controller_file),
+    "gpu_maintenance_bmc_address": Variable(bmc.address),
+    "gpu_maintenance_bmc_username": Variable(bmc.login),
+    "gpu_maintenance_bmc_password": Variable(bmc.login),
+    "gpu_maintenance_bmc_ca_file": Variable(parsers.controller_file),
+    "gpu_maintenance_bmc_validate_certs": Variable(parsers.boolean, True),
+    "gpu_maintenance_bmc_cycle_silent_host": Variable(parsers.boolean, False),
     "gpu_maintenance_soak": Variable(parsers.delay, 0),
     "gpu_maintenance_boot_timeout": Variable(parsers.seconds, 1800),
     "gpu_maintenance_termination_timeout": Variable(parsers.seconds, 600),

@@ -20,6 +20,12 @@ gpu_maintenance_notice_period: 0
 gpu_maintenance_patch_tasks: ""
 gpu_maintenance_check_tasks: ""
 gpu_maintenance_power_cycle_tasks: ""
+gpu_maintenance_bmc_address: ""
+gpu_maintenance_bmc_username: ""
+gpu_maintenance_bmc_password: ""
+gpu_maintenance_bmc_ca_file: ""
+gpu_maintenance_bmc_validate_certs: true
+gpu_maintenance_bmc_cycle_silent_host: false
 gpu_maintenance_soak: 0
 gpu_maintenance_boot_timeout: 1800
 gpu_maintenance_termination_timeout: 600

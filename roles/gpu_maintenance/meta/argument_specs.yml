@@ -138,6 +138,37 @@ argument_specs:
         type: path
         description:
           - A file of your tasks that power-cycles a host which has not come back. It runs once.
+      gpu_maintenance_bmc_address:
+        type: str
+        description:
+          - The host's BMC, as C(https://NAME) for Redfish or C(ipmi://NAME) for IPMI. It may have a port.
+      gpu_maintenance_bmc_username:
+        type: str
+        description:
+          - The BMC's user name. Without it, C(BAREMETAL_GPU_BMC_USERNAME) in the controller's environment is used.
+      gpu_maintenance_bmc_password:
+        type: str
+        description:
+          - The BMC's password. Without it, C(BAREMETAL_GPU_BMC_PASSWORD) in the controller's environment is used.
+          - >-
+            If it has two opening braces in a row, mark it C(!unsafe). Otherwise Ansible's own check of a role's
+            arguments prints it in a template error.
+      gpu_maintenance_bmc_ca_file:
+        type: path
+        description:
+          - A file on the controller with the certificates that the BMC's own is verified against.
+      gpu_maintenance_bmc_validate_certs:
+        type: raw
+        default: true
+        description:
+          - Whether the BMC must have TLS and a certificate that can be verified.
+          - A boolean.
+      gpu_maintenance_bmc_cycle_silent_host:
+        type: raw
+        default: false
+        description:
+          - Whether a host that has not come back from its reboot gets one power cycle through its BMC.
+          - A boolean.
       gpu_maintenance_soak:
         type: raw
         default: 0

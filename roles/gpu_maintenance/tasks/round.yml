@@ -18,9 +18,10 @@
         task: advance
       register: baremetal_gpu_host  # noqa: var-naming[no-role-prefix]
 
-    - name: Run the user's own tasks
-      ansible.builtin.include_tasks: hook.yml
-      when: baremetal_gpu_host.hook is defined
+    # One task for both, since even a skipped one costs every host a fork in every round.
+    - name: Run the user's own tasks, or note a power cycle
+      ansible.builtin.include_tasks: "{{ 'hook.yml' if baremetal_gpu_host.hook is defined else 'keep_slot.yml' }}"
+      when: baremetal_gpu_host.hook is defined or baremetal_gpu_host.keepers is defined
   rescue:
     # The next round must see the failure, to stop the rollout and resolve the slot.
     - name: Keep the host for the summary, unless the failure is not one of ours

@@ -21,6 +21,7 @@ from ..planner import Order, PollState
 from ..policy import POWER_CYCLE
 from ..ports import INTERRUPTIONS
 from ..waits import Wait
+from . import power
 from .polling import SILENCE, Poll, purposes
 
 OUTDATED_BY_MAINTENANCE = ("change_staged", "change_deferred")
@@ -73,9 +74,9 @@ def advance(context: Context, state: HostState) -> dict[str, Any]:
     if poll.has_polled:  # A slot must not go on the word of a record that may have been lost.
         state.poll_state.answered = order.slot.name if order.slot and poll.is_accounted_for else ""
     state.poll_state.offered = order.slot.name if order.slot else ""
-    if order.power_cycle and not progress.finding and poll.may_power_cycle():
-        progress = Progress(state.operation, waits.SILENT_HOST, hook=POWER_CYCLE)
-    return _record(context, state, progress, before, poll.host.changed)
+    progress = power.tend(poll, progress)
+    result = _record(context, state, progress, before, poll.host.changed or poll.power.changed)
+    return result if progress.hook else result | power.for_keepers(poll)
 
 
 def record_hook(context: Context, state: HostState, failed: bool = False) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from ...run.state import CHECK, ROUND, HostState
 from .. import lease, recovery, references, waits
 from ..planner import ManagedNode, Planner, Round, Run
 from ..slots import Member, Slot
-from . import polling, progress, rollout_results
+from . import polling, power_slots, progress, rollout_results
 from .request import pending_reboots
 
 # The role has 9,010 rounds. Slots stop being granted early enough for each maintenance to end.
@@ -49,6 +49,8 @@ class Memory:
     keys: dict[str, str] = field(default_factory=dict)
     """The key of each host that has a slot or a Node."""
     alone: bool = False
+    carry_the_api: list[str] = field(default_factory=list)
+    """The hosts without which the cluster cannot be read."""
     lease_keeper: int = 0
     """The process that renews the run's lease."""
     outage_since: float = 0
@@ -137,6 +139,7 @@ class Coordinator:
             "nodes": {name: memory.nodes[name] for name in plan.orders if name in memory.nodes},
             "references": serial.dump(self._references(plan)),
             "alone": memory.alone,
+            "power_storage": serial.dump(power_slots.storage(self.context, self.fleet, plan, memory.carry_the_api)),
             "only_finishes": only_finishes(self.fleet),
             "leaving": plan.finished,
             "done": plan.done,
@@ -169,8 +172,12 @@ class Coordinator:
         cluster, memory = self.context.cluster, self.memory
         stored = ledger.read(cluster) if cluster else None
         slots = {key: serial.load(Slot, each) for key, each in stored.slots.items()} if stored else memory.slots
+        if not cluster and not memory.number:
+            slots = power_slots.adopted(self.context, self.present, self.fleet)
+        slots = power_slots.updated(slots, self.present, memory.run.holder, can_store=True)
         known = Nodes.of(cluster) if cluster else Nodes([])
         matched = self._identify(known, slots)
+        memory.carry_the_api = power_slots.carry_the_api(known, matched, self.fleet)
         slots = recovery.tidied(slots, memory.keys, partial(self._has_vanished, known), time.time())
         machines = self._machines()
         others = [self._member(name, matched.get(name)) for name in machines if name not in self.present]
@@ -221,6 +228,7 @@ class Coordinator:
         """While the API is away nothing is granted or released. Hosts in maintenance are still watched."""
         memory, now = self.memory, time.time()
         memory.outage_since = memory.outage_since or now
+        memory.slots = power_slots.updated(memory.slots, self.present, memory.run.holder, can_store=False)
         held = {each.host for each in memory.slots.values()}
         managed = [self._managed_node(name, None, has_work=False) for name in self.present if name in held]
         plan = Planner(memory.run, now, may_grant=False).plan(managed, [], memory.slots, [])

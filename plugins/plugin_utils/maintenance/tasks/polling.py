@@ -15,6 +15,9 @@ from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, REC
 from ....module_utils.pools.status import ABORTED, PoolStatus
 from ....module_utils.verify.model import Measurement
 from ...cluster import cordon
+from ...power import access
+from ...power import cycle as cycles
+from ...power.identity import Identity
 from ...run import options, pool_copies
 from ...run.context import Context
 from ...run.state import HostState
@@ -24,6 +27,8 @@ from ..machine import Progress, Step
 from ..node_handle import NodeHandle
 from ..planner import Order
 from ..ports import Scheduler
+from ..power_intents import Storage
+from ..power_switch import STEP_SECONDS, PowerSwitch
 from ..remote_host import RemoteHost
 from ..schedulers.kubernetes import Kubernetes
 from ..schedulers.slurm import Slurm
@@ -47,6 +52,8 @@ class Poll:
         """The second says that the host's record explains its slot and its cordon."""
         self.alone, self.only_finishes = bool(this_round["alone"]), bool(this_round["only_finishes"])
         self._references = this_round["references"]
+        self.power = self._power_switch(this_round["power_storage"].get(context.host_name, {}))
+        self.stage_at_first = self.power.cycle.stage if self.power.cycle else ""
         self.kubernetes = None
         if context.cluster and (name := this_round["nodes"].get(context.host_name)):
             prefix = context.settings["baremetal_gpu_label_prefix"]
@@ -57,7 +64,8 @@ class Poll:
         state, host, now, remembered = self.state, self.host, int(time.time()), self.state.operation
         if not fresh or not state.host or state.hook_result or state.touched:
             host.poll(with_health=self._will_need_health())
-        self.has_polled = True
+        self.has_polled = self.power.has_read_host = True
+        self.power.identity = Identity.of(host.seen.system)
         if state.stopped:  # It has come back since the survey.
             state.stopped, state.findings = False, [each for each in state.findings if each.code not in SILENCE]
         self._recover(remembered, now)
@@ -77,12 +85,24 @@ class Poll:
             for each in self._references.get(references.kind_of(state.pool, host.seen), [])
         ]
         return Step(
-            handle, desired, slot, now, watching_since, hook_result, self.order.gives_way, alike, state.waivers
+            handle,
+            desired,
+            slot,
+            now,
+            watching_since,
+            hook_result,
+            self.order.gives_way,
+            alike,
+            state.waivers,
+            power=self.power,
         ).take()
 
     def timed_out(self, last_seen: str) -> Finding:
-        cycled = " and a power cycle" if self.order.slot and self.order.slot.power_cycled else ""
-        return finding("reboot_timed_out", f"After {self.state.policy.boot_timeout} s{cycled}: {last_seen}")
+        slot, cycle, policy = self.order.slot, self.power.cycle, self.state.policy
+        was_cycled = cycle.step != cycles.WITHHELD if cycle else bool(slot and slot.power_cycled)
+        parts = [f"After {policy.boot_timeout} s{' and a power cycle' * was_cycled}: {last_seen}"]
+        parts += [cycle.failure.evidence] if cycle and cycle.failure else []
+        return finding("reboot_timed_out", " ".join([*parts, *([self.power.describe()] if policy.has_bmc else [])]))
 
     def may_power_cycle(self) -> bool:
         operation = self.state.operation
@@ -96,8 +116,21 @@ class Poll:
             return False
 
     @property
-    def _boot(self) -> str:
+    def boot_id(self) -> str:
         return self.host.seen.system.boot_id
+
+    def _power_switch(self, storage: Mapping[str, Any]) -> PowerSwitch:
+        state, slot = self.state, self.order.slot
+        own = state.poll_state.cycle if slot and state.poll_state.offered == slot.name else None
+        return PowerSwitch(
+            lambda: access.named_by(self.context.settings),
+            Identity.of(state.host.system) if state.host else slot.identity if slot else None,
+            bool(state.host),
+            serial.load(Storage, storage),
+            cycles.latest(slot.cycle if slot else None, own),
+            min(STEP_SECONDS, state.policy.boot_timeout // 2),
+            int(state.polling_since),
+        )
 
     def _is_inhibited(self) -> bool:
         operation = self.state.operation
@@ -109,11 +142,11 @@ class Poll:
         node = self.kubernetes.node() if self.kubernetes else None
         note = node.note(cordon.ANNOTATION) if node and cordon.is_for_maintenance(node) else {}
         traces = recovery.Traces(remembered, self.order.slot, note)
-        if lost := recovery.lost_operation(traces, self.host.host_status, self._boot, now):
+        if lost := recovery.lost_operation(traces, self.host.host_status, self.boot_id, now):
             self.host.store(lost)
 
     def _unless_overdue(self, operation: Operation) -> Progress | None:
-        still_up = (operation.phase, operation.boot_id) == (phases.REBOOTING, self._boot)
+        still_up = (operation.phase, operation.boot_id) == (phases.REBOOTING, self.boot_id)
         if self.order.overdue and still_up and not self._is_inhibited():
             return Progress(operation, finding=self.timed_out("it still runs the boot that it was told to end."))
         return None

@@ -33,4 +33,5 @@ def read_peer(context: Context, name: str) -> dict[str, Any]:
         host_status = serial.load(HostStatus, context.remote.call("host_operation", {})["host_status"])
     except Refusal:
         return {"name": name, "out": True}
-    return {"name": name, "out": is_out(host_status), "copy": serial.dump(host_status.pool)}
+    kept = {"answers": True, "kept_slots": host_status.kept_slots}
+    return {"name": name, "out": is_out(host_status), "copy": serial.dump(host_status.pool), **kept}
