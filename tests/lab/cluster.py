@@ -9,7 +9,7 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from . import audit, conditioner, manifests, tools
+from . import audit, conditioner, distributions, manifests, tools
 from .containerd import POD_IMAGE
 from .engine import docker
 from .host import GUEST, Host
@@ -53,10 +53,13 @@ class Cluster:
             self._join(self.control_plane)
             self.kubectl("label", "node", node_name(self.control_plane), "node-role.kubernetes.io/control-plane=")
 
-    def add_node(self, name: str, profile: str = "h100", *, nouveau: bool = True) -> Host:
-        """Boot a host that has no NVIDIA software, and join it under a Node name that is not its inventory name."""
+    def add_node(self, name: str, profile: str = "h100", *, nouveau: bool = True, distribution: str = "") -> Host:
+        """Boot a host that has no NVIDIA software, and join it under a Node name that is not its inventory name.
+
+        With "k3s" or "rke2" as `distribution`, that stand-in's agent runs the kubelet and containerd.
+        """
         host = self.lab.add_host(name, profile, nouveau=nouveau, mounts=[self._mount])
-        self._join(host)
+        self._join(host, distribution)
         return host
 
     def variables(self) -> dict[str, str]:
@@ -127,7 +130,7 @@ class Cluster:
     def wait_for_pod(self, name: str, phase: str) -> None:
         self.kubectl("wait", f"--for=jsonpath={{.status.phase}}={phase}", "--timeout=120s", "pod", name)
 
-    def _join(self, host: Host) -> None:
+    def _join(self, host: Host, distribution: str = "") -> None:
         pods = {"type": "host-local", "subnet": f"10.244.{host.address.rpartition('.')[2]}.0/24"}
         arguments = f"--config={PKI}/kubelet.json --kubeconfig={PKI}/kubeconfig --hostname-override={node_name(host)}"
         host.write(
@@ -139,10 +142,16 @@ class Cluster:
                 f"{PKI}/kubeconfig": self.kubeconfig.read_text(),
                 f"{PKI}/api-client.crt": self.control_plane.sh(f"cat {PKI}/api-client.crt"),
                 f"{PKI}/kubelet.json": json.dumps(KUBELET_CONFIG),
-                **_unit("kubelet", f"{PROGRAMS}/kubelet {arguments} --node-ip={host.address}"),
             }
         )
-        host.sh(f"{GUEST}/run pod_image {POD_IMAGE} | ctr -n k8s.io images import -; systemctl enable --now kubelet")
+        kubelet = f"{PROGRAMS}/kubelet {arguments} --node-ip={host.address}"
+        if distribution:
+            self.kubectl("apply", "--filename=-", stdin=distributions.RUNTIME_CLASSES)
+            distributions.install(host, distribution, kubelet)
+        else:
+            host.write(_unit("kubelet", kubelet))
+            host.sh(f"{GUEST}/run pod_image {POD_IMAGE} | ctr -n k8s.io images import -")
+            host.sh("systemctl enable --now kubelet")
         ready = ("wait", "--for=condition=Ready", "--timeout=5s", "node", node_name(host))
         wait_for(f"{host.name} to join", lambda: self.succeeds(*ready))
 

@@ -7,11 +7,15 @@ kind: ClusterRoleBinding
 metadata: {name: gpu-operator}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
 subjects: [{kind: ServiceAccount, name: gpu-operator, namespace: {{ .Release.Namespace }}}]
+{{- /* The real chart has no RuntimeClass: its controller makes one, or takes over the one that k3s and RKE2 ship. */}}
+{{- $class := lookup "node.k8s.io/v1" "RuntimeClass" "" .Values.operator.runtimeClass }}
+{{- if or (not $class) (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $class) }}
 ---
 apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata: {name: {{ .Values.operator.runtimeClass }}}
 handler: {{ .Values.operator.runtimeClass }}
+{{- end }}
 ---
 apiVersion: nvidia.com/v1
 kind: ClusterPolicy
