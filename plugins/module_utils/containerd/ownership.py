@@ -6,17 +6,17 @@ import glob
 
 from ..basics import commands
 from ..basics.findings import Finding, finding
-from ..host.kubelet import K3S_SOCKET, Kubelet
+from ..host.distributions import K0S, K3S_SOCKET, MICROK8S
+from ..host.kubelet import Kubelet
 from . import cri
 from .handlers import RUNTIME
 
-K0S_SOCKET = "/run/k0s/containerd.sock"
 KUBESPRAY_SIGN = "cri-base.json"
 DOCKER = "Run `nvidia-ctk runtime configure --runtime=docker`, and restart Docker when it is idle."
 # Part of the kubelet's socket path: the tool, and what to set there.
 BY_SOCKET = {
     K3S_SOCKET: ("k3s or RKE2", "Restart its service: it finds the nvidia runtime by itself when it starts."),
-    K0S_SOCKET: (
+    K0S.socket: (
         "k0s",
         "Add /etc/k0s/containerd.d/nvidia.toml with a handler named nvidia: runtime_type io.containerd.runc.v2, "
         f"options.BinaryName {RUNTIME}.",
@@ -37,6 +37,8 @@ ANOTHER = "Set nvidia_containerd_executable and nvidia_containerd_config to that
 
 def advice(kubelet: Kubelet | None, own_socket: str | None, root_text: str) -> list[Finding] | None:
     """Return None if the containerd at `own_socket` is ours to configure; otherwise what is left for the user."""
+    if kubelet and kubelet.socket == MICROK8S.socket:  # The snap keeps to itself, so a containerd beside it is ours.
+        kubelet = None
     has_k3s = glob.glob("/var/lib/rancher/*/agent/etc/containerd")
     socket = kubelet.socket if kubelet else K3S_SOCKET if has_k3s else own_socket
     if socket == own_socket:

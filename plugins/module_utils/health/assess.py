@@ -176,7 +176,8 @@ def _stack(host: Observation, containerd: inspection.Inspection | None) -> Itera
         )
     if node:
         yield from stack_checks.daemon(node, containerd)
-    yield from stack_checks.cdi_specs(cdi.specs(), containerd.release if containerd and node else None)
+    reader = containerd.release if containerd and node and node.socket == containerd.socket else None
+    yield from stack_checks.cdi_specs(cdi.specs(), reader)
     if commands.which("nvidia-ctk"):
         if host.loaded and (nodes := cdi.missing_links()):
             yield finding("dev_char_links_missing", f"/dev/char has no link to {some(nodes)}.")

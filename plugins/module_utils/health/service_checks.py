@@ -10,7 +10,7 @@ from ..basics import systemd
 from ..basics.files import read_value
 from ..basics.findings import Finding, finding, quote, some
 from ..driver import daemons
-from ..host import boot_order
+from ..host import boot_order, distributions
 from ..host.boot_order import CDI_REFRESH, IMEX, KUBELET, PERSISTENCED
 from ..host.observation import Observation
 from ..host.processes import LONGEST_NAME
@@ -54,6 +54,10 @@ def stopped_units(host: Observation) -> list[str]:
 
 
 def _kubelet(host: Observation) -> Iterator[Finding]:
+    if "kubernetes" not in host.workload.schedulers:
+        for name in distributions.units():
+            if unit := _stopped(name, host):
+                yield finding("service_not_running", _describe(name, unit))
     if unit := _stopped(KUBELET, host):
         # Until its node joins a cluster, a kubelet has not been started, or exits and is restarted for ever.
         has_ended = unit["ActiveState"] != "activating" and unit["ExecMainStartTimestampMonotonic"] != "0"

@@ -15,6 +15,7 @@ from ..basics.findings import Finding, finding, quote, some
 from ..containerd import cri
 from ..containerd.handlers import HANDLER, Handler, Runtimes
 from ..containerd.inspection import Inspection
+from ..host.distributions import MICROK8S
 from ..host.kubelet import Kubelet
 from ..packages.model import Installed
 from ..toolkit import cdi, runtime_settings
@@ -64,16 +65,21 @@ def configuration(found: Inspection, serves_kubelet: bool) -> Iterator[Finding]:
 
 def daemon(kubelet: Kubelet, found: Inspection | None) -> Iterator[Finding]:
     """Ask the runtime that the kubelet uses, which need not be the containerd on the path."""
-    if "containerd" not in kubelet.socket:
+    # MicroK8s serves GPUs under a handler of another name too. Its runtime has a check of its own.
+    if "containerd" not in kubelet.socket or kubelet.socket == MICROK8S.socket:
         return
+    owner = kubelet.distribution
     running = cri.running(kubelet.socket)
     release = versions.numbers(found.release) if found and found.socket == kubelet.socket else None
     if not running:
         logged = f" containerd logged {quote(found.cri_failure)}." if release and found and found.cri_failure else ""
-        yield finding("cri_unavailable", f"The kubelet uses {kubelet.socket}.{logged}")
+        remedy = f"Read {owner.log}." if owner else ""
+        yield finding("cri_unavailable", f"The kubelet uses {kubelet.socket}.{logged}", remedy=remedy)
     elif not running.nvidia:
         stale = release and found and HANDLER_TABLE.search(found.present.text)
         remedy = "Restart containerd; its files already have the handler." if stale else ""
+        if owner:
+            remedy = f"Run site.yml, and then rollout.yml if that has staged the restart of {owner.title}."
         yield finding("runtime_handler_missing", f"CRI at {kubelet.socket} lists no such handler.", remedy=remedy)
     else:
         yield from _handler(running, running.nvidia, kubelet, release)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 
 from ..basics import files, systemd
-from . import unit_graph
+from . import distributions, unit_graph
 
 PERSISTENCED = "nvidia-persistenced.service"
 FABRIC_MANAGER = "nvidia-fabricmanager.service"
@@ -39,7 +39,8 @@ def plan() -> dict[str, Order]:
         graph.add(first, then)
         return True
 
-    for scheduler in (KUBELET, SLURMD):  # It may be installed later.
+    in_its_place = distributions.units()
+    for scheduler in (KUBELET, SLURMD, *in_its_place):  # It may be installed later.
         fits(scheduler, BOOTED)
     for unit in WANTED:
         # The target would wait for a unit that waits for it through others. Saying so outright stops that.
@@ -47,7 +48,8 @@ def plan() -> dict[str, Order]:
             orders[unit]["After"].append(BOOTED)
     for unit, (after, before) in WANTED.items():
         orders[unit]["After"] += [other for other in after if fits(other, unit)]
-        orders[unit]["Before"] += [other for other in before if fits(unit, other)]
+        followers = (*before, *(in_its_place if KUBELET in before else ()))
+        orders[unit]["Before"] += [other for other in followers if fits(unit, other)]
     return orders
 
 
@@ -75,5 +77,6 @@ def mend() -> None:
 
 def _closes_cycle(drop_in: str, order: Order) -> bool:
     written = {(key, unit) for key, units in LINE.findall(drop_in) for unit in units.split()}
-    too_much = any(unit not in (*order[key], BOOTED) for key, unit in written)
+    removed = {unit for _key, unit in written if distributions.of_unit(unit) and not systemd.unit_file(unit)}
+    too_much = any(unit not in (*order[key], BOOTED, *removed) for key, unit in written)
     return too_much or (BOOTED in order["After"] and ("After", BOOTED) not in written)

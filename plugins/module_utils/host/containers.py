@@ -11,7 +11,7 @@ from .processes import Process
 
 CLIENTS = ("docker", "podman", "nerdctl")
 # The cgroup of a container's monitor says nothing about that one container.
-ENGINE_UNIT = re.compile(r"(containerd|docker|podman|snap\.docker\.dockerd)\.service|libpod-.*")
+ENGINE_UNIT = re.compile(r"(containerd|crio|docker|podman|snap\.docker\.dockerd)\.service|libpod-.*")
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ SCHEDULERS = {
     "kubelite": "kubernetes",
     "k3s-agent": "kubernetes",
     "k3s-server": "kubernetes",
+    "rke2": "kubernetes",  # It starts its kubelet again whenever that ends.
     "slurmd": "slurm",
 }
 CONTROL_PLANE = {"kube-apiserver", "etcd", "k3s-server", "kubelite", "slurmctld"}
@@ -129,7 +130,7 @@ class _Classifier:
         """Note what the process is for. One in a pod is Kubernetes' to judge, unless it is the control plane."""
         name = process.name
         # Only a static pod's uid has no dash.
-        if name in CONTROL_PLANE and "-" not in process.pod and not process.has_ended:
+        if name in CONTROL_PLANE and "-" not in process.pod and not _is_worker(process) and not process.has_ended:
             self.found.control_plane.append(name)
         if name in NVIDIA_NAMES and _is_nvidias(process):
             self._note_service(process)
@@ -244,6 +245,11 @@ def _is_nvidias(process: Process) -> bool:
     installed = path.startswith(SYSTEM_FOLDERS) and os.path.basename(path) in NVIDIA_PROGRAMS
     in_unit = process.unit in NVIDIA_UNITS and f"/system.slice/{process.unit}" in process.cgroup
     return installed or in_unit or not path  # A process without an executable has just ended.
+
+
+def _is_worker(process: Process) -> bool:
+    """MicroK8s runs the same program on every node."""
+    return process.name == "kubelite" and "--start-control-plane=false" in process.arguments
 
 
 def _is_probe(process: Process) -> bool:

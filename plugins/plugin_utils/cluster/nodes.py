@@ -16,7 +16,11 @@ from ...module_utils.maintenance.operation import Operation
 from .api import Cluster
 
 PREFIX = "baremetal.gpu"
-CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+# k3s and RKE2 can have nodes that run only etcd.
+CONTROL_PLANE_LABELS = (
+    *(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "etcd")),
+    "node.kubernetes.io/microk8s-controlplane",
+)
 GPU_RESOURCE = re.compile(r"nvidia\.com/(gpu|mig-)")
 # Volcano, HAMi and others name their shares of a GPU in many ways. KAI and Run:ai ask by annotation.
 GPU_REQUEST = re.compile(r"gpu|^nvidia\.com/mig-", re.IGNORECASE)
