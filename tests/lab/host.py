@@ -6,14 +6,15 @@ import io
 import re
 import subprocess
 import tarfile
+import time
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import profiles
 from .engine import docker
-from .guest import boot, kernel
-from .guest.machine import DESCRIPTION, Machine
+from .guest import boot, cures, kernel, smi_reset
+from .guest.machine import DESCRIPTION, Curable, Gpu, Machine
 from .shell import LabError, run, wait_for
 
 GUEST = "/usr/lib/lab/guest/bin"
@@ -135,13 +136,46 @@ class Host:
         if unknown := faults.keys() - profiles.FAULTS.keys():
             raise LabError(f"No such fault: {', '.join(unknown)}.")
         concerns_firmware = "secure_boot" in {*faults, *self.machine.faults}
-        self.machine.faults = faults
+        self.machine.faults, self.machine.curable = faults, []
         self.write({str(DESCRIPTION): self.machine.to_json()})
         if concerns_firmware:
             self.succeeds(f"{GUEST}/run firmware")  # A host that is off does this when it boots.
 
+    def break_gpu(self, address: str, cured_by: str, fault: str = "reset_required", xid: int | None = 119) -> None:
+        """Add a fault and its Xid. It lasts until a `reset`, a `reboot` or a `power_cycle`, or `nothing` ends it."""
+        if fault not in profiles.FAULTS or cured_by not in cures.CURES:
+            raise LabError(f"No such fault or cure: {fault}, {cured_by}.")
+        machine = self._machine_now()
+        machine.faults[fault] = address
+        machine.curable = [*(each for each in machine.curable if each.fault != fault), Curable(fault, cured_by, xid)]
+        self.write({str(DESCRIPTION): machine.to_json()})
+        if xid:
+            self.log_to_kernel(cures.xid_line(address, xid))
+
+    def resets(self) -> list[str]:
+        """List the address of each GPU that has been reset, in all boots."""
+        return (copy_from(self.container, str(smi_reset.RESETS)) or "").split()
+
+    def replace_gpu(self, address: str, card: Gpu | None = None) -> Gpu:
+        """Switch off, fit this card or a new one, and boot. Return the old card; its faults are gone."""
+        self.cut_power()
+        machine = self._machine_now()
+        at, old = next((at, gpu) for at, gpu in enumerate(machine.gpus) if gpu.address == address)
+        machine.gpus[at] = replace(card, address=address) if card else profiles.individual(old, uuid.uuid4().hex)
+        machine.faults = {fault: where for fault, where in machine.faults.items() if address not in where}
+        machine.curable = [each for each in machine.curable if each.fault in machine.faults]
+        self.write({str(DESCRIPTION): machine.to_json()})
+        self.restore_power()
+        return old
+
+    def _machine_now(self) -> Machine:
+        """The host itself ends the faults that it cures."""
+        self.machine = Machine.from_json(copy_from(self.container, str(DESCRIPTION)) or "")
+        return self.machine
+
     def log_to_kernel(self, line: str) -> None:
-        docker("exec", "--interactive", self.container, "tee", "--append", kernel.LOG, stdin=f"[  99.000000] {line}\n")
+        stamped = f"[{time.monotonic():12.6f}] {line}\n"
+        docker("exec", "--interactive", self.container, "tee", "--append", kernel.LOG, stdin=stamped)
 
     def start_job(self, gpu: int | None = 0) -> int:
         """Start a long job, on a GPU if one is named, and return its process id."""

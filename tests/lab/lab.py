@@ -53,6 +53,7 @@ class Lab:
     ) -> Host:
         """Boot a host that has no NVIDIA software."""
         host = Host(name, f"{self.name}-{name}", next(self._addresses), profiles.machine(profile, nouveau))
+        host.machine.gpus = [profiles.individual(gpu, name) for gpu in host.machine.gpus]
         files = {
             "/usr/lib/os-release": profiles.SYSTEMS[system],
             "/root/.ssh/authorized_keys": self.ssh_key.with_suffix(".pub").read_text(),

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import zlib
+from dataclasses import replace
+
 from .guest.machine import Gpu, Machine
 
 # Name: PCI buses, device id, product name, architecture, memory in MiB.
@@ -33,6 +36,7 @@ FAULTS = {
     "repair_pending": "a row remap or page retirement is pending",
     "remap_failed": "a row remap failed",
     "reset_required": "the recovery action is Reset",
+    "reset_hangs": "nvidia-smi --gpu-reset never returns, and ignores SIGTERM",
     "overheating": "hardware thermal slowdown",
     "link_narrowed": "PCIe runs at x4",
     "fabric_down": "the fabric stays In Progress",
@@ -66,3 +70,9 @@ def machine(profile: str, nouveau: bool) -> Machine:
         nouveau,
         switches=SWITCHES.get(profile, ""),
     )
+
+
+def individual(gpu: Gpu, seed: str) -> Gpu:
+    """Return a card of this model with a serial number and a UUID of its own. An M60's board has two GPUs."""
+    board = gpu.address[:6] if gpu.name == "Tesla M60" else gpu.address
+    return replace(gpu, serial=f"165{zlib.crc32(f'{seed} {board}'.encode()):010}", chip=f"{seed} {gpu.address}")

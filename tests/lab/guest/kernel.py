@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from . import firmware, module_build
+from . import cures, firmware, module_build
 from .machine import Gpu, Machine
 
 STATE = Path("/run/lab/kernel")
@@ -39,6 +39,7 @@ def provide_module_tree() -> None:
 
 
 def power_on(machine: Machine) -> None:
+    uncured = cures.at_boot(machine)
     for name, view in VIEWS.items():
         (STATE / name).mkdir(parents=True)
         subprocess.run(["mount", "--bind", STATE / name, view], check=True)
@@ -60,6 +61,8 @@ def power_on(machine: Machine) -> None:
     if machine.nouveau and (not blocked or machine.has("nouveau_forced")):
         _bind("nouveau")
     load(early)
+    for line in uncured:
+        log(line)
     for name in OTHER_MODULES:  # What systemd-modules-load would do.
         if any(name in path.read_text().split() for path in Path("/etc/modules-load.d").glob("*.conf")):
             (STATE / "module" / name).mkdir()

@@ -17,14 +17,25 @@ class Gpu:
     name: str
     architecture: str
     memory_mib: int
+    serial: str = "N/A"
+    chip: str = ""
+    """What makes its UUID its own, wherever it is fitted."""
 
     @property
     def uuid(self) -> str:
-        return f"GPU-{uuid.uuid5(uuid.NAMESPACE_OID, self.address + self.name)}"
+        return f"GPU-{uuid.uuid5(uuid.NAMESPACE_OID, self.chip or self.address + self.name)}"
 
     @property
     def bus_id(self) -> str:
         return f"0000{self.address.upper()}"
+
+
+@dataclass
+class Curable:
+    fault: str
+    cured_by: str
+    xid: int | None
+    """What the GPU logs again after each reset or boot that does not cure it."""
 
 
 @dataclass
@@ -36,6 +47,7 @@ class Machine:
     """What the host has for its NVLink fabric: "nvswitch" on PCI, or "connectx" bridges."""
     faults: dict[str, str] = field(default_factory=dict)
     """Fault name to the PCI address or driver version that it affects, or to "" for the whole host."""
+    curable: list[Curable] = field(default_factory=list)
 
     @property
     def boot_delay(self) -> float:
@@ -50,7 +62,17 @@ class Machine:
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
+    def save(self) -> None:
+        draft = DESCRIPTION.with_suffix(".new")  # The power may be cut at any moment.
+        draft.write_text(self.to_json())
+        draft.replace(DESCRIPTION)
+
+    @classmethod
+    def from_json(cls, text: str) -> Machine:
+        data = json.loads(text)
+        curable = [Curable(**each) for each in data.pop("curable")]
+        return cls([Gpu(**gpu) for gpu in data.pop("gpus")], curable=curable, **data)
+
     @classmethod
     def load(cls) -> Machine:
-        data = json.loads(DESCRIPTION.read_text())
-        return cls([Gpu(**gpu) for gpu in data.pop("gpus")], **data)
+        return cls.from_json(DESCRIPTION.read_text())

@@ -10,7 +10,8 @@ ADDRESS = ("127.0.0.1", 5555)
 
 
 def main() -> None:
-    os.open("/dev/nvidiactl", os.O_PATH)  # O_PATH never reaches a driver, even on a machine with real GPUs.
+    for device in (Path("/dev/nvidiactl"), *Path("/dev").glob("nvidia[0-9]*")):
+        os.open(device, os.O_PATH)  # O_PATH never reaches a driver, even on a machine with real GPUs.
     with socket.create_server(ADDRESS) as server:
         Path("/proc/self/comm").write_text("nv-hostengine")
         while True:

@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from . import kernel, smi_report
+from . import kernel, smi_report, smi_reset
 from .machine import Machine
 
 LIBRARIES = Path(f"/usr/lib/{os.uname().machine}-linux-gnu")
@@ -58,6 +58,8 @@ def main(arguments: list[str]) -> int:
     if not gpus:
         print("No devices were found")
         return 6
+    if smi_reset.is_asked_for(arguments):
+        return smi_reset.main(machine, gpus, arguments)
     if arguments == ["-L"]:
         print("\n".join(f"GPU {index}: {gpu.name} (UUID: {gpu.uuid})" for index, gpu in enumerate(gpus.values())))
     elif sorted(arguments) == ["-q", "-x"]:

@@ -16,6 +16,7 @@ LINK_SPEEDS = {"Hopper": 26.562, "Blackwell": 53.125}
 LINK_COUNTERS = {"Hopper": ("Replay", "Recovery", "CRC"), "Blackwell": ("Local link integrity", "Effective", "Symbol")}
 MEMORY_ERRORS_SINCE_AMPERE = {
     "ecc_errors/volatile/dram_uncorrectable": ("ecc_uncorrectable", "0", "2"),
+    "ecc_errors/aggregate/dram_uncorrectable": ("ecc_uncorrectable", "0", "2"),
     "remapped_rows/remapped_row_pending": ("repair_pending", "No", "Yes"),
     "remapped_rows/remapped_row_failure": ("remap_failed", "No", "Yes"),
     "mig_mode/current_mig": ("mig_enabled", "Disabled", "Enabled"),
@@ -65,8 +66,11 @@ def _readings(machine: Machine, gpu: Gpu, minor: int) -> dict[str, object]:
         "product_name": gpu.name,
         "product_architecture": gpu.architecture,
         "persistence_mode": "Enabled" if PERSISTENT.exists() else "Disabled",
+        "serial": gpu.serial,
         "uuid": gpu.uuid,
         "minor_number": minor,
+        "vbios_version": "96.00.74.00.1C",
+        "board_part_number": f"900-2{gpu.device_id:04X}-0000-000",
         "pci/pci_device_id": f"{gpu.device_id:04X}10DE",
         "pci/pci_bus_id": gpu.bus_id,
         "pci/pci_gpu_link_info/link_widths/max_link_width": "16x",

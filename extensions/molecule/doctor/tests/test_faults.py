@@ -81,6 +81,7 @@ def test_every_fault_of_the_lab_has_a_test():
     elsewhere |= {"cuda_fails"}  # In the lived-in scenario: the host alone does not show it.
     elsewhere |= {f"cuda_{each}" for each in PROBE_FAULTS.split()}  # In the probe's tests: health cannot see them.
     elsewhere |= {"dcgm_sram_threshold"}  # In the slow test of DCGM.
+    elsewhere |= {"reset_hangs"}  # In the slow test of a GPU's reset.
     elsewhere |= {"slow_boot"}  # In the benchmark.
     assert {case[1] for case in GPU_FAULTS} | elsewhere == profiles.FAULTS.keys()
 
