@@ -50,6 +50,7 @@ class Lab:
         nouveau: bool = True,
         with_containerd: bool = True,
         mounts: Sequence[str] = (),
+        image: str = "",
     ) -> Host:
         """Boot a host that has no NVIDIA software."""
         host = Host(name, f"{self.name}-{name}", next(self._addresses), profiles.machine(profile, nouveau))
@@ -66,7 +67,7 @@ class Lab:
             files["/etc/containerd/config.toml"] = containerd.root_file()
             files[f"{ENABLED_UNITS}/containerd.service"] = "->/usr/lib/systemd/system/containerd.service"
             mounts = [*mounts, *containerd.mounts()]
-        host.power_on([*self._options(name, host.address), *mounts], self.image, files)
+        host.power_on([*self._options(name, host.address), *mounts], image or self.image, files)
         if system.startswith("rocky"):
             host.sh("dpkg-deb --extract /srv/debs/dkms*.deb /")
         if not with_containerd:

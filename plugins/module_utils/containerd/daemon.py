@@ -71,9 +71,9 @@ def _naming(workload: Workload) -> str:
     return f"; the host runs {some(jobs)}" if jobs else ""
 
 
-def observe() -> Service:
+def observe(name: str = UNIT) -> Service:
     unit = systemd.show(
-        UNIT, "ActiveState", "MainPID", "ExecStart", "KillMode", "RequiredBy", "BoundBy", "ConsistsOf", STARTED
+        name, "ActiveState", "MainPID", "ExecStart", "KillMode", "RequiredBy", "BoundBy", "ConsistsOf", STARTED
     )
     configured = re.search(r"argv\[\]=(.*?) ;", unit["ExecStart"])
     running = read_value(f"/proc/{unit['MainPID'] or 0}/cmdline").strip("\0")

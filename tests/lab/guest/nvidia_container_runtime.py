@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> None:
         inject(container, wanted.split(","))
         config.write_text(json.dumps(container))
     with LOG.open("a") as log:
-        log.write(f"create {container['annotations'].get('io.kubernetes.cri.sandbox-name')}\n")
+        log.write(f"create {container.get('annotations', {}).get('io.kubernetes.cri.sandbox-name')}\n")
     os.execvp("runc", ["runc", *arguments])
 
 

@@ -54,5 +54,7 @@ def toolkit(version: str) -> list[Package]:
         base,
         Package("libnvidia-container1", version),
         Package("libnvidia-container-tools", version, {"Depends": f"libnvidia-container1 (>= {version})"}),
-        Package("nvidia-container-toolkit", version, {"Depends": exact}),
+        Package(
+            "nvidia-container-toolkit", version, {"Depends": exact}, files=program("nvidia-container-runtime-hook")
+        ),
     ]
