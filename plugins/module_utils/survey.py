@@ -1,4 +1,7 @@
-"""The one remote call that reads a host and makes a dry run of the whole request on it, changing nothing."""
+"""The one remote call that reads a host and makes a dry run of the whole request on it.
+
+It changes nothing, but for noting the host's health in its GPUs' history if it is told to.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +22,7 @@ from .maintenance import host_status
 from .packages.options import Mirror
 from .pools import offers
 from .pools.status import Configuration, PoolStatus, Spec
+from .repair import history
 from .runtimes import ensure as runtimes
 from .runtimes.interface import Request as RuntimesRequest
 from .slurm import install as slurm
@@ -63,6 +67,8 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
     for name, each in given.items():
         result[name] = attempt(partial(parts[name], each))
         result[name].pop("diff", None)
+    if given.get("health", {}).get("remember"):
+        result["host_status"] = serial.dump(replace(status, gpu_history=history.recorded(record.Record())))
     return result
 
 

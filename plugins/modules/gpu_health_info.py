@@ -84,6 +84,16 @@ gpus:
     mig_mode:
       description: V(Enabled), V(Disabled), or null on a GPU without MIG.
       type: str
+    part_number:
+      description: The board's part number, or null.
+      type: str
+    vbios:
+      description: The version of its VBIOS, or null.
+      type: str
+    counters:
+      description: Its lifetime counts of memory errors, remapped rows and retired pages, without those that are zero.
+      type: dict
+      sample: {dram_uncorrectable: 2, rows_remapped_uncorrectable: 1}
 slurm:
   description: The host's GPUs in Slurm's terms. It is null unless slurmd runs and every GPU answers.
   returned: success

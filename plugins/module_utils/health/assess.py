@@ -16,12 +16,14 @@ from ..host import kubelet, rdma, topology
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
 from ..packages import managers, moves
+from ..repair import history, noting, offenders
 from ..runtimes import ensure as runtimes
 from ..slurm import gpus as slurm_gpus
 from ..slurm.gres import Lines
 from ..toolkit import cdi
 from . import (
     causes,
+    counters,
     driver_checks,
     enroot_checks,
     fabric_checks,
@@ -55,6 +57,9 @@ class Gpu:
     serial: str | None = None
     memory_mib: int | None = None
     mig_mode: str | None = None
+    part_number: str | None = None
+    vbios: str | None = None
+    counters: dict[str, int] = field(default_factory=dict, hash=False)
 
 
 @dataclass
@@ -112,7 +117,9 @@ def assess(
     findings = sorted(waivers.apply(roots, request.waivers), key=lambda each: not each.fatal)
     version = (report and report.driver_version) or (host.loaded.version if host.loaded else None)
     is_healthy = not any(each.fatal for each in findings)
-    return Health(is_healthy, version, list(map(_describe, readings)), findings, stages, lines)
+    health = Health(is_healthy, version, list(map(_describe, readings)), findings, stages, lines)
+    of_history = list(_guarded("the GPUs' history", lambda: _history(health, host, request.remember)))
+    return replace(health, findings=[*findings, *waivers.apply(of_history, request.waivers)])
 
 
 def read_smi(calls: smi.Calls) -> tuple[smi_xml.Report | None, list[Finding]]:
@@ -154,6 +161,13 @@ def _driver(host: Observation, request: Request, log: kernel_log.Log) -> Iterato
     yield from driver_checks.findings(host, driver_checks.read_disk(host.system.kernel), log, pin)
 
 
+def _history(health: Health, host: Observation, remember: bool) -> Iterator[Finding]:
+    now = int(time.time())
+    if remember:
+        noting.remember(health, host, now)
+    yield from offenders.findings(noting.after(history.recorded(Record()), health, host, now), now)
+
+
 def _ports(host: Observation, readings: list[Reading]) -> Iterator[Finding]:
     ports, known = rdma.ports(), Record().get("ports", rdma.KnownPorts) or rdma.KnownPorts()
     yield from port_checks.findings(ports, known, len(host.gpus), host.system.booted, time.time())
@@ -186,4 +200,7 @@ def _stack(host: Observation, containerd: inspection.Inspection | None) -> Itera
 
 def _describe(gpu: Reading) -> Gpu:
     name, uuid, serial, mig_mode = map(gpu.text, ("product_name", "uuid", "serial", "mig_mode/current_mig"))
-    return Gpu(gpu.address, name, uuid, serial, gpu.number("fb_memory_usage/total"), mig_mode)
+    memory, part_number = gpu.number("fb_memory_usage/total"), gpu.text("board_part_number", "gpu_part_number")
+    return Gpu(
+        gpu.address, name, uuid, serial, memory, mig_mode, part_number, gpu.text("vbios_version"), counters.of(gpu)
+    )

@@ -28,6 +28,8 @@ class Request:
     expected_gpus: int | None = None
     waivers: list[Waiver] = field(default_factory=list)
     link_severity: str = WARNING
+    remember: bool = False
+    """Whether to note the reading in the GPUs' history. It is no option of gpu_health_info, which only reads."""
 
     @classmethod
     def from_options(cls, given: dict[str, Any]) -> Request:
@@ -35,4 +37,5 @@ class Request:
             raise Refusal("invalid_setting", f"timeout is {given['timeout']}.", remedy="Give more than 0 seconds.")
         version = versions.driver_version("expected_version", given["expected_version"])
         waived = waivers.parse("waivers", given["waivers"])
-        return cls(given["timeout"], version, given["expected_gpus"], waived, given.get("link_severity", WARNING))
+        severity, remember = given.get("link_severity", WARNING), given.get("remember", False)
+        return cls(given["timeout"], version, given["expected_gpus"], waived, severity, remember)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -157,9 +158,13 @@ class Tasks:
 
     def accept_hardware(self) -> None:
         from ..host import rdma  # Like the package work, it is not worth compiling for every call.
+        from ..repair import noting
 
         gpus = KnownGpus([gpu.address for gpu in self.host.gpus])
         self.record.put_all({"gpus": gpus, "ports": rdma.accepted(rdma.ports())})
+        self.record.put(
+            history.SECTION, noting.without(history.recorded(self.record), gpus.addresses, int(time.time()))
+        )
 
     def _package_work(self) -> ModuleType:
         from . import change  # Hosts compile each import afresh, and most calls of a maintenance do not need it.
@@ -187,7 +192,7 @@ TASKS = [name for name, member in vars(Tasks).items() if callable(member) and no
 
 def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
     if not options["task"]:
-        return _poll(options["health"])
+        return _poll(options["health"] and options["health"] | {"remember": apply})
     with records.opened(writable=apply, patience=options["patience"]) as record:
         if options["expect"] is not None:
             operation.expect(record, serial.load(Operation, options["expect"]) if options["expect"] else None)
@@ -216,6 +221,7 @@ def _poll(health_options: dict[str, Any] | None) -> dict[str, Any]:
     host = observation.observe()
     now = host_status.read(host)
     health = _assess(host, health_options) if health_options and not now.booting else None
+    now = replace(now, gpu_history=history.recorded(Record())) if health else now
     verdict = _probing().result(now.operation) if now.operation and now.operation.probing else None
     return dict(serial.dump({"host": host, "host_status": now, "health": health, "verdict": verdict}))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from ..basics.record import Record
 
@@ -118,9 +119,10 @@ class GpuHistory:
     def with_attempt(self, attempt: Attempt) -> GpuHistory:
         """Add an attempt, or bring the one of its id up to date. That stays with the cards that it was made on."""
         attempt = replace(attempt, detail=attempt.detail[:LONGEST_TEXT])
-        if self.attempt(attempt.id):
-            cards = [replace(each, attempts=_updated(each.attempts, attempt)) for each in self.cards]
-            return replace(self, cards=cards, attempts=_updated(self.attempts, attempt))
+        known = self if self.attempt(attempt.id) else self._with_new(replace(attempt, outcome=""))
+        return _updated(replace(known, cards=[_updated(each, attempt) for each in known.cards]), attempt)
+
+    def _with_new(self, attempt: Attempt) -> GpuHistory:
         if not attempt.gpus:
             return replace(self, attempts=[*self.attempts, attempt][-KEPT:])
         cards = [
@@ -132,6 +134,9 @@ class GpuHistory:
         return replace(self, cards=cards)
 
 
+Owner = TypeVar("Owner", Card, GpuHistory)
+
+
 def recorded(record: Record) -> GpuHistory:
     return record.get(SECTION, GpuHistory) or GpuHistory()
 
@@ -140,5 +145,15 @@ def note_attempt(record: Record, attempt: Attempt) -> None:
     record.put(SECTION, recorded(record).with_attempt(attempt))
 
 
-def _updated(attempts: list[Attempt], new: Attempt) -> list[Attempt]:
-    return [new if each.id == new.id else each for each in attempts]
+def _updated(owner: Owner, new: Attempt) -> Owner:
+    old = next((each for each in owner.attempts if each.id == new.id), None)
+    if not old:
+        return owner
+
+    def is_cured(fault: Fault) -> bool:
+        is_proven = new.outcome == CURED or (new.outcome == UNVERIFIED and not fault.by_probe)
+        return is_proven and not fault.ended and new.outcome != old.outcome
+
+    # No reading may come between a cure and the next fault, which must count as another.
+    faults = [replace(each, ended=max(new.at, each.at)) if is_cured(each) else each for each in owner.faults]
+    return replace(owner, attempts=[new if each is old else each for each in owner.attempts], faults=faults)

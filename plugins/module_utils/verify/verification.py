@@ -14,6 +14,8 @@ from ..basics.findings import Finding, finding, some
 from ..host import system, workload
 from ..host.observation import Observation
 from ..host.workload import Workload
+from ..repair import history as gpu_history
+from ..repair import noting
 from . import history, judging, probe, runs, supervisor, tools
 from .model import BURN_IN, FAILED, HUNG, QUICK, STANDARD, UNVERIFIED, Measurement, Request, Verdict
 from .runs import Run
@@ -136,6 +138,7 @@ def _measure_and_judge(request: Request, host: Observation) -> Verdict:
 def _remember(verdict: Verdict, request: Request) -> None:
     with record.opened(writable=True, patience=RECORD_PATIENCE) as stored:
         stored.put(history.SECTION, judging.remembered(history.recorded(stored), verdict, request))
+        stored.put(gpu_history.SECTION, noting.after_test(gpu_history.recorded(stored), verdict))
 
 
 def _beside_a_job(request: Request, host: Observation) -> Verdict | None:

@@ -1,4 +1,4 @@
-"""The one remote call that reads a host and plans its components, changing nothing."""
+"""The one remote call that reads a host and plans its components."""
 
 from __future__ import annotations
 
@@ -52,6 +52,7 @@ def survey(
         # Where the driver role runs too, it reports another version itself, as staged.
         judges_version = profile.expect_declared_version and "driver" not in (*parts, *state.results)
         asked[HEALTH] = options.health(context, context.settings["nvidia_driver_version"] if judges_version else "")
+        asked[HEALTH]["remember"] = _keeps_history(context, state)
     secrets = {name: options.without_secrets(options.packages(context, state, name))[1] for name in PACKAGES}
     secrets["dcgm"] = secrets["driver"]
     answer = context.remote.call(
@@ -71,6 +72,12 @@ def survey(
     if HEALTH in parts:  # A check that only reports must stop nothing by failing.
         state.plans[HEALTH] = answer[HEALTH] if state.health_only_reports else checked(answer[HEALTH])
     return answer
+
+
+def _keeps_history(context: Context, state: HostState) -> bool:
+    """A run that only looks, or finds nothing to do, leaves the host as it was."""
+    maintains = state.profile.has_summary and state.profile.takes_nodes_out
+    return context.apply and (maintains or state.touched or state.was_out or state.rebooted)
 
 
 def _read_settings(context: Context, state: HostState) -> None:
