@@ -72,10 +72,41 @@ class Host:
             return docker("inspect", "--format={{.State.Status}}", self.container) == "exited"
 
         wait_for(f"{self.name} to lose power", is_off)
+        self.write({str(boot.POWER_LOST): ""})
+
+    def shut_down(self) -> None:
+        """Stop cleanly, as after the power button, and stay off."""
+        docker("update", "--restart=no", self.container)
+        if self.succeeds("systemctl poweroff --no-block"):
+            wait_for(f"{self.name} to shut down", lambda: not self.is_on())
+        self.cut_power()
+        docker("update", "--restart=always", self.container)
+
+    def switch_on(self) -> None:
+        docker("start", self.container)
 
     def restore_power(self) -> None:
-        docker("start", self.container)
+        self.switch_on()
         self.wait_until_booted()
+
+    def is_on(self) -> bool:
+        return docker("inspect", "--format={{.State.Status}}", self.container) != "exited"
+
+    def cold_starts(self) -> int:
+        """Count the boots that followed a loss of power."""
+        return len((copy_from(self.container, str(boot.COLD_STARTS)) or "").split())
+
+    @property
+    def uuid(self) -> str:
+        """As DMI has it, like the serial."""
+        return str(uuid.UUID(self._machine_id()))
+
+    @property
+    def serial(self) -> str:
+        return boot.serial(self._machine_id())
+
+    def _machine_id(self) -> str:
+        return (copy_from(self.container, "/etc/machine-id") or "").strip()
 
     def boots(self) -> int:
         """Count the boots that have begun, the first included. The host may be off."""

@@ -34,5 +34,14 @@ def named_by(settings: Settings, environment: Mapping[str, str] = os.environ) ->
 
 
 def server(account: Account, host: Identity) -> Server:
-    """Find the host behind the BMC, or refuse. There is no other way to a Server."""
+    """Find the host behind the BMC, or refuse."""
+    return _connect(account, host)
+
+
+def only_system(account: Account) -> Server:
+    """For reading only: nothing says whose it is."""
+    return _connect(account, None)
+
+
+def _connect(account: Account, host: Identity | None) -> Server:
     return (ipmi.Chassis if account.address.startswith("ipmi://") else redfish.System)(account, host)

@@ -40,12 +40,12 @@ class Identity:
         return True in verdicts and False not in verdicts
 
 
-def position(host: Identity, systems: Sequence[Identity], address: str) -> int:
+def position(host: Identity | None, systems: Sequence[Identity], address: str) -> int:
     """Return which of a BMC's systems is the host. Refuse unless exactly one is."""
-    found = [number for number, each in enumerate(systems) if host.is_same(each)]
+    found = [number for number, each in enumerate(systems) if not host or host.is_same(each)]
     if len(found) != 1:
         theirs = some(map(str, systems), 3) or "no system that can be reset"
-        raise Refusal("bmc_mismatch", f"The host has {host}, and {address} has {theirs}.")
+        raise Refusal("bmc_mismatch", f"The host has {host or Identity()}, and {address} has {theirs}.")
     return found[0]
 
 

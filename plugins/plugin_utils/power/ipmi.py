@@ -18,23 +18,29 @@ WORDS = {ON: "on", FORCE_OFF: "off", GRACEFUL_SHUTDOWN: "soft", POWER_CYCLE: "cy
 GET_DEVICE_ID, GET_SYSTEM_GUID = ("raw", "0x06", "0x01"), ("raw", "0x06", "0x37")
 # Only with -v does ipmitool tell a wrong login from silence (src/plugins/lanplus/lanplus.c).
 WRONG_LOGIN = re.compile(r"RAKP [24] (HMAC is invalid|message indicates an error.*|message has invalid integrity.*)")
+# The BMC has answered with an error, as opposed to not at all (lib/ipmi_raw.c, lib/ipmi_chassis.c).
+TURNED_DOWN = re.compile(r"rsp=0x|Set Chassis Power Control to .* failed")
 NO_SESSION = "Unable to establish"
 
 
 class Chassis:
     boot_progress = ""
 
-    def __init__(self, account: Account, host: Identity) -> None:
+    def __init__(self, account: Account, host: Identity | None) -> None:
         self._account = account
         if not commands.which("ipmitool"):
             remedy = "Install ipmitool where Ansible runs. Only a BMC with an ipmi:// address needs it."
             raise Refusal("controller_incomplete", "ipmitool is not on the controller's PATH.", remedy=remedy)
-        guid = _bytes(self._run(*GET_SYSTEM_GUID).stdout)
+        answer = self._run(*GET_SYSTEM_GUID)
+        if not answer.ok and not TURNED_DOWN.search(answer.stderr):
+            raise self._refusal("bmc_unreachable", GET_SYSTEM_GUID, answer)
+        guid = _bytes(answer.stdout)
         serial = re.search(r"^ *Product Serial *: *(.*)$", self._run("fru", "print", "0").stdout, re.MULTILINE)
         # Most BMCs send it as SMBIOS has it. IPMI's own order is the reverse of the UUID's.
         orders = [uuid.UUID(bytes_le=guid), uuid.UUID(bytes=guid[::-1])] if len(guid) == 16 else [""]
         readings = [Identity(str(each), serial[1] if serial else "") for each in orders]
-        identity.position(host, [next(filter(host.is_same, readings), readings[0])], account.address)
+        self.identity = next((each for each in readings if host and host.is_same(each)), readings[0])
+        identity.position(host, [self.identity], account.address)
         said = self._must("chassis", "power", "status").split()[-1:]
         self.power = {"on": ON, "off": OFF}.get("".join(said), "unknown")
 
@@ -42,7 +48,10 @@ class Chassis:
         return list(WORDS)
 
     def reset(self, kind: str) -> None:
-        self._must("chassis", "power", WORDS[kind], code="power_cycle_failed")
+        words = ("chassis", "power", WORDS[kind])
+        if not (result := self._run(*words)).ok:
+            code = "power_cycle_failed" if TURNED_DOWN.search(result.stderr) else "bmc_unreachable"
+            raise self._refusal(code, words, result)
 
     def firmware_update(self) -> str:
         device = _bytes(self._must(*GET_DEVICE_ID))
@@ -58,10 +67,10 @@ class Chassis:
         rows = ([one_line(cell) for cell in line.split("|")] for line in lines)
         yield Log("SEL", [Entry(row[0], " ".join(row[1:3]), "", ", ".join(row[3:])) for row in rows if row[3:]][-most:])
 
-    def _must(self, *words: str, code: str = "bmc_unreachable", verbose: bool = True) -> str:
+    def _must(self, *words: str, verbose: bool = True) -> str:
         result = self._run(*words, verbose=verbose)
         if not result.ok:
-            raise self._refusal(code, words, result)
+            raise self._refusal("bmc_unreachable", words, result)
         return result.stdout
 
     def _run(self, *words: str, verbose: bool = True) -> commands.Result:
@@ -78,8 +87,8 @@ class Chassis:
             "-U",
             account.username,
         ]
-        # -R 1 sends each message once. Power needs no more than an operator's rights.
-        argv += ["-p", str(target.port or 623), "-L", "OPERATOR", "-R", "1", "-N", "5", *words]
+        # -R 1 sends each message once. An old BMC ignores the question for its ciphers, which costs every call -N.
+        argv += ["-p", str(target.port or 623), "-L", "OPERATOR", "-R", "1", "-N", "2", *words]
         with account.one_attempt():
             result = commands.run(argv, timeout=TIMEOUT, env={"IPMITOOL_PASSWORD": account.password})
             if refused := WRONG_LOGIN.search(result.stderr + result.stdout):

@@ -21,7 +21,7 @@ MOST_TASKS = 20
 
 
 class System:
-    def __init__(self, account: Account, host: Identity) -> None:
+    def __init__(self, account: Account, host: Identity | None) -> None:
         self._service = service = Service(account)
         self._root = service.get(ROOT)
         listed = service.get(at(self._root, "Systems", "@odata.id") or f"{ROOT}Systems")
@@ -30,7 +30,7 @@ class System:
         hosts = [each for each in systems if at(each, *RESET, "target")]
         self._trays = [each for each in systems if each not in hosts]
         self._own = own = hosts[identity.position(host, list(map(_identity, hosts)), account.address)]
-        self._is_only_host = len(hosts) == 1
+        self.identity, self._is_only_host = _identity(own), len(hosts) == 1
         self.power = one_line(str(own.get("PowerState") or "unknown"))
         progress = at(own, "BootProgress", "LastState") or at(own, "Oem", "Hpe", "PostState")
         self.boot_progress = one_line(str(progress or ""))

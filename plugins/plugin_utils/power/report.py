@@ -19,6 +19,8 @@ QUOTED_ENTRIES, QUOTING_SECONDS = 3, 20
 
 @dataclass(frozen=True)
 class Report:
+    system: str
+    """Its UUID and serial, as the BMC has them."""
     power: str
     boot_progress: str
     firmware: dict[str, str] = field(default_factory=dict)
@@ -28,10 +30,11 @@ class Report:
     """What could not be read, and why."""
 
 
-def read(account: Account, host: Identity, seconds: float = 120, most_entries: int = 200) -> Report:
-    """Refuse if the BMC cannot be asked, or is another host's. The logs get the first two thirds of the time."""
-    began, server = time.time(), access.server(account, host)
-    report, for_logs = Report(server.power, server.boot_progress), began + seconds * 2 / 3
+def read(account: Account, host: Identity | None, seconds: float = 120, most_entries: int = 200) -> Report:
+    """Refuse if the BMC cannot be asked, or is another host's. Without an identity, its only system is read."""
+    began = time.time()
+    server = access.server(account, host) if host else access.only_system(account)
+    report, for_logs = Report(str(server.identity), server.power, server.boot_progress), began + seconds * 2 / 3
     for log in _until(for_logs, server.logs(most_entries, for_logs), "logs", report.missing):
         report.logs.update({log.name: log.entries} if log.entries else {})
         report.missing.extend([f"{log.name}: {log.problem}"] if log.problem else [])

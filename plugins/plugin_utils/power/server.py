@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from .identity import Identity
+
 # Redfish's names for the power states and the reset types.
 ON, OFF = "On", "Off"
 FORCE_ON, FORCE_OFF, GRACEFUL_SHUTDOWN = "ForceOn", "ForceOff", "GracefulShutdown"
@@ -31,10 +33,9 @@ class Log:
 
 
 class Server(Protocol):
-    """One exists only once the BMC has been matched to the host."""
-
+    identity: Identity
     power: str
-    """As it was at the match."""
+    """As it was when the system was found."""
     boot_progress: str
 
     def reset_types(self) -> Collection[str]: ...

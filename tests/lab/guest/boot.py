@@ -8,10 +8,11 @@ import time
 import uuid
 from pathlib import Path
 
-from . import firmware, kernel
+from . import cures, firmware, kernel
 from .machine import Machine
 
 COUNTER = Path("/var/lib/lab/boots")
+POWER_LOST, COLD_STARTS = Path("/var/lib/lab/power-lost"), Path("/var/lib/lab/cold-starts")
 # kubelet insists on these values. Files over them keep it away from the machine's own settings.
 KUBELET_SYSCTLS = {"vm/overcommit_memory": 1, "vm/panic_on_oom": 0, "kernel/panic": 10, "kernel/panic_on_oops": 1}
 CGROUP_V1_ARGUMENTS = ["SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1", "systemd.unified_cgroup_hierarchy=0"]
@@ -36,6 +37,31 @@ def count_boot() -> None:
     draft.replace(COUNTER)
 
 
+def note_cold_start() -> None:
+    if POWER_LOST.exists():
+        cures.COLD_START.touch()
+        with COLD_STARTS.open("a") as counted:
+            counted.write("cold\n")
+        POWER_LOST.unlink()
+
+
+def serial(machine_id: str) -> str:
+    return f"LAB{machine_id[:8].upper()}"
+
+
+def show_dmi() -> None:
+    """The machine may have no DMI class, and sysfs takes no new folder, so /sys/class is rebuilt around one."""
+    classes, machine_id = Path("/run/lab/class"), Path("/etc/machine-id").read_text().strip()
+    (classes / "dmi/id").mkdir(parents=True)
+    (classes / "dmi/id/product_uuid").write_text(f"{uuid.UUID(machine_id)}\n")
+    (classes / "dmi/id/product_serial").write_text(f"{serial(machine_id)}\n")
+    table = classes.with_suffix(".fstab")
+    names = [each.name for each in Path("/sys/class").iterdir() if each.name != "dmi"]
+    table.write_text("".join(f"/sys/class/{name} {classes}/{name} none bind,X-mount.mkdir\n" for name in names))
+    mount("--all", "--fstab", table)
+    mount("--rbind", classes, "/sys/class")
+
+
 def main() -> None:
     count_boot()
     for line in Path("/proc/mounts").read_text().splitlines():
@@ -47,7 +73,8 @@ def main() -> None:
     for name, value in KUBELET_SYSCTLS.items():
         cover(f"/proc/sys/{name}", value)
     cover("/proc/sys/kernel/random/boot_id", uuid.uuid4())
-    cover("/sys/class/dmi/id/product_uuid", uuid.UUID(Path("/etc/machine-id").read_text().strip()))
+    show_dmi()
+    note_cold_start()
     Path("/dev/kmsg").unlink(missing_ok=True)
     Path("/dev/kmsg").symlink_to("/dev/console")
     cover("/proc/keys", firmware.BUILT_IN_KEYS)
