@@ -61,7 +61,7 @@ class Host:
         self.boot_seconds, self.hangs = world.random.uniform(30, 120), 0
         """`hangs` says how many of its next boots never finish."""
         self.out_by_itself, self.calls = False, []
-        self.node = self.validator = None
+        self.node = self.validator = self.bmc = None
         self.kernels, self.gpus = Kernels(self), Gpus(self)
         self.lacks_toolkit, self.other_jobs = False, []
         self.cuda_fails, self.evictions, self.boot_time = set(), 0, int(world.now)
@@ -135,7 +135,9 @@ class Host:
             work = {"loose_gpu_pids": [each.pid for each in running.values()]}
         module = self.loaded and Module(self.loaded, "open")
         seen = observation(gpus(H100), module, self.boot, gpu_jobs=list(running), other_jobs=self.other_jobs, **work)
-        system = replace(seen.system, uuid=self.name, booted=self.boot_time, kernel=self.kernels.running)
+        system = replace(
+            seen.system, uuid=self.name, serial=self.name, booted=self.boot_time, kernel=self.kernels.running
+        )
         return replace(seen, system=system)
 
     def findings(self):

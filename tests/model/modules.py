@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 from unittest import mock
 
@@ -22,7 +23,9 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.updates import model
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates import trial
 from ansible_collections.baremetal.gpu.plugins.modules.host_operation import ARGUMENTS
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.maintenance.tasks import coordinate
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.power import access
 
+from model import bmc
 from model.host import NEW, OLD, PowerCut, packages
 from model.kernels import os_updates
 
@@ -84,6 +87,7 @@ def system_of(world):
         stack.enter_context(mock.patch.object(coordinate, "Cluster", return_value=world.api))
         stack.enter_context(mock.patch.multiple(serve, Tasks=Tasks, Record=lambda: world.called.record))
         stack.enter_context(mock.patch.object(serve, "_assess", lambda _host, options: health(world.called, options)))
+        stack.enter_context(mock.patch.object(access, "_connect", partial(bmc.Server, world)))
         for (module, name), functions in stand_ins.items():
             stack.enter_context(mock.patch.object(module, name, SimpleNamespace(**functions)))
         yield

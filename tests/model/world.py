@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster import ledger
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.pools import nodepool, store
 
-from model import modules
+from model import bmc, modules
 from model.api import NODES, Api
 from model.host import Host
 from model.play import Play
@@ -103,6 +103,12 @@ class World(Simulation):
         """The action stands for the user's tasks, and fails them by returning False."""
         (folder / f"{name}.yml").touch()
         self.variables[f"gpu_maintenance_{name}_tasks"], self.hooks[name] = str(folder / f"{name}.yml"), action
+
+    def add_bmc(self):
+        """Give each host a BMC, as `host.bmc`."""
+        self.variables |= bmc.VARIABLES
+        for host in self:
+            host.bmc = bmc.Bmc(host)
 
     def reconcile_on_schedule(self, runs=12):
         """Stop after the first run that finds and leaves nothing to do."""
