@@ -8,7 +8,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operatio
 )
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.api import timestamp
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import Node
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import diagnosis, operands, readiness, service
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import diagnosis, dra, operands, readiness, service
 from builders import H100, boot_id, gpus, observation
 from model.api import merged
 
@@ -99,7 +99,10 @@ class OneNode:
         return readiness.await_gpus(self, {"a": seen or host()}, "ns", timeout=0).get("a")
 
     def doctor(self, seen=None):
-        return [each.code for each in diagnosis.symptoms(self, self.node, seen or host(), operands.by_node(self)["n1"])]
+        return [
+            each.code
+            for each in diagnosis.symptoms(self, self.node, seen or host(), dra.observe(self, [self.node])["n1"])
+        ]
 
     def noted(self, seen=None, **more):
         return replace(service.note(self, self.node, OPERATION, seen or host()), rebooted=True, **more)

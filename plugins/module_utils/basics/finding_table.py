@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .codes.cluster import CLUSTER
 from .codes.containers import CONTAINERS, STACK_HEALTH
+from .codes.dra import DRA
 from .codes.gpu_history import GPU_HISTORY
 from .codes.health import DRIVER_HEALTH, HARDWARE_HEALTH
 from .codes.maintenance import MAINTENANCE, POOLS
@@ -39,5 +40,6 @@ SECTIONS = {
     "Kernel and OS updates": UPDATES,
     "Cluster": CLUSTER,
     "The GPU Operator's release": OPERATOR,
+    "Dynamic Resource Allocation": DRA,
 }
 TABLE = {code: entry for section in SECTIONS.values() for code, entry in section.items()}

@@ -19,7 +19,8 @@ PROC = Path("/proc")
 NVIDIA_PROGRAMS = (
     "nvidia-persistenced nv-fabricmanager nvidia-imex nvlsm nvidia-powerd nvidia-gridd nvidia-topologyd nvidia-vgpud "
     "nvidia-vgpu-mgr nvidia-smi nvidia-ctk nv-hostengine dcgm-exporter nvidia-device-plugin gpu-feature-discovery "
-    "nvidia-mig-manager nvidia-cuda-mps-control nvidia-cuda-mps-server"
+    "nvidia-mig-manager nvidia-cuda-mps-control nvidia-cuda-mps-server gpu-kubelet-plugin "
+    "compute-domain-kubelet-plugin"
 ).split()
 NVIDIA_NAMES = {name[:LONGEST_NAME] for name in NVIDIA_PROGRAMS}
 NVIDIA_UNITS = {

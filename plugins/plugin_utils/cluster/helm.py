@@ -98,7 +98,9 @@ class Helm:
 
     def render(self, name: str, namespace: str, chart: Chart, values: dict[str, Any]) -> list[dict[str, Any]]:
         """Return the manifest that `install` would apply."""
-        arguments = (f"--namespace={namespace}", self._values_option(values), "--no-hooks")
+        arguments: tuple[str, ...] = (f"--namespace={namespace}", self._values_option(values), "--no-hooks")
+        # Helm asks no server here, and the chart refuses a GPUCluster without this API.
+        arguments += ("--api-versions=resource.k8s.io/v1/DeviceClass",)
         return _objects(self._run("helm_failed", "template", name, chart.path, *arguments))
 
     def fetch(self, chart: str, repository: str, version: str) -> Chart:

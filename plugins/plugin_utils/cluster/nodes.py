@@ -13,6 +13,7 @@ from ...module_utils.basics import versions
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.host.system import System
 from ...module_utils.maintenance.operation import Operation
+from . import claims
 from .api import Cluster
 
 PREFIX = "baremetal.gpu"
@@ -152,7 +153,8 @@ def pods_on(cluster: Cluster, node: Node) -> list[dict[str, Any]]:
 
 
 def pods_of(cluster: Cluster, node_name: str) -> list[dict[str, Any]]:
-    return list(cluster.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node_name},{UNFINISHED}"))
+    found = cluster.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node_name},{UNFINISHED}")
+    return claims.resolve(cluster, found)
 
 
 def pod_name(pod: Mapping[str, Any]) -> str:
@@ -185,8 +187,7 @@ def uses_gpu(pod: Mapping[str, Any]) -> bool:
     limits = [each.get("resources", {}).get("limits", {}) for each in containers]
     asked = any(GPU_REQUEST.search(name) and count != "0" for each in limits for name, count in each.items())
     shares = any(name in pod["metadata"].get("annotations", {}) for name in GPU_SHARES)
-    # A claim on a GPU node is most likely for a GPU. Under DRA the Operator's own pods have one too.
-    return asked or shares or (bool(pod["spec"].get("resourceClaims")) and not belongs_to_node(pod))
+    return asked or shares or claims.held(pod).gpu
 
 
 def _kind(owner: Mapping[str, Any]) -> tuple[str, str]:

@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils.basics.findings import Finding, finding, some
 from ..settings import selectors
-from . import nodes
+from . import claims, nodes
 
 Pod = dict[str, Any]
 
@@ -39,8 +40,9 @@ def sort(pods: Iterable[Pod], interruptible: Collection[str], holding_gpus: Coll
 
 
 def agents(pods: Iterable[Pod]) -> list[str]:
-    """Return the uids of the node's own pods that ask for no GPU. If they have one open, they only watch it."""
-    return [runtime_uid(pod) for pod in pods if nodes.belongs_to_node(pod) and not nodes.uses_gpu(pod)]
+    """Return the uids of the pods that only watch a GPU which they have open: the node's own, and monitors."""
+    own = (pod for pod in pods if nodes.belongs_to_node(pod) or _is_monitor(pod))
+    return [runtime_uid(pod) for pod in own if not nodes.uses_gpu(pod)]
 
 
 def is_storage_manager(pod: Pod) -> bool:
@@ -69,14 +71,27 @@ def runtime_uid(pod: Pod) -> str:
 
 def describe(pod: Pod) -> str:
     since = pod["status"].get("startTime") or pod["metadata"]["creationTimestamp"]
-    return f"pod {nodes.pod_name(pod)} (since {since}{'; it will never end by itself' if is_endless(pod) else ''})"
+    notes = [f"since {since}", "it will never end by itself" if is_endless(pod) else "", claims.held(pod).forbidden]
+    return f"pod {nodes.pod_name(pod)} ({'; '.join(filter(None, notes))})"
+
+
+def unreadable_claims(pods: Iterable[Pod]) -> list[Finding]:
+    """Name the right for want of which these count as jobs."""
+    unread = {nodes.pod_name(pod): right for pod in pods if (right := claims.held(pod).forbidden)}
+    if not unread:
+        return []
+    return [finding("claims_unreadable", f"Pod {some(unread)} has a claim, and {min(unread.values())}.")]
+
+
+def _is_monitor(pod: Pod) -> bool:
+    """Admin access takes no GPU from anyone. A batch job is still work that an eviction would lose."""
+    return claims.held(pod).admin_access and nodes.owner_kind(pod) != ("batch", "Job")
 
 
 def _is_service(pod: Pod, holding_gpus: Collection[str]) -> bool:
     annotations = pod["metadata"].get("annotations", {})
     return (
-        nodes.owner_kind(pod)[1] == "ReplicaSet"
+        (_is_monitor(pod) or (nodes.owner_kind(pod)[1] == "ReplicaSet" and runtime_uid(pod) not in holding_gpus))
         and not nodes.uses_gpu(pod)
-        and runtime_uid(pod) not in holding_gpus
         and not any(annotations.get(name, "").lower() == value for name, value in NOT_TO_EVICT.items())
     )

@@ -17,7 +17,7 @@ from . import node_marks
 
 def pause(cluster: Cluster, node: Node) -> bool:
     """Tell whether the pods are gone. This does not wait, so call it at each poll until they are."""
-    _change(cluster, node, node_marks.dcgm_pause)
+    change(cluster, node, node_marks.dcgm_pause)
     # One that is ending still has its engine.
     selectors = (pod["spec"].get("nodeSelector", {}) for pod in nodes.pods_on(cluster, node))
     return not any(label in selector for selector in selectors for label in node_marks.DCGM_LABELS)
@@ -25,10 +25,10 @@ def pause(cluster: Cluster, node: Node) -> bool:
 
 def restore(cluster: Cluster, node: Node) -> None:
     """Undo `pause`. The Node is read afresh, and written to only if it is paused."""
-    _change(cluster, node, node_marks.dcgm_restoration)
+    change(cluster, node, node_marks.dcgm_restoration)
 
 
-def _change(cluster: Cluster, node: Node, patch_for: Callable[[Node], dict[str, Any] | None]) -> None:
+def change(cluster: Cluster, node: Node, patch_for: Callable[[Node], dict[str, Any] | None]) -> None:
     def attempt() -> None:
         # With the version, the patch fails if someone has changed a label in between.
         if (raw := cluster.get(node.path)) and (patch := patch_for(Node(raw))):

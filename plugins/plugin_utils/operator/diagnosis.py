@@ -17,19 +17,24 @@ def symptoms(
     cluster: Cluster, node: Node, host: Observation, found: Operands, expects_operator: bool = True
 ) -> list[Finding]:
     """Judge a node as it is now, without waiting."""
-    if node.labels.get(node_marks.OPERANDS) == "false" and not readiness.offers(node, host, found):
+    # Neither kind of DRA driver follows the operands label.
+    label = node_marks.DRA_DRIVER_LABEL if found.uses_dra else node_marks.OPERANDS
+    if node.labels.get(label) == "false" and not readiness.offers(node, host, found):
         remedy = (
             "Run site.yml once the host is healthy."
             if node_marks.KEPT_OFF in node.annotations
+            else "Set that label to true."
+            if found.uses_dra
             else "Remove that label."
         )
-        return [finding("gpus_not_allocatable", f"Node {node.name} has {node_marks.OPERANDS}=false.", remedy=remedy)]
+        return [finding("gpus_not_allocatable", f"Node {node.name} has {label}=false.", remedy=remedy)]
     verdict = readiness.assess(node, host, found)
     unchecked = [verdict.unchecked] if verdict.unchecked else []
     if verdict.ready or (unchecked and not expects_operator and not found.pods):
         return unchecked
     why, stuck = readiness.explain(cluster, node, host, found, verdict)
-    short = [finding("gpus_not_allocatable", f"{why}.", remedy=readiness.remedy(stuck))] if verdict.short else []
+    remedy = readiness.next_step(verdict, found, stuck)
+    short = [finding("gpus_not_allocatable", f"{why}.", remedy=remedy)] if verdict.short else []
     if verdict.unvalidated and stuck and stuck.for_good:
         cause = finding("validator_stuck", f"{stuck.describe()}.", remedy=readiness.remedy(stuck))
         return [replace(cause, consequences=short)]

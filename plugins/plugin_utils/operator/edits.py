@@ -19,10 +19,11 @@ Object = dict[str, Any]
 Patch = tuple[str, Object]
 """An API path and a merge patch."""
 
-POLICY = "ClusterPolicy"
+POLICY, GPU_CLUSTER = CUSTOM = ("ClusterPolicy", "GPUCluster")
 # The kinds that running jobs depend on: where each is served, and its part that counts.
 KINDS = {
     POLICY: ("/apis/nvidia.com/v1/clusterpolicies", "spec"),
+    GPU_CLUSTER: ("/apis/nvidia.com/v1alpha1/gpuclusters", "spec"),
     "ConfigMap": ("/api/v1/namespaces/{}/configmaps", "data"),
     "DaemonSet": ("/apis/apps/v1/namespaces/{}/daemonsets", "spec"),
 }
@@ -80,14 +81,14 @@ def _compare(edits: Edits, address: str, live: Object, earlier: list[Object], ta
         edited[path], wanted = value, values.at(target, path)
         if wanted == value:
             continue
-        if any(_changes(each, target, path) for each in earlier) or (kind != POLICY and wanted is not None):
+        if any(_changes(each, target, path) for each in earlier) or (kind not in CUSTOM and wanted is not None):
             edits.replaced.append(Edit(kind, name, path, manager))
         else:
             edits.kept.append(Edit(kind, name, path, manager))
             kept.add(path)
     if edited:
         edits.restore.append((address, values.nested(edited)))
-    if kind == POLICY and len(earlier) > 1:
+    if kind in CUSTOM and len(earlier) > 1:
         changed = {path for each in earlier for path in values.differences({part: each[part]}, {part: target[part]})}
         if behind := {path: values.at(target, path) for path in sorted(changed - kept)}:
             edits.catch_up.append((address, values.nested(behind)))

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ...module_utils.basics.findings import Finding, Refusal, finding
 from ..cluster.api import Cluster
-from . import values
+from . import dra, values
 from .values import Values
 
+DAEMON_SETS = "/apis/apps/v1/daemonsets"
 # Helm passes `global` on to subcharts, and no chart's schema refuses a key there.
 LEFT_OUT = ("global", "baremetalGpu", "leftOut")
 # By the chart's default, the Operator turns MIG off on each node that names no layout.
@@ -56,22 +57,23 @@ def choices(old: Values | None, desired: Values) -> Values:
     return values.merged(_leaving_out(left_out), values.nested({MIG_DEFAULT: ""} if keeps_mig else {}))
 
 
-def make_room(cluster: Cluster, old: Values | None, new: Values) -> tuple[Values, list[Finding]]:
+def make_room(
+    cluster: Cluster, old: Values | None, new: Values, parts: Iterable[str] = PARTS
+) -> tuple[Values, list[Finding]]:
     """Switch off each part that the change would start and that already runs, unless the values ask for it."""
     starting = [
         part
-        for part in PARTS
+        for part in parts
         if (old is None or values.at(old, (part, "enabled")) is False)
         and values.at(new, (part, "enabled")) is not False
     ]
-    daemon_sets = list(cluster.items("/apis/apps/v1/daemonsets")) if starting else []
+    daemon_sets = list(cluster.items(DAEMON_SETS)) if starting else []
     left_out, findings = [], []
     for part in starting:
-        title, marks, remedy = PARTS[part]
-        theirs = next((each["metadata"] for each in daemon_sets if marks.intersection(_marks(each))), None)
-        if not theirs:
+        title, _known_by, remedy = PARTS[part]
+        if not (theirs := doing_the_work_of(part, daemon_sets)):
             continue
-        seen = f"DaemonSet {theirs['namespace']}/{theirs['name']} does the work of the chart's {title}"
+        seen = f"DaemonSet {theirs} does the work of the chart's {title}"
         if values.at(new, (part, "enabled")):
             remedy = f"See that no node runs both, or take {part}.enabled out of gpu_operator_values."
             findings.append(finding("operator_part_exists", f"{seen}, which the values ask for too.", remedy=remedy))
@@ -89,6 +91,11 @@ def make_room(cluster: Cluster, old: Values | None, new: Values) -> tuple[Values
     return new, findings
 
 
+def doing_the_work_of(part: str, daemon_sets: Iterable[dict[str, Any]]) -> str:
+    found = (each["metadata"] for each in daemon_sets if PARTS[part].marks.intersection(_marks(each)))
+    return next((f"{each['namespace']}/{each['name']}" for each in found), "")
+
+
 def _leaving_out(parts: list[str]) -> Values:
     switches: dict[values.Path, Any] = {(part, "enabled"): False for part in parts}
     return values.nested(switches | {LEFT_OUT: parts}) if parts else {}
@@ -97,8 +104,10 @@ def _leaving_out(parts: list[str]) -> Values:
 def _marks(daemon_set: dict[str, Any]) -> Iterator[str]:
     metadata, pod = daemon_set["metadata"], daemon_set["spec"]["template"]
     owners = {owner["kind"] for owner in metadata.get("ownerReferences", [])}
-    if "deletionTimestamp" in metadata or "ClusterPolicy" in owners:  # The operands of an Operator that was removed.
+    if "deletionTimestamp" in metadata or owners & {"ClusterPolicy", "GPUCluster"}:  # Left by a removed Operator.
         return
+    if dra.runs_plugin(pod["spec"]):
+        yield "gpu-kubelet-plugin"
     labels = pod["metadata"].get("labels", {})
     yield from (labels.get(name, "") for name in ("app", "name"))
     for container in pod["spec"]["containers"]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,12 @@ OPERANDS, VALIDATOR_LABEL, PLUGIN_LABEL = (
 )
 KEPT_OFF = f"{PREFIX}/operator-kept-off"
 MIG_MANAGER_LABEL, MIG_MANAGER_KEPT_OFF = f"{DEPLOY}mig-manager", f"{PREFIX}/mig-manager-kept-off"
-DCGM_LABELS, DCGM_PAUSED = (f"{DEPLOY}dcgm", f"{DEPLOY}dcgm-exporter"), f"{PREFIX}/dcgm-paused"
+DCGM_LABELS = tuple(DEPLOY + each for each in ("dcgm", "dcgm-exporter", "dcgm-dra", "dcgm-exporter-dra"))
+DCGM_PAUSED = f"{PREFIX}/dcgm-paused"
+DRA_DRIVER_LABEL, DRA_VALIDATOR_LABEL = f"{DEPLOY}dra-driver", f"{DEPLOY}dra-validator"
+# NVIDIA's guide to the separate DRA driver has users place it by this label.
+SEPARATE_DRA_LABEL = "nvidia.com/dra-kubelet-plugin"
+DRA_WITHDRAWN = f"{PREFIX}/dra-withdrawn"
 EXACT_VERSION = f"{PREFIX}/driver-package-version"
 MIG_CONFIG = "nvidia.com/mig.config"
 MIG_STATE = f"{MIG_CONFIG}.state"
@@ -64,7 +70,36 @@ def driver_marks(label_prefix: str, driver: str | None) -> dict[str, Any]:
 
 
 def readmission(node: Node) -> dict[str, Any] | None:
-    return _difference(node, _users_labels(node), {KEPT_OFF: None}) if KEPT_OFF in node.annotations else None
+    if KEPT_OFF not in node.annotations:
+        return None
+    return _difference(node, _users_labels(node) | _dra_labels_back(node), {KEPT_OFF: None, DRA_WITHDRAWN: None})
+
+
+def has_gpu_cluster(node: Node) -> bool:
+    return DRA_DRIVER_LABEL in node.labels
+
+
+def is_switched_off_by_user(node: Node) -> bool:
+    label = DRA_DRIVER_LABEL if has_gpu_cluster(node) else OPERANDS
+    is_ours = KEPT_OFF in node.annotations or label in _dra_labels_back(node)
+    return node.labels.get(label) == "false" and not is_ours
+
+
+def dra_withdrawal(node: Node, labels: Iterable[str]) -> dict[str, Any] | None:
+    """The Operator sets a missing label to "true". Any other value is the user's, and stays."""
+    if not (on := [name for name in labels if node.labels.get(name, "") in ("true", "")]):
+        return None
+    note = {"format": FORMAT, "labels": sorted({*on, *_dra_labels_back(node)})}
+    return _difference(node, dict.fromkeys(on, "false"), {DRA_WITHDRAWN: json.dumps(note)})
+
+
+def dra_restoration(node: Node) -> dict[str, Any] | None:
+    return None if KEPT_OFF in node.annotations else _difference(node, _dra_labels_back(node), {DRA_WITHDRAWN: None})
+
+
+def _dra_labels_back(node: Node) -> Marks:
+    """They are not just removed, since that would not wake the Operator to set them again."""
+    return {name: "true" for name in node.note(DRA_WITHDRAWN).get("labels", []) if node.labels.get(name) == "false"}
 
 
 def switched_off(node: Node) -> str:
@@ -121,13 +156,14 @@ def _unmarked(label_prefix: str) -> tuple[Marks, Marks]:
 
 def _keep_operator_off(node: Node, fault: str | None, busy: bool, labels: Marks, annotations: Marks) -> None:
     ours = KEPT_OFF in node.annotations
-    if fault and not busy and (ours or node.labels.get(OPERANDS) != "false"):
+    if fault and not busy and not is_switched_off_by_user(node):
         saved = {name: value for name, value in sorted(_users_labels(node).items()) if value}
+        saved |= {OPERANDS: "false"} if not ours and node.labels.get(OPERANDS) == "false" else {}
         labels[OPERANDS] = "false"
         annotations[KEPT_OFF] = json.dumps({"format": FORMAT, "finding": fault} | ({"labels": saved} if saved else {}))
     elif ours and not fault:
-        labels.update(_users_labels(node))
-        annotations[KEPT_OFF] = None
+        labels.update(_users_labels(node) | _dra_labels_back(node))
+        annotations[KEPT_OFF] = annotations[DRA_WITHDRAWN] = None
 
 
 def _users_labels(node: Node) -> Marks:
@@ -136,7 +172,7 @@ def _users_labels(node: Node) -> Marks:
     The Operator deletes them all while the operands are off, and afterwards sets those that are missing to "true".
     So they are saved in the patch that switches the operands off, and put back in the one that readmits them.
     """
-    not_theirs = (OPERANDS, *_paused(node))
+    not_theirs = (OPERANDS, *_paused(node), *_dra_labels_back(node))
     own = {
         name: value
         for name, value in node.labels.items()

@@ -14,13 +14,16 @@ from ...module_utils.basics.findings import quote
 from ...module_utils.host.observation import Observation
 from ..cluster import nodes
 from ..cluster.api import Cluster
+from .slices import Pool
 
 Pod = dict[str, Any]
 
 VALIDATOR, CUDA_TEST = "nvidia-operator-validator", "nvidia-cuda-validator"
 DEVICE_PLUGIN, MIG_MANAGER = "nvidia-device-plugin-daemonset", "nvidia-mig-manager"
-APPS = (VALIDATOR, CUDA_TEST, DEVICE_PLUGIN, MIG_MANAGER)
-NAME, DRA_CHARTS = "app.kubernetes.io/name", ("nvidia-dra-driver-gpu", "dra-driver-nvidia-gpu")
+DRA_PLUGIN = "nvidia-dra-driver-kubelet-plugin"
+APPS = (VALIDATOR, CUDA_TEST, DEVICE_PLUGIN, MIG_MANAGER, DRA_PLUGIN)
+# These start with the validator's driver stage.
+LOOKING_FOR_DRIVER = (VALIDATOR, DRA_PLUGIN)
 CUDA_STAGE, PLUGIN_STAGE = "cuda-validation", "plugin-validation"
 GAVE_UP_ON_HOST = "No pre-installed driver detected"
 # The validator's own CUDA stage may take this long.
@@ -53,12 +56,19 @@ class Operands:
     """The pods of one node that bear on whether it is ready."""
 
     pods: list[Pod] = field(default_factory=list)
-    has_dra_driver: bool = False
+    uses_dra: bool = False
+    """This and the rest are known only from `dra.observe`."""
+    dra_plugin: Pod | None = None
+    pool: Pool | None = None
+    """What the plugin's slices list, if they may be read."""
 
     def of(self, app: str) -> Pod | None:
-        """Return the pod that counts: one that is ending may be listed beside its successor."""
-        found = (pod for pod in self.pods if _app(pod) == app)
-        return max(found, key=lambda pod: (not _is_ending(pod), pod["metadata"]["creationTimestamp"]), default=None)
+        return latest(pod for pod in self.pods if _app(pod) == app)
+
+
+def latest(pods: Iterable[Pod]) -> Pod | None:
+    """Return the pod that counts: one that is ending may be listed beside its successor."""
+    return max(pods, key=lambda pod: (not _is_ending(pod), pod["metadata"]["creationTimestamp"]), default=None)
 
 
 def by_node(cluster: Cluster, only: str = "") -> defaultdict[str, Operands]:
@@ -68,16 +78,13 @@ def by_node(cluster: Cluster, only: str = "") -> defaultdict[str, Operands]:
     for pod in cluster.items("/api/v1/pods", labelSelector=f"app in ({','.join(APPS)})", **query):
         if _app(pod) in APPS:
             found[pod["spec"].get("nodeName", "")].pods.append(pod)
-    if any(each.of(VALIDATOR) and not each.of(DEVICE_PLUGIN) for each in found.values()):
-        for pod in cluster.items("/api/v1/pods", labelSelector=f"{NAME} in ({','.join(DRA_CHARTS)})", **query):
-            if pod["metadata"].get("labels", {}).get(NAME) in DRA_CHARTS and nodes.belongs_to_node(pod):
-                found[pod["spec"].get("nodeName", "")].has_dra_driver = True
     return found
 
 
-def validators(cluster: Cluster) -> dict[str, Pod]:
-    """Return each node's validator pod."""
-    return {pod["spec"].get("nodeName"): pod for pod in cluster.items("/api/v1/pods", labelSelector=f"app={VALIDATOR}")}
+def validators(cluster: Cluster) -> list[tuple[str, Pod]]:
+    """Return each pod that looks for the driver, with its node's name."""
+    found = cluster.items("/api/v1/pods", labelSelector=f"app in ({','.join(LOOKING_FOR_DRIVER)})")
+    return [(pod["spec"].get("nodeName"), pod) for pod in found]
 
 
 def is_cuda_test(pod: Pod) -> bool:
@@ -85,7 +92,8 @@ def is_cuda_test(pod: Pod) -> bool:
 
 
 def is_unready_validator(pod: Pod) -> bool:
-    return _app(pod) == VALIDATOR and not all(each["ready"] for each in pod["status"].get("initContainerStatuses", []))
+    stages = pod["status"].get("initContainerStatuses", [])
+    return _app(pod) in LOOKING_FOR_DRIVER and not all(each["ready"] for each in stages)
 
 
 def is_ready_since(pod: Pod, booted: float) -> bool:
@@ -160,6 +168,14 @@ def stuck(cluster: Cluster, pod: Pod, booted: float = 0) -> Stuck | None:
 def admitted(pod: Pod) -> float:
     """When the kubelet took the pod on."""
     return _seconds(pod["status"].get("startTime") or pod["metadata"]["creationTimestamp"])
+
+
+def created(pod: Pod) -> float:
+    return _seconds(pod["metadata"]["creationTimestamp"])
+
+
+def running_since(pod: Pod) -> float:
+    return max(map(_started, pod["status"].get("containerStatuses", [])), default=0)
 
 
 def settings(pod: Pod) -> dict[str, str]:

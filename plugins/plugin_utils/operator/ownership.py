@@ -9,7 +9,7 @@ from ...module_utils.basics.findings import Refusal, some
 from ..cluster.api import Cluster
 from ..cluster.nodes import Node
 from . import values
-from .edits import POLICY, Edits
+from .edits import GPU_CLUSTER, POLICY, Edits
 
 DRIVERS = "/apis/nvidia.com/v1alpha1/nvidiadrivers"
 DEPLOY = "nvidia.com/gpu.deploy"
@@ -24,10 +24,13 @@ GITOPS = {
 
 
 def other_manager(cluster: Cluster, policy: dict[str, Any], has_release: bool, nodes: Collection[Node]) -> str:
-    labels = [label for part, label in HOST_PARTS.items() if policy["spec"].get(part, {}).get("enabled", True)]
+    spec, dra = policy["spec"], policy.get("kind") == GPU_CLUSTER
+    labels = [] if dra else [label for part, label in HOST_PARTS.items() if spec.get(part, {}).get("enabled", True)]
     _refuse_unless_off(labels, nodes)
-    if policy["spec"].get("driver", {}).get("useNvidiaDriverCRD"):  # Those run even with driver.enabled false.
+    if dra or spec.get("driver", {}).get("useNvidiaDriverCRD"):  # Those run even with driver.enabled false.
         refuse_driver_objects(cluster, nodes)
+    if dra and next(cluster.items(DRIVERS), None):
+        labels = [HOST_PARTS["driver"]]
     marks = [*policy["metadata"].get("labels", {}), *policy["metadata"].get("annotations", {})]
     tool = next((tool for prefix, tool in GITOPS.items() if any(mark.startswith(prefix) for mark in marks)), "")
     return tool or ("its migration to host drivers" if labels else "" if has_release else "a tool other than Helm")
@@ -43,6 +46,9 @@ def refuse_driver_objects(cluster: Cluster, nodes: Collection[Node]) -> None:
 
 def refuse_own_driver(manifest: list[dict[str, Any]], edits: Edits) -> None:
     """An adopted release's values may switch on what is off now, for example those of a revision that failed."""
+    if {GPU_CLUSTER, "NVIDIADriver"} <= {each["kind"] for each in manifest}:
+        evidence = "With the release's own values, this change would turn on driver.enabled."
+        raise Refusal("operator_manages_driver", evidence, remedy="Set it to false in gpu_operator_values.")
     patched = {each.path for each in edits.kept if each.kind == POLICY}
     for policy in [each for each in manifest if each["kind"] == POLICY]:
         paths = [path for part in HOST_PARTS if (path := ("spec", part, "enabled")) not in patched]

@@ -16,15 +16,13 @@ from ...module_utils.maintenance.operation import Operation
 from ..cluster import nodes
 from ..cluster.api import Cluster
 from ..cluster.nodes import Node, Nodes
-from . import node_marks, operands, resources
-from .node_marks import DEPLOY, MIG_CONFIG, MIG_STATE, PLUGIN_LABEL
+from . import dra, node_marks, operands, resources
+from .node_marks import DRA_DRIVER_LABEL, MIG_CONFIG, MIG_STATE, PLUGIN_LABEL
 from .operands import MIG_MANAGER, VALIDATOR, Operands, Stuck
 
 POLL_SECONDS = 2
 # How long a new Operator gets to put a validator on a node that already offers its GPUs.
 ARRIVAL_SECONDS = 30
-# The Operator sets the first for a GPUCluster. NVIDIA's guide to the separate DRA driver has users set the second.
-DRA_LABELS = (f"{DEPLOY}dra-driver", "nvidia.com/dra-kubelet-plugin")
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,10 @@ class Verdict:
     """Whether a validator has yet to pass on this boot."""
     hopeless: bool = False
     unchecked: Finding | None = None
+    by_dra: bool = False
+    """Whether it is the DRA driver that falls short."""
+    tainted: bool = False
+    """Whether that is for a device's taint, which no wait removes."""
 
     @property
     def ready(self) -> bool:
@@ -52,24 +54,45 @@ def assess(
         return Verdict("has not reported this boot" if node.ready else "is not Ready")
     if not host.own_gpus:
         return Verdict()
+    if dra.serves_by_dra(node, found, operation):
+        return _assess_dra(node, host, found, operation, mig_due)
     if label := node_marks.switched_off(node):
         return Verdict(unchecked=_unchecked(f"has {label}=false", "CUDA in a pod and its GPU counts were"))
     has_gpus, validator = bool(resources.offered(node)), found.of(VALIDATOR)
     plugin_off = not has_gpus and node.labels.get(PLUGIN_LABEL) == "false"
-    dra = not has_gpus and not (operation and operation.served_gpus) and _uses_dra(node, found)
     short, unchecked = _mig_pending(node, found, mig_due), None
-    if dra:
-        unchecked = finding("dra_not_checked", "Its Node is set up for DRA, and runs no device plugin.")
-    elif plugin_off:
+    if plugin_off:
         unchecked = _unchecked(f"has {PLUGIN_LABEL}=false", "its GPU counts were")
     elif not short and (missing := _missing(node, host, found, operation)):
         short = f"offers {missing}"
     if validator:
-        passed = operands.has_passed(validator, host, without_plugin=dra or plugin_off)
+        passed = operands.has_passed(validator, host, without_plugin=plugin_off)
         return Verdict(short, not passed, not passed and operands.is_hopeless(found, host), unchecked)
     if operation and operation.had_validator:
         return Verdict(short, unvalidated=True, unchecked=unchecked)
     return Verdict(short, unchecked=unchecked or _unchecked("runs no validator", "CUDA in a pod was"))
+
+
+def _assess_dra(node: Node, host: Observation, found: Operands, operation: Operation | None, mig_due: bool) -> Verdict:
+    if node.labels.get(DRA_DRIVER_LABEL) == "false":
+        return Verdict(unchecked=_unchecked(f"has {DRA_DRIVER_LABEL}=false", "CUDA in a pod and its GPU counts were"))
+    if short := _mig_pending(node, found, mig_due):
+        return Verdict(short)
+    # As with a device plugin, a node that had no DRA plugin before its maintenance needs none afterwards.
+    is_owed = not operation or found.dra_plugin or operation.served_resources or node_marks.has_gpu_cluster(node)
+    if is_owed and (short := dra.shortfall(host, found, operation)):
+        return Verdict(short, by_dra=True, tainted=dra.stays_tainted(found, host))
+    unchecked = dra.unchecked(found)
+    if validator := found.of(VALIDATOR):
+        passed = operands.has_passed(validator, host, without_plugin=True)
+        return Verdict("", not passed, not passed and operands.is_hopeless(found, host), unchecked)
+    if node_marks.has_gpu_cluster(node) and found.pool:
+        is_due = dra.expects_validator(node, found)
+    else:
+        is_due = bool(operation and operation.had_validator)
+    if is_due:
+        return Verdict(unvalidated=True, unchecked=unchecked)
+    return Verdict(unchecked=unchecked or _unchecked("runs no validator", "CUDA in a pod was"))
 
 
 def offers(node: Node, host: Observation, found: Operands) -> bool:
@@ -88,6 +111,9 @@ def explain(
     short = [f"Node {node.name} {verdict.short}"] if verdict.short else []
     if not is_up(node, host):
         return short[0], None
+    if verdict.by_dra:
+        stuck = operands.stuck(cluster, found.dra_plugin, host.system.booted) if found.dra_plugin else None
+        return "; ".join([*short, *([stuck.describe()] if stuck else [])]), stuck
     if verdict.unvalidated:
         stuck = operands.stuck_validator(cluster, found, host.system.booted)
         otherwise = f"the validator of Node {node.name} has not run on this boot"
@@ -114,6 +140,10 @@ def remedy(stuck: Stuck | None) -> str:
     return f"Mend what this shows: kubectl logs -n {metadata['namespace']} {metadata['name']} -c {stuck.container}"
 
 
+def next_step(verdict: Verdict, found: Operands, stuck: Stuck | None) -> str:
+    return dra.remedy(found) if verdict.by_dra and not stuck else remedy(stuck)
+
+
 def await_gpus(
     cluster: Cluster, hosts: Mapping[str, Observation], namespace: str, timeout: float
 ) -> dict[str, Finding]:
@@ -124,9 +154,12 @@ def await_gpus(
     while True:
         asked = time.monotonic()
         try:
-            known, found = Nodes.of(cluster), operands.by_node(cluster)
+            known = Nodes.of(cluster)
             matched = {name: node for name, host in hosts.items() if (node := known.find(name, host.system))}
-            starting |= {name for name, node in matched.items() if not resources.offered(node)}
+            found = dra.observe(cluster, matched.values())
+            starting |= {
+                name for name, node in matched.items() if not resources.offered(node) and not found[node.name].pool
+            }
             verdicts = {
                 name: assess(node, hosts[name], found[node.name], mig_due=name in starting)
                 for name, node in matched.items()
@@ -135,7 +168,7 @@ def await_gpus(
             crashed = {name: operands.last_crash(found[node.name]) for name, node in matched.items()}
             crashed_before = crashed | crashed_before
             settled = len(matched) == len(hosts) and all(
-                each.ready or (each.hopeless and crashed[name] > crashed_before[name])
+                each.ready or each.tainted or (each.hopeless and crashed[name] > crashed_before[name])
                 for name, each in verdicts.items()
             )
             waited = time.monotonic() - started
@@ -162,17 +195,11 @@ def _outcome(
     if verdict.ready:
         return verdict.unchecked
     why, stuck = explain(cluster, node, host, found, verdict, namespace)
-    return finding(code(verdict), f"{why}.", remedy=remedy(stuck))
+    return finding(code(verdict), f"{why}.", remedy=next_step(verdict, found, stuck))
 
 
 def _may_get_validator(node: Node, found: Mapping[str, Operands]) -> bool:
     return not found[node.name].of(VALIDATOR) and not node_marks.switched_off(node)
-
-
-def _uses_dra(node: Node, found: Operands) -> bool:
-    """Beside a device plugin, a DRA driver may only serve NVLink domains."""
-    marked = found.has_dra_driver or any(each in node.labels for each in DRA_LABELS)
-    return marked and not found.of(operands.DEVICE_PLUGIN)
 
 
 def _missing(node: Node, host: Observation, found: Operands, operation: Operation | None) -> str:

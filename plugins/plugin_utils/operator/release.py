@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...module_utils.basics.findings import Finding, Refusal, finding, some
+from ...module_utils.basics.findings import Finding, Refusal, some
 from ..cluster import helm as helm_module
 from ..cluster.api import Cluster
 from ..cluster.helm import Chart, Helm, Release
 from ..cluster.nodes import Node
-from . import edits, neighbours, ownership, pod_security, values
+from . import edits, gpu_cluster, neighbours, ownership, pod_security, values
 from .chart import Contents
 from .edits import Edits
 from .values import Values
@@ -19,7 +19,6 @@ from .values import Values
 DEFAULT_VERSION = "v26.7.0"
 POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
 GPU_CLUSTERS = "/apis/nvidia.com/v1alpha1/gpuclusters"
-ASKS_FOR_DRA = ("gpuCluster", "deployCR")
 SETTINGS = ("version", "values", "time_slicing_replicas", "mig_strategy", "registry", "image_pull_secret")
 
 
@@ -43,19 +42,26 @@ class Plan:
     findings: list[Finding] = field(default_factory=list)
 
 
-def plan(cluster: Cluster, helm: Helm, options: dict[str, Any], nodes: Iterable[Node]) -> Plan:
+def plan(
+    cluster: Cluster,
+    helm: Helm,
+    options: dict[str, Any],
+    nodes: Iterable[Node],
+    drivers: Mapping[str, str] | None = None,
+) -> Plan:
+    """`drivers` has the version that each host runs, or is to."""
     existing, members = _existing(helm, options), list(nodes)
-    if gpu_cluster := next(cluster.items(GPU_CLUSTERS), None):
-        ownership.refuse_driver_objects(cluster, members)
-        evidence = f"The cluster has GPUCluster {gpu_cluster['metadata']['name']}."
-        left = _left_to("whoever set it up for DRA", gpu_cluster, existing, options)
-        return replace(left, findings=[finding("operator_uses_dra", evidence)])
-    policy = next(cluster.items(POLICIES), None)
+    for_plugin, for_dra = (next(cluster.items(path), None) for path in (POLICIES, GPU_CLUSTERS))
+    dra, policy = gpu_cluster.choose(options, for_plugin, for_dra), for_plugin or for_dra
+    findings = gpu_cluster.without_effect(options, is_new=not for_dra) if dra else []
     if policy and (manager := ownership.other_manager(cluster, policy, existing is not None, members)):
-        return _left_to(manager, policy, existing, options)
-    found = _desired(helm, options, existing)
+        return replace(_left_to(manager, policy, existing, options), findings=findings)
+    if dra and not for_dra:
+        ownership.refuse_driver_objects(cluster, members)
+        gpu_cluster.refuse_unfit_cluster(cluster, members, drivers or {})
+    found = replace(_desired(helm, options, existing, dra), findings=findings)
     if found.chart or not all(node.allocatable_gpus for node in members):  # Else its pods are evidently admitted.
-        by_operator = bool(values.at(found.values, ("psa", "enabled")))
+        by_operator = not dra and bool(values.at(found.values, ("psa", "enabled")))
         found = replace(found, opens_namespace=pod_security.plan(cluster, found.namespace, not existing, by_operator))
     if not found.chart:
         return found
@@ -69,7 +75,7 @@ def _left_to(manager: str, resource: dict[str, Any], existing: Release | None, o
     return Plan("", namespace, existing.version if existing else chart.rpartition("-")[2], left_to=manager)
 
 
-def _desired(helm: Helm, options: dict[str, Any], existing: Release | None) -> Plan:
+def _desired(helm: Helm, options: dict[str, Any], existing: Release | None, dra: bool) -> Plan:
     name, namespace = (
         (existing.name, existing.namespace) if existing else (options["release_name"], options["namespace"])
     )
@@ -80,16 +86,17 @@ def _desired(helm: Helm, options: dict[str, Any], existing: Release | None) -> P
     if helm_module.is_local(options["chart"]) or options["registry"] or options["image_pull_secret"]:
         chart = helm.fetch(options["chart"], options["repository"], version)
         version = chart.version if options["version"] or not existing or existing.ours else version
+    options = options | dict.fromkeys(gpu_cluster.POLICY_ONLY if dra else ())
     desired = values.desired(options, Contents.of(chart.path).defaults if chart else {})
     ours = values.merged(values.REQUIRED, neighbours.choices(old if existing else None, desired))
+    if dra:
+        ours, desired = values.merged(ours, gpu_cluster.OUR_CHOICES), values.merged(desired, gpu_cluster.switches())
     wanted = values.merged(old if existing and not existing.ours else ours, desired)
-    if values.at(wanted, ASKS_FOR_DRA):
-        evidence = f"The values set {'.'.join(ASKS_FOR_DRA)}, and the collection does not set up DRA."
-        remedy = "Set it to false in gpu_operator_values; or install that Operator yourself, with driver.enabled false."
-        raise Refusal("invalid_setting", evidence, remedy=remedy)
     if existing and (existing.version, existing.status, old) == (version, "deployed", wanted):
         return Plan(name, namespace, version, existing, old, old)
     chart = chart or helm.fetch(options["chart"], options["repository"], version)
+    if dra:
+        gpu_cluster.refuse_old_chart(Contents.of(chart.path), chart.version)
     values.check(desired, Contents.of(chart.path).shape(), version)
     return Plan(name, namespace, chart.version, existing, old, wanted, chart)
 
@@ -98,7 +105,9 @@ def _with_consequences(cluster: Cluster, helm: Helm, change: Plan, chart: Chart)
     """Fit a change to what the cluster has, and work out what it does there."""
     existing, wanted, findings = change.existing, change.values, change.findings
     if not existing or existing.ours:
-        wanted, findings = neighbours.make_room(cluster, change.old_values if existing else None, wanted)
+        parts = ["nfd"] if values.at(wanted, gpu_cluster.SWITCH) else neighbours.PARTS  # A GPUCluster has no other.
+        wanted, left_out = neighbours.make_room(cluster, change.old_values if existing else None, wanted, parts)
+        findings = [*findings, *left_out]
     manifest = helm.render(change.name, change.namespace, chart, wanted)
     revisions = helm.in_effect(existing) if existing else []
     edited = edits.foresee(cluster, change.namespace, [helm.manifest(each) for each in revisions], manifest)

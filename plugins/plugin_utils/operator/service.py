@@ -10,7 +10,7 @@ from ...module_utils.maintenance.operation import FIRST_INSTALL, Operation
 from ..cluster import nodes
 from ..cluster.api import Cluster
 from ..cluster.nodes import Node
-from . import node_marks, operands, readiness, resources
+from . import dra, node_marks, operands, readiness, resources
 from .node_marks import MIG_CONFIG, MIG_STATE
 from .operands import MIG_MANAGER, VALIDATOR, Operands, Stuck
 
@@ -37,20 +37,23 @@ def note(cluster: Cluster, node: Node, operation: Operation, seen: Observation) 
     served = replace(operation, served_gpus=max(operation.served_gpus, node.allocatable_gpus))
     if operation.purpose == FIRST_INSTALL or operation.rebooted:
         return served
-    found = operands.by_node(cluster, node.name)[node.name]
+    found = dra.observe(cluster, [node])[node.name]
     # A node that we keep the Operator off gets its validator back when it is readmitted.
     kept_off = node_marks.KEPT_OFF in node.annotations and node.labels.get(node_marks.PRESENT) == "true"
     served = replace(served, had_validator=operation.had_validator or kept_off or bool(found.of(VALIDATOR)))
     if node.allocatable_gpus < operation.served_gpus:  # Its device plugin may only be restarting.
         return served
+    offered = found.pool.resources if found.pool else resources.offered(node)
+    if not offered and dra.serves_by_dra(node, found, operation):  # So may its DRA plugin.
+        offered = operation.served_resources
     failing = {
         VALIDATION: kept_off or _is_failing(cluster, node, seen, found),
-        OFFER: not node.allocatable_gpus,
+        OFFER: bool(dra.shortfall(seen, found, None)) if found.uses_dra else not node.allocatable_gpus,
         MIG: node.labels.get(MIG_STATE) == "failed",
     }
     return replace(
         served,
-        served_resources=resources.offered(node),
+        served_resources=offered,
         gpus_before=len(seen.own_gpus),
         sharing_before=resources.sharing(node, found),
         failing_before=[part for part, fails in failing.items() if fails],
@@ -72,6 +75,10 @@ def revive(cluster: Cluster, node: Node) -> None:
     for pod in nodes.pods_on(cluster, node):
         if operands.is_unready_validator(pod):
             cluster.delete(nodes.pod_path(pod))
+    # A device's taint stays until the DRA plugin restarts.
+    found = dra.observe(cluster, [node])[node.name]
+    if found.dra_plugin and found.pool and found.pool.tainted:
+        cluster.delete(nodes.pod_path(found.dra_plugin))
 
 
 def judge(cluster: Cluster, node: Node, seen: Observation, operation: Operation) -> Awaited:
@@ -80,7 +87,7 @@ def judge(cluster: Cluster, node: Node, seen: Observation, operation: Operation)
         return Awaited(f"Node {node.name} to be Ready")
     if operation.purpose == FIRST_INSTALL:  # The toolkit comes later, and no operand runs without it.
         return Awaited()
-    found = operands.by_node(cluster, node.name)[node.name]
+    found = dra.observe(cluster, [node])[node.name]
     if operation.mig_config and not operation.failure and (state := _change_layout(cluster, node, found, operation)):
         return Awaited(f"the MIG manager, whose state is {state}")
     verdict = readiness.assess(node, seen, found, operation, mig_due=operation.rebooted)
@@ -92,7 +99,10 @@ def judge(cluster: Cluster, node: Node, seen: Observation, operation: Operation)
         inherited = VALIDATION in operation.failing_before
         return Awaited(f"its validator: {why}", hopeless, readiness.code(verdict), inherited=inherited)
     part = MIG if node.labels.get(MIG_STATE) == "failed" else OFFER
-    return Awaited(f"its GPUs: {why}", inherited=part in operation.failing_before)
+    hopeless = False
+    if verdict.by_dra and not dra.renew_plugin(cluster, found, seen, operation):
+        hopeless = verdict.tainted or _has_given_up(cluster, stuck, seen)
+    return Awaited(f"its GPUs: {why}", hopeless, inherited=part in operation.failing_before)
 
 
 def _is_failing(cluster: Cluster, node: Node, seen: Observation, found: Operands) -> bool:

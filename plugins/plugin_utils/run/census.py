@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from ...module_utils.maintenance import reboot
 from ...module_utils.maintenance.operation import IMMEDIATE
 from ...module_utils.maintenance.reboot import Permission
-from ..cluster import nodes, pods
+from ..cluster import claims, nodes, pods
 from ..cluster.api import Cluster
 from ..cluster.nodes import Node, Nodes
 from ..cluster.pods import Pod
@@ -60,7 +60,8 @@ def pod_jobs(
 def _pods(cluster: Cluster, wanted: list[Node], size: int) -> Iterable[Pod]:
     if len(wanted) * NODES_PER_PAGE <= size:
         return [pod for node in wanted for pod in nodes.pods_on(cluster, node)]
-    return cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED)
+    names, everywhere = {node.name for node in wanted}, cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED)
+    return claims.resolve(cluster, (pod for pod in everywhere if pod["spec"].get("nodeName") in names))
 
 
 def permission(state: HostState, node: Node | None, mode: str) -> Permission:

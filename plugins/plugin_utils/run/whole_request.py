@@ -43,7 +43,8 @@ def refusals(
             found |= {name: [cause] for name, cause in unmatched.items() if cause.fatal and not _is_out(fleet[name])}
         if with_operator and context.settings["gpu_operator_enabled"]:
             with helm_module.for_cluster(cluster) as helm:
-                release.plan(cluster, helm, context.settings.of("gpu_operator"), matched.values())
+                drivers = {name: _planned_driver(fleet[name]) for name in matched}
+                release.plan(cluster, helm, context.settings.of("gpu_operator"), matched.values(), drivers)
     return found
 
 
@@ -56,6 +57,11 @@ def refusal_for(found: Mapping[str, list[Finding]]) -> dict[str, Any]:
         for name, causes in found.items()
     }
     return {"refused": refused, "report": "\n".join(notes.grouped(found))}
+
+
+def _planned_driver(state: HostState) -> str:
+    plan = state.plans.get("driver", {})
+    return plan.get("staged") or plan.get("version") or state.loaded_package or ""
 
 
 def _is_out(state: HostState) -> bool:

@@ -52,7 +52,7 @@ UPDATES = Precondition(
     "Set gpu_node_pool_os_updates",
 )
 # The chart's address, the release's name and the timeout ask for nothing by themselves.
-RELEASE = "version values time_slicing_replicas mig_strategy dcgm_exporter registry image_pull_secret"
+RELEASE = "version values dra time_slicing_replicas mig_strategy dcgm_exporter registry image_pull_secret"
 
 TABLE = (
     _row("gpu_operator", f"{RELEASE} mig_config", CLUSTER),

@@ -141,6 +141,7 @@ VARIABLES = {
     "gpu_operator_chart": Variable(parsers.text, "gpu-operator"),
     "gpu_operator_namespace": Variable(parsers.kubernetes_name, "gpu-operator"),
     "gpu_operator_release_name": Variable(parsers.kubernetes_name, "gpu-operator"),
+    "gpu_operator_dra": Variable(parsers.boolean, None),
     "gpu_operator_time_slicing_replicas": Variable(parsers.count, None),
     "gpu_operator_mig_strategy": Variable(parsers.one_of("none", "single", "mixed")),
     "gpu_operator_mig_config": Variable(parsers.label_value),

@@ -49,6 +49,13 @@ argument_specs:
         description:
           - The name of a new release.
           - A string.
+      gpu_operator_dra:
+        type: raw
+        description:
+          - >-
+            Whether a new Operator hands out GPUs through Dynamic Resource Allocation, with a GPUCluster in place of a
+            ClusterPolicy. If blank, a cluster keeps what it has, and a new one gets a ClusterPolicy.
+          - A boolean.
       gpu_operator_time_slicing_replicas:
         type: raw
         description:

@@ -164,7 +164,7 @@ class StalledCluster:
             "namespace": "ns",
             "creationTimestamp": "2026-01-01T00:00:00Z",
         }
-        return [{"metadata": metadata, "status": {"initContainerStatuses": stages}}]
+        return [{"metadata": metadata, "spec": {}, "status": {"initContainerStatuses": stages}}]
 
     def log(self, pod_path, container):
         return f"starting\n{container} cannot find nvidia-smi\n"

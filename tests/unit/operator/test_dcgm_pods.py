@@ -4,7 +4,7 @@ from ansible_collections.baremetal.gpu.plugins.plugin_utils.cluster.nodes import
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.operator import dcgm_pods, node_marks
 from model.api import merged
 
-ENGINE, EXPORTER = node_marks.DCGM_LABELS
+ENGINE, EXPORTER = node_marks.DCGM_LABELS[:2]
 
 
 class Cluster:

@@ -256,8 +256,6 @@ def test_a_verdict_on_the_old_mig_layout_is_not_taken_for_the_new():
 @pytest.mark.parametrize(
     ("labels", "pods", "code"),
     [
-        ({f"{DEPLOY}dra-driver": "true"}, [validator()], "dra_not_checked"),
-        ({"nvidia.com/dra-kubelet-plugin": "true"}, [validator()], "dra_not_checked"),
         ({f"{DEPLOY}operator-validator": "false"}, [], "node_not_validated"),
         (
             {f"{DEPLOY}device-plugin": "false"},
@@ -281,15 +279,5 @@ def test_gpus_that_no_device_plugin_is_to_offer_are_not_awaited(labels, pods, co
     )
 
 
-@pytest.mark.parametrize("labels", [{f"{DEPLOY}dra-driver": "true"}, {f"{DEPLOY}device-plugin": "false"}])
-def test_the_validator_counts_without_a_device_plugin_too(labels):
-    assert OneNode({}, cuda_fails(), labels).site().code == "validator_stuck"
-
-
-def test_a_dra_driver_from_a_chart_of_its_own():
-    metadata = {"labels": {operands.NAME: "nvidia-dra-driver-gpu"}, "ownerReferences": [{"kind": "DaemonSet"}]}
-    cluster = OneNode({}, [validator(), merged(operand("kubelet-plugin"), {"metadata": metadata})])
-    assert cluster.doctor() == ["dra_not_checked"]
-    assert "0 of 8" in cluster.judge(OneNode({GPU: 8}).noted()).what
-    cluster.pods.append(operand(operands.DEVICE_PLUGIN))
-    assert cluster.doctor() == ["gpus_not_allocatable"]
+def test_the_validator_counts_without_a_device_plugin_too():
+    assert OneNode({}, cuda_fails(), {f"{DEPLOY}device-plugin": "false"}).site().code == "validator_stuck"

@@ -37,7 +37,7 @@ CLUSTER = {
         "Let the GPU Operator's validator and device plugin run there, or try a GPU pod yourself.",
     ),
     "dra_not_checked": warning(
-        "The node offers its GPUs through Dynamic Resource Allocation, and the collection does not count those.",
-        "Check them with kubectl get resourceslices.",
+        "The node offers its GPUs through Dynamic Resource Allocation, and they could not be counted.",
+        "Grant the rights in examples/rbac-dra.yml, or check them with kubectl get resourceslices.",
     ),
 }

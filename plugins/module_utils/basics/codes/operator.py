@@ -24,8 +24,8 @@ OPERATOR = {
         "This is outside NVIDIA's support matrix, though it may well work.", "Check before you rely on their support."
     ),
     "operator_uses_dra": warning(
-        "The Operator hands out GPUs through DRA, which is not supported yet, so its release is left as it is.",
-        "Change that release with Helm.",
+        "The Operator hands out GPUs through DRA, and runs neither a device plugin nor a MIG manager.",
+        "Remove the variables that are named.",
     ),
     "operator_part_exists": warning(
         "The cluster already runs a part of the GPU Operator's chart, and a node must not run two.",

@@ -9,11 +9,11 @@ from ....module_utils.basics.findings import Finding, Refusal, finding, some
 from ....module_utils.basics.outcome import Outcome
 from ....module_utils.containerd.cri import HANDLER
 from ....module_utils.maintenance.reboot import Permission, objections
-from ...cluster import cordon, nodes
+from ...cluster import claims, cordon, nodes
 from ...cluster import helm as helm_module
 from ...cluster.api import Cluster
 from ...cluster.nodes import Node, Nodes
-from ...operator import node_marks, operands
+from ...operator import dra_pods, node_marks, operands
 from ...operator.readiness import POLL_SECONDS
 from ...operator.release import GPU_CLUSTERS, POLICIES
 from ...pools.store import Pools
@@ -46,6 +46,7 @@ def leave_cluster(context: Context) -> dict[str, Any]:
     for name in by_pool(fleet).keys() - {node.labels.get(f"{prefix}/pool") for node in staying}:
         pools.delete(name)
     if context.apply:
+        _remove_dra_pods(cluster, list(matched.values()), operator_stays, context.settings["gpu_operator_timeout"])
         _await_handler_unused(cluster, list(matched.values()), context.settings["gpu_operator_timeout"])
     return outcome.result()
 
@@ -66,6 +67,8 @@ def _objection(cluster: Cluster | None, state: HostState, node: Node | None) -> 
         and (pods := [nodes.pod_name(pod) for pod in nodes.pods_on(cluster, node) if _is_gpu_work(pod)])
     ):
         reasons.append(f"it runs GPU pod {some(pods)}")
+    elif cluster and node and node_marks.has_gpu_cluster(node) and (pods := _claimants(nodes.pods_on(cluster, node))):
+        reasons.append(f"pod {some(pods)} has a claim, and could not end once the DRA driver is gone")
     if state.operation and state.operation.is_in_maintenance:
         reasons.append("it is in maintenance")
     return finding("uninstall_refused", f"The host is not idle: {'; '.join(reasons)}.") if reasons else None
@@ -77,11 +80,42 @@ def _remove_operator(context: Context, cluster: Cluster, outcome: Outcome) -> bo
     if context.settings["gpu_operator_enabled"]:
         with helm_module.for_cluster(cluster) as helm:
             for release in [each for each in helm.releases() if each.ours]:
+                _refuse_to_strand_claims(cluster)
                 gone = True
                 outcome.changes.append(f"uninstall Helm release {release.name}")
                 if context.apply:
                     helm.uninstall(release, context.settings["gpu_operator_timeout"])
     return gone
+
+
+def _claimants(pods: list[dict[str, Any]]) -> list[str]:
+    """Name the pods that need the DRA plugin to end, but for the Operator's own, which it removes first."""
+    return [nodes.pod_name(pod) for pod in pods if claims.held(pod).needs_plugin and not claims.is_the_operators(pod)]
+
+
+def _refuse_to_strand_claims(cluster: Cluster) -> None:
+    """A GPUCluster also serves the nodes that are not the collection's."""
+    if next(cluster.items(GPU_CLUSTERS), None):
+        running = cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED)
+        if pods := _claimants(claims.resolve(cluster, (pod for pod in running if pod["spec"].get("nodeName")))):
+            evidence = f"Pod {some(pods)} has a claim, and could not end once the Operator's DRA driver is gone."
+            raise Refusal("uninstall_refused", evidence)
+
+
+def _remove_dra_pods(cluster: Cluster, matched: list[Node], operator_stays: bool, timeout: int) -> None:
+    """They keep the driver open. Where the Operator has been uninstalled, its hook has removed them in order."""
+    leaving = list(filter(node_marks.has_gpu_cluster, matched))
+
+    def still_there(node: Node) -> list[str]:
+        if operator_stays:
+            return dra_pods.keep_off(cluster, node)
+        return dra_pods.placed_by(cluster, node, dra_pods.OPERATORS_LABELS)
+
+    if pods := dra_pods.await_gone(leaving, still_there, timeout):
+        raise Refusal("uninstall_refused", f"Pod {some(pods)} has not left, and the DRA driver has to go last.")
+    # These would pass the node off as one with DRA.
+    for node in () if operator_stays else leaving:
+        cluster.patch(node.path, {"metadata": {"labels": dict.fromkeys(dra_pods.OPERATORS_LABELS)}})
 
 
 def _uses_handler(pod: dict[str, Any]) -> bool:

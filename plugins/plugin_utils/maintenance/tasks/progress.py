@@ -47,7 +47,10 @@ def left_waiting(
     plan: Round, fleet: Mapping[str, HostState], pod_jobs: Mapping[str, list[Pod]]
 ) -> dict[str, list[Finding]]:
     return {
-        name: [_left_waiting(fleet[name], wait or Wait("its turn"), pod_jobs.get(name))]
+        name: [
+            _left_waiting(fleet[name], wait or Wait("its turn"), pod_jobs.get(name)),
+            *pods.unreadable_claims(pod_jobs.get(name, [])),
+        ]
         for name, wait in plan.waiting.items()
     }
 

@@ -11,12 +11,23 @@ from ....module_utils.health.assess import Health
 from ...cluster import helm as helm_module
 from ...cluster import lock, nodes
 from ...cluster.helm import Helm
-from ...cluster.nodes import Node, Nodes
+from ...cluster.nodes import Nodes
 from ...reports import notes
 from ...run.context import Context
 from ...run.membership import nodes_of, shared_cluster
 from ...run.state import HostState
-from .. import deferral, hand_made_mig, node_marks, operands, readiness, release, support, upgrade, values_diff
+from .. import (
+    deferral,
+    gpu_cluster,
+    hand_made_mig,
+    node_marks,
+    operands,
+    readiness,
+    release,
+    support,
+    upgrade,
+    values_diff,
+)
 from .labels import Labeller
 
 NO_CLUSTER = "GPU Operator skipped: no cluster is named; set baremetal_gpu_kubeconfig to use one."
@@ -65,7 +76,7 @@ class Deployment(Labeller):
             return self.result(msg="GPU Operator skipped: gpu_operator_enabled is false.")
         hosts = {name: host for name in self.matched if (host := self.fleet[name].host)}
         fit = {name: host for name, host in hosts.items() if _is_fit(self.fleet[name])}
-        serving = {name for name in fit if not _is_switched_off_by_user(self.matched[name])}
+        serving = {name for name in fit if not node_marks.is_switched_off_by_user(self.matched[name])}
         if self.matched and not serving:  # Its own pods would land on nodes that still need their first reboot.
             self.report_readiness()
             return self.result(msg="GPU Operator skipped: no node is fit for it.")
@@ -84,6 +95,13 @@ class Deployment(Labeller):
             msg=f"GPU Operator {plan.version}".strip() + (f", left to {plan.left_to}." if plan.left_to else ".")
         )
 
+    def expects_gpu_cluster(self) -> bool:
+        options = self.context.settings.of("gpu_operator")
+        return bool(
+            options["enabled"]
+            and (gpu_cluster.asked_for(options) or next(self.cluster.items(release.GPU_CLUSTERS), None))
+        )
+
     def _mark_hand_made_mig(self) -> None:
         marked = any(node_marks.MIG_MANAGER_KEPT_OFF in node.annotations for node in self.matched.values())
         if not marked and not any(hand_made_mig.has_mig(self.fleet[name].health) for name in self.matched):
@@ -97,8 +115,9 @@ class Deployment(Labeller):
                     self.cluster.patch(node.path, patch)
 
     def _release(self, options: dict[str, Any]) -> release.Plan:
+        drivers = {name: self.fleet[name].loaded_package or "" for name in self.matched}
         with helm_module.for_cluster(self.cluster) as helm:
-            plan = release.plan(self.cluster, helm, options, self.matched.values())
+            plan = release.plan(self.cluster, helm, options, self.matched.values(), drivers)
         if plan.left_to and release.has_settings(options):
             remedy = "Make the change there, and unset the gpu_operator_* variables that ask for it."
             self.outcome.findings.append(deferral.deferred(f"it is left to {plan.left_to}", remedy))
@@ -144,7 +163,7 @@ class Deployment(Labeller):
 
     def _restart_validators(self, node_names: set[str]) -> None:
         """A validator that has given up on its host never looks at it again."""
-        for name, pod in operands.validators(self.cluster).items():
+        for name, pod in operands.validators(self.cluster):
             stuck = operands.stuck(self.cluster, pod) if name in node_names else None
             if stuck and operands.GAVE_UP_ON_HOST in stuck.last_words:
                 self.outcome.changes.append(f"restart the validator on {name}")
@@ -155,7 +174,3 @@ class Deployment(Labeller):
 def _is_fit(state: HostState) -> bool:
     under_maintenance = state.operation and state.operation.is_in_maintenance
     return not under_maintenance and not state.fault and not (state.health and state.health.stalls_validator)
-
-
-def _is_switched_off_by_user(node: Node) -> bool:
-    return node.labels.get(node_marks.OPERANDS) == "false" and node_marks.KEPT_OFF not in node.annotations

@@ -12,7 +12,7 @@ from ....module_utils.basics.outcome import Outcome
 from ....module_utils.basics.versions import VersionRequest, numbers, upstream
 from ....module_utils.health import waivers
 from ....module_utils.pools.status import PoolStatus, Revision
-from ...cluster import nodes, pods
+from ...cluster import claims, nodes, pods
 from ...cluster.api import Cluster
 from ...cluster.nodes import Node, Nodes
 from ...maintenance.schedulers import kubernetes
@@ -20,7 +20,10 @@ from ...run import peers
 from ...run.context import Context
 from ...run.membership import by_pool, match, shared_cluster
 from ...run.state import HostState
-from .. import diagnosis, node_marks, operands, values
+from .. import diagnosis, dra, dra_pods, node_marks, values
+
+# The pods of a GPUCluster ignore SIGTERM, and so take their 30 seconds of grace.
+LEAVING_SECONDS = 60
 
 
 def repair(context: Context) -> dict[str, Any]:
@@ -49,6 +52,9 @@ class Labeller:
     judged: dict[str, list[Finding]] = field(default_factory=dict)
     """The hosts whose Nodes' readiness this run has checked, with any warnings."""
 
+    kept_off: list[str] = field(default_factory=list)
+    """The sick and idle nodes."""
+
     def label_all(self, claim: bool) -> None:
         known, prefix = Nodes.of(self.cluster), self.context.settings["baremetal_gpu_label_prefix"]
         self.matched, self.findings = match(self.cluster, self.fleet, known)
@@ -62,6 +68,7 @@ class Labeller:
                 or not kubernetes.lacking_label(node, self.fleet[name].policy, prefix)
             ):
                 current[node.name] = self._label(name, node, statuses.get(self.fleet[name].pool), claim)
+        self._keep_gpu_cluster_off([current[name] for name in self.kept_off])
         for name in statuses:
             pools.count(name, [node for node in current.values() if node.labels.get(f"{prefix}/pool") == name])
         self.outcome.findings += pools.findings
@@ -74,7 +81,8 @@ class Labeller:
             if (state := self.fleet[name]).host and state.health and not state.fault
             if not (state.operation and state.operation.is_out) and not _is_on_another_boot(node, state)
         }
-        found, expected = operands.by_node(self.cluster) if hosts else {}, self.context.settings["gpu_operator_enabled"]
+        found = dra.observe(self.cluster, [self.matched[name] for name in hosts]) if hosts else {}
+        expected = self.context.settings["gpu_operator_enabled"]
         for name, host in hosts.items():
             node, state = self.matched[name], self.fleet[name]
             said = {each.code for each in state.findings}
@@ -91,8 +99,20 @@ class Labeller:
         }
         return self.outcome.result(host_findings=found, judged=list(self.judged), cordoned_by_others=cordoned, **more)
 
+    def expects_gpu_cluster(self) -> bool:
+        """Tell whether one will come to a node that has none of its labels yet."""
+        return False
+
+    def _keep_gpu_cluster_off(self, sick: list[Node]) -> None:
+        exposed = [node for node in sick if node_marks.dra_withdrawal(node, dra_pods.OPERATORS_LABELS)]
+        if not all(map(node_marks.has_gpu_cluster, exposed)) and not self.expects_gpu_cluster():
+            exposed = list(filter(node_marks.has_gpu_cluster, exposed))
+        self.outcome.changes += [f"take the DRA driver off node {node.name}" for node in exposed]
+        if self.context.apply:  # A plugin that has to stay for now is taken off by a later run.
+            dra_pods.await_gone(exposed, lambda node: dra_pods.keep_off(self.cluster, node), LEAVING_SECONDS)
+
     def _busy_nodes(self) -> set[str]:
-        running = list(self.cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED))
+        running = claims.resolve(self.cluster, self.cluster.items("/api/v1/pods", fieldSelector=nodes.UNFINISHED))
         busy = {pod["spec"]["nodeName"] for pod in running if nodes.uses_gpu(pod) and "nodeName" in pod["spec"]}
         agents = set(pods.agents(running))
         for name, node in self.matched.items():
@@ -119,9 +139,12 @@ class Labeller:
             # A step that failed says nothing against a driver that serves, and a parked node needs its operands.
             busy=busy or bool(state.operation) or bool(state.stopped and state.host and state.host.loaded),
         )
+        if facts.health_known and facts.fault and not facts.busy and not node_marks.is_switched_off_by_user(node):
+            self.kept_off.append(node.name)
         patch = node_marks.patch(node, self.context.settings["baremetal_gpu_label_prefix"], facts, claim)
         if claim and state.mig_config and state.mig_config != node.labels.get(node_marks.MIG_CONFIG):
-            if busy or node.allocatable_gpus:  # Repartitioning ends whatever runs on the GPUs.
+            if busy or node.allocatable_gpus or dra.observe(self.cluster, [node])[node.name].dra_plugin:
+                # Repartitioning ends whatever runs on the GPUs.
                 self.findings[name] = finding("change_staged", f"MIG layout {state.mig_config} is staged.")
             else:
                 patch = values.merged(patch or {}, node_marks.mig_marks(node, state.mig_config))

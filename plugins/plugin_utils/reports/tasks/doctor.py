@@ -9,7 +9,7 @@ from ....module_utils.basics.findings import Finding, Refusal
 from ....module_utils.health import waivers
 from ...basics.parsers import share_of
 from ...maintenance import parking
-from ...operator import diagnosis, operands
+from ...operator import diagnosis, dra
 from ...run.context import Context
 from ...run.membership import match, shared_cluster
 from ...run.state import HostState
@@ -61,7 +61,7 @@ def _add_cluster_view(context: Context, fleet: Mapping[str, HostState]) -> None:
     if not cluster:
         return
     matched, unmatched = match(cluster, fleet)
-    found = operands.by_node(cluster)
+    found = dra.observe(cluster, matched.values())
     for name, state in fleet.items():
         if not state.host or not state.health:
             continue
