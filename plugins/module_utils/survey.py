@@ -55,17 +55,21 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
 
     work = excusing(given.get("containerd", {})).workload
     inspect = inspection.inspector(work)
+
+    def wired() -> set[str]:
+        return set(result.get("runtimes", {}).get("runtimes", ())) & set(given.get("runtimes", {}).get("runtimes", ()))
+
     parts = {
         "driver": lambda each: driver.ensure(DriverRequest.from_options(each), excusing(each), stored, apply=False),
         "toolkit": lambda each: toolkit.ensure(toolkit.Request.from_options(each), excusing(each), stored, apply=False),
-        "containerd": lambda each: inspection.answer(each["executable"], each["config"], work, inspect),
+        "containerd": lambda each: inspection.answer(each["executable"], each["config"], work, inspect, wired()),
         "runtimes": lambda each: runtimes.ensure(serial.load(RuntimesRequest, each), host, stored, apply=False),
         "slurm": lambda each: slurm.inspect(each["digest"], each["write_gres"], host),
         "dcgm": lambda each: dcgm.ensure(Mirror.from_options(each), excusing(each), stored, apply=False),
         "health": lambda each: serial.dump(assess(host, HealthRequest.from_options(each), inspect, True)),
     }
-    for name, each in given.items():
-        result[name] = attempt(partial(parts[name], each))
+    for name in sorted(given, key=lambda name: name != "runtimes"):  # containerd's advice depends on what is found.
+        result[name] = attempt(partial(parts[name], given[name]))
         result[name].pop("diff", None)
     if given.get("health", {}).get("remember"):
         result["host_status"] = serial.dump(replace(status, gpu_history=history.recorded(record.Record())))

@@ -16,6 +16,8 @@ from .driver.kernel_side import KernelSide
 from .host.observation import Observation
 from .packages import cache, managers, transaction_log
 from .packages.pinned import Pinned
+from .runtimes import ensure as runtimes
+from .runtimes.interface import Request
 from .slurm import install as slurm
 from .toolkit import cdi, refresh
 from .updates import model as updates
@@ -24,7 +26,7 @@ from .verify import runs
 MODULES = ("nvidia_peermem", "nvidia_uvm", "nvidia_drm", "nvidia_modeset", "nvidia")
 
 
-def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
+def uninstall(request: Request, host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
     outcome = Outcome()
     if jobs := host.workload.gpu_jobs:
         raise Refusal("uninstall_refused", f"It runs {some(jobs)}.")
@@ -40,13 +42,16 @@ def uninstall(host: Observation, stored: Record, apply: bool) -> dict[str, Any]:
     if driver_goes and apply and not _unload():
         evidence = "The driver's module is still in use, and stays loaded."
         outcome.findings.append(finding("change_deferred", evidence, remedy="Reboot the host."))
-    if toolkit.remove(outcome, apply) and apply:
+    toolkit_goes = toolkit.remove(outcome, apply)
+    if toolkit_goes and apply:
         files.replace(cdi.HOST_SPEC, None)
     driver.remove(outcome, apply)
     for service in (refresh.service(), *daemons.every_one()):
         service.remove(outcome, apply)
     slurm.remove(outcome, apply)
     KernelSide(host, stored).configure(None, outcome, apply)
+    if toolkit_goes:
+        runtimes.forget_toolkit(request, host, stored, outcome, apply)
     if held := updates.recorded(stored).held:
         evidence = f"Kernel {held} stays the boot loader's default, since no newer one has passed its trial."
         remedy = "Once a newer kernel is known to boot, remove the files that docs/boot.md names."

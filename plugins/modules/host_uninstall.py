@@ -18,6 +18,10 @@ options:
     type: list
     elements: str
     default: []
+  runtimes:
+    description: Which container runtimes may be restarted, so that they forget the toolkit.
+    type: dict
+    default: {}
 extends_documentation_fragment:
   - baremetal.gpu.common.changes
 """
@@ -31,12 +35,15 @@ RETURN = r""
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.basics import serial
 from ..module_utils.host.converge import EXCUSED, serve
+from ..module_utils.runtimes.interface import Request
 from ..module_utils.uninstall import uninstall
 
 
 def main() -> None:
-    serve(AnsibleModule(EXCUSED, supports_check_mode=True), dict, lambda _options, *state: uninstall(*state))
+    module = AnsibleModule({**EXCUSED, "runtimes": {"type": "dict", "default": {}}}, supports_check_mode=True)
+    serve(module, lambda options: serial.load(Request, options["runtimes"]), uninstall)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ IMPORTS = re.compile(
     rf"^\ufeff?[ \t]*[\"']?(?P<key>(?i:imports))[\"']?[ \t]*=[ \t]*(?P<array>\[(?:{STRING}|#[^\n]*\n|[\s,])*\])",
     re.MULTILINE,
 )
+SECRET = re.compile(r"""(?i)(\b(?:password|auth|identitytoken|authorization)["']?[ \t]*=[ \t]*)[^\n]*""")
 FIRST_TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
 
 
@@ -85,6 +86,11 @@ def imports(text: str, major: int) -> list[str]:
     found = _imports_array(text, major)
     tokens = re.findall(rf"{STRING}|#[^\n]*", found["array"]) if found else []
     return [dumps.unquote(token) for token in tokens if token[0] != "#"]
+
+
+def masked(text: str | None) -> str:
+    """Return a file's text as a diff may show it."""
+    return SECRET.sub(r'\1"(hidden)"', text or "")
 
 
 def covers(pattern: str, path: str) -> bool:

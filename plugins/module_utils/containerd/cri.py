@@ -10,23 +10,29 @@ import socket
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from ..basics import versions
 from . import handlers
 from .handlers import HANDLER, Runtimes
 
-__all__ = ["HANDLER", "running"]
+__all__ = ["HANDLER", "release", "running"]
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 DATA, HEADERS, RESET, SETTINGS, GO_AWAY, WINDOW_UPDATE = 0, 1, 3, 4, 7, 8
 END_STREAM = ACK = 1
 END_HEADERS = 4
 WINDOW = (1 << 24).to_bytes(4, "big")
+EMPTY_REQUEST = bytes(5)
 VERBOSE_STATUS_REQUEST = b"\0\0\0\0\2" + b"\x08\x01"
 
 
 def running(address: str) -> Runtimes | None:
     """Return what the daemon at this socket uses now, or None if its CRI service does not answer."""
     try:
-        info = [dict(_fields(entry)) for number, entry in _fields(_status(address)) if number == 2]
+        info = [
+            dict(_fields(entry))
+            for number, entry in _fields(_call(address, "Status", VERBOSE_STATUS_REQUEST))
+            if number == 2
+        ]
         config = next(json.loads(entry[2]) for entry in info if entry[1] == b"config")
     except (OSError, ValueError, LookupError, StopIteration):
         return None
@@ -36,11 +42,20 @@ def running(address: str) -> Runtimes | None:
     return Runtimes.of(runtimes.get("defaultRuntimeName", ""), config.get("enableCDI", False), tables)
 
 
-def _status(address: str) -> bytes:
+def release(address: str) -> str:
+    """Return the running daemon's release, or "". Its program may be hidden in a snap, or in another program."""
+    try:
+        version = dict(_fields(_call(address, "Version", EMPTY_REQUEST)))[3].decode()
+    except (OSError, ValueError, LookupError):
+        return ""
+    return versions.release_in(f" {version}") or ""
+
+
+def _call(address: str, method: str, request: bytes) -> bytes:
     headers = {
         ":method": "POST",
         ":scheme": "http",
-        ":path": "/runtime.v1.RuntimeService/Status",
+        ":path": f"/runtime.v1.RuntimeService/{method}",
         ":authority": "localhost",
         "content-type": "application/grpc",
         "te": "trailers",
@@ -54,7 +69,7 @@ def _status(address: str) -> bytes:
             + _frame(SETTINGS, 0, 0, b"\0\4" + WINDOW)
             + _frame(WINDOW_UPDATE, 0, 0, WINDOW)
             + _frame(HEADERS, END_HEADERS, 1, literals.encode())
-            + _frame(DATA, END_STREAM, 1, VERBOSE_STATUS_REQUEST)
+            + _frame(DATA, END_STREAM, 1, request)
         )
         body = b""
         for kind, flags, payload in _frames(stream):

@@ -31,6 +31,7 @@ class Service:
     dependents: list[str]
     started: float = 0
     """When its main process last started, as a Unix time."""
+    unit: str = UNIT
 
     @property
     def meant_to_run(self) -> bool:
@@ -43,10 +44,14 @@ class Service:
     def harm_of_restart(self, workload: Workload) -> str:
         """Say how a restart would hurt running work, or return "" if it would not."""
         if (workload.pod_sandboxes or workload.other_jobs) and self.kill_mode not in ("process", "none"):
-            return f"{UNIT} has KillMode={self.kill_mode}, so a restart would kill its containers{_naming(workload)}"
+            return (
+                f"{self.unit} has KillMode={self.kill_mode}, so a restart would kill its containers{_naming(workload)}"
+            )
         others = [unit for unit in self.dependents if unit != "kubelet.service"]
         if others and (workload.other_jobs or workload.gpu_jobs):
-            return f"restarting containerd would also restart {some(others)}{_naming(workload)}"
+            return (
+                f"restarting {self.unit.removesuffix('.service')} would also restart {some(others)}{_naming(workload)}"
+            )
         if workload.gpu_jobs:
             # The daemon itself serves these streams, and some MPI launchers start their ranks through them.
             return f"a restart would cut `kubectl exec` sessions, on which GPU jobs can depend{_naming(workload)}"
@@ -80,4 +85,4 @@ def observe(name: str = UNIT) -> Service:
     command = running.split("\0") if running else configured[1].split() if configured else []
     dependents = " ".join(unit[name] for name in ("RequiredBy", "BoundBy", "ConsistsOf")).split()
     started = time.time() - time.monotonic() + int(unit[STARTED]) / 1e6 if unit[STARTED].strip("0") else 0
-    return Service(unit["ActiveState"], command, unit["KillMode"], dependents, started)
+    return Service(unit["ActiveState"], command, unit["KillMode"], dependents, started, name)

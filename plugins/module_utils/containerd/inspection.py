@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, Optional
@@ -105,7 +105,11 @@ def inspector(workload: Workload) -> Inspector:
 
 
 def answer(
-    executable: str | None, config: str | None, workload: Workload, inspect: Inspector | None = None
+    executable: str | None,
+    config: str | None,
+    workload: Workload,
+    inspect: Inspector | None = None,
+    wired: Collection[str] = (),
 ) -> dict[str, Any]:
     """Return the inspection for the controller or, where another tool owns the runtime, what to set there."""
     found = (inspect or inspector(workload))(executable, config)
@@ -114,7 +118,7 @@ def answer(
         None
         if named_by_user
         else ownership.advice(
-            kubelet.observe(workload), found.socket if found else None, (found.root.text or "") if found else ""
+            kubelet.observe(workload), found.socket if found else None, (found.root.text or "") if found else "", wired
         )
     )
     return {"inspection": serial.dump(found) if advice is None else None, "findings": serial.dump(advice or [])}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+from collections.abc import Collection
 
 from ..basics import commands
 from ..basics.findings import Finding, finding
@@ -28,6 +29,7 @@ BY_SOCKET = {
     ),
     "cri-dockerd": ("Docker", DOCKER),
 }
+SOCKETS = {"k3s": K3S_SOCKET, "rke2": K3S_SOCKET, "k0s": K0S.socket, "crio": "/run/crio/crio.sock"}
 KUBESPRAY = (
     "In Kubespray set enable_cdi: true, and add to containerd_additional_runtimes: {name: nvidia, "
     f'type: io.containerd.runc.v2, engine: "", root: "", options: {{BinaryName: {RUNTIME}, SystemdCgroup: "true"}}}}.'
@@ -35,16 +37,23 @@ KUBESPRAY = (
 ANOTHER = "Set nvidia_containerd_executable and nvidia_containerd_config to that containerd's."
 
 
-def advice(kubelet: Kubelet | None, own_socket: str | None, root_text: str) -> list[Finding] | None:
-    """Return None if the containerd at `own_socket` is ours to configure; otherwise what is left for the user."""
+def advice(
+    kubelet: Kubelet | None, own_socket: str | None, root_text: str, wired: Collection[str] = ()
+) -> list[Finding] | None:
+    """Return None if the containerd at `own_socket` is ours to configure; otherwise what is left for the user.
+
+    `wired` names the host's runtimes that the role gpu_runtime sees to in this run.
+    """
     if kubelet and kubelet.socket == MICROK8S.socket:  # The snap keeps to itself, so a containerd beside it is ours.
         kubelet = None
     has_k3s = glob.glob("/var/lib/rancher/*/agent/etc/containerd")
     socket = kubelet.socket if kubelet else K3S_SOCKET if has_k3s else own_socket
     if socket == own_socket:
         if KUBESPRAY_SIGN in root_text and socket:
-            return _unless_present(socket, "Kubespray", KUBESPRAY)
+            return [] if "kubespray" in wired else _unless_present(socket, "Kubespray", KUBESPRAY)
         return _advise("Docker", DOCKER) if not socket and commands.which("dockerd") else None
+    if any(SOCKETS.get(name) == socket for name in wired):
+        return []
     tool, remedy = next(
         (entry for part, entry in BY_SOCKET.items() if part in str(socket)), (f"the daemon at {socket}", ANOTHER)
     )

@@ -11,10 +11,12 @@ from ..basics import commands
 from ..basics.files import read_value
 from . import distributions
 from .distributions import K3S_SOCKET, MICROK8S, MICROK8S_COMMON, MICROK8S_DATA, Distribution
-from .processes import DELETED, link
+from .processes import DELETED, Table, link
 from .workload import Workload
 
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
+# Device plugins expect this folder, so no distribution moves it.
+CHECKPOINT = "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,12 @@ def observe(workload: Workload, proc: str = "/proc") -> Kubelet | None:
         endpoint = re.search(r"^runtime-endpoint: *(\S+)", told, re.MULTILINE)
         return Kubelet(_socket(endpoint[1]) if endpoint else K3S_SOCKET)
     return None
+
+
+def pods_with_devices(proc: str = "/proc") -> set[str]:
+    """Return the uids of the running pods that a device plugin has served, whether or not they use the device now."""
+    served = set(re.findall(r'"PodUID": *"([^"]+)"', read_value(CHECKPOINT)))
+    return served and served & {each.pod for each in Table(proc).processes.values()}
 
 
 def rancher_data_dir(program: str) -> str:

@@ -75,6 +75,8 @@ def switch(host: Observation, record: Record, restoring: bool) -> None:
 def remove(request: Request, host: Observation, record: Record, apply: bool) -> dict[str, Any]:
     run = _Run(request, host.workload, record, apply)
     for runtime in table.found(host.workload):
+        if moves.recorded(record, "toolkit").active:
+            runtime.plan_without_toolkit()
         if (log := journal.read(transaction.root(runtime))) != journal.Journal():
             plan = runtime.plan_removal(log)
             if harm := run.carry_out(runtime, plan):
@@ -83,6 +85,17 @@ def remove(request: Request, host: Observation, record: Record, apply: bool) -> 
             if apply:
                 journal.remove(transaction.root(runtime))
     return run.outcome.result()
+
+
+def forget_toolkit(request: Request, host: Observation, record: Record, outcome: Outcome, apply: bool) -> None:
+    """Restart the daemons that found the toolkit by themselves, now that it is gone."""
+    run = _Run(request, host.workload, record, apply, outcome=outcome)
+    for runtime in table.found(host.workload):
+        if runtime.name in request.runtimes and (harm := run.carry_out(runtime, runtime.plan_without_toolkit())):
+            evidence = f"{runtime.title} keeps its nvidia handler until it next starts: {harm}."
+            outcome.findings.append(
+                finding("change_deferred", evidence, remedy=f"Restart {runtime.unit} when you can.")
+            )
 
 
 def findings(work: Workload, record: Record) -> Iterator[Finding]:
@@ -109,7 +122,7 @@ class _Run:
     def configure(self, runtime: Runtime) -> None:
         """Trouble with one runtime stops neither the others nor, unless it is left down, the host."""
         if cause := cause_of_failure(lambda: self._configure(runtime)):
-            if self.request.strict or cause.code == "runtime_down":
+            if self.request.strict or cause.code in ("runtime_down", "toolkit_would_stop_runtime"):
                 raise Refusal.of(cause)
             self.failures.append(replace(cause, severity=WARNING))
             self.outcome.findings.append(self.failures[-1])

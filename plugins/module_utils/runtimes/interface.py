@@ -62,6 +62,10 @@ class Runtime:
     def plan_removal(self, journal: Journal) -> Plan:
         return Plan(journal.restorable())
 
+    def plan_without_toolkit(self) -> Plan:
+        """What it needs once the toolkit has gone. Raise Refusal if it cannot do without; that is asked beforehand."""
+        return Plan()
+
     def findings(self) -> Iterable[Finding]:
         """Judge it for doctor.yml and the health gate, on a host that has the toolkit. All become warnings."""
         return ()

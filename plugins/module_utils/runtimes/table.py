@@ -11,7 +11,7 @@ from ..basics import commands
 from ..host.workload import Workload
 
 if TYPE_CHECKING:  # Ansible sends a host only the files that some import statement names.
-    from . import podman  # noqa: F401  # pylint: disable=unused-import
+    from . import crio, k0s, kubespray, microk8s, podman, rancher  # noqa: F401  # pylint: disable=unused-import
     from .interface import Runtime
 
 
@@ -23,7 +23,15 @@ class Row(NamedTuple):
     """Programs and paths. A host that has none of them is spared the import."""
 
 
-TABLE = (Row("podman", "podman", ("podman",)),)
+TABLE = (
+    Row("podman", "podman", ("podman",)),
+    Row("k3s", "rancher", ("/etc/rancher", "/run/k3s")),
+    Row("rke2", "rancher", ("/etc/rancher", "/run/k3s")),
+    Row("k0s", "k0s", ("/etc/k0s", "/run/k0s")),
+    Row("microk8s", "microk8s", ("/var/snap/microk8s",)),
+    Row("kubespray", "kubespray", ("/etc/containerd/cri-base.json",)),
+    Row("crio", "crio", ("crio",)),
+)
 NAMES = tuple(each.name for each in TABLE)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -12,7 +11,7 @@ from ...module_utils.basics import serial
 from ...module_utils.basics.codes.entry import WARNING
 from ...module_utils.basics.findings import Finding, Refusal, finding, quote
 from ...module_utils.basics.outcome import Outcome
-from ...module_utils.containerd.config_tree import ConfigFile, Dump
+from ...module_utils.containerd.config_tree import ConfigFile, Dump, masked
 from ...module_utils.containerd.handlers import Runtimes
 from ...module_utils.containerd.inspection import Inspection, fingerprint
 from ...module_utils.containerd.transaction import Change
@@ -20,7 +19,6 @@ from ..ansible_api.remote import Remote
 from . import plan, revert
 from .plan import RuntimeSettings
 
-SECRET = re.compile(r"""(?i)(\b(?:password|auth|identitytoken|authorization)["']?[ \t]*=[ \t]*)[^\n]*""")
 EXCUSE = "To let a monitoring agent or the like pass, name its unit or program in gpu_maintenance_excused."
 ENDS_THE_WAIT = (
     "Run again when that work has ended; `control.yml -e baremetal_gpu_action=park` keeps new jobs off the node until "
@@ -116,10 +114,6 @@ def _land(remote: Remote, found: Inspection, change: Change, outcome: Outcome, a
     before = {each.path: each.text for each in (*found.tree, found.drop_in)}
     for edit in change.edits:
         outcome.changes.append(f"{'remove' if edit.text is None else 'write'} {edit.path}")
-        outcome.show(edit.path, _masked(before[edit.path]), _masked(edit.text))
+        outcome.show(edit.path, masked(before[edit.path]), masked(edit.text))
     outcome.changes += ["restart containerd"] if change.restart else []
     return ""
-
-
-def _masked(text: str | None) -> str:
-    return SECRET.sub(r'\1"(hidden)"', text or "")

@@ -53,7 +53,8 @@ def _apply_packages(module: str, name: str, context: Context, state: HostState, 
 
 
 def _remove_packages(context: Context, state: HostState) -> Result:
-    result = context.remote.call("host_uninstall", {"excused": state.policy.excused})
+    asked = {"excused": state.policy.excused, "runtimes": runtimes.request(context, state)}
+    result = context.remote.call("host_uninstall", asked)
     state.note(result)
     return result
 
