@@ -6,11 +6,12 @@ import glob
 import os
 from collections.abc import Iterator
 
-from ..basics import commands, versions
+from ..basics import versions
 from ..basics.files import read_value
 from ..basics.findings import Finding, finding
 from ..containerd.journal import Journal
 from ..host.workload import Workload
+from ..toolkit import cdi
 from .interface import Plan, Request, Runtime
 
 FIRST_WITH_CDI = (4, 1)
@@ -32,6 +33,7 @@ class Podman(Runtime):
             evidence = f"Podman {self.release} does not take --device nvidia.com/gpu=all."
             yield finding("runtime_lacks_gpus", evidence, remedy="Upgrade Podman to 4.1 or later.")
             return
+        yield from cdi.too_new_for("podman", self.title, self.release)
         hooks = {os.path.basename(path): path for each in HOOK_FOLDERS for path in sorted(glob.glob(f"{each}/*.json"))}
         for path in hooks.values():
             if "nvidia-container-" in read_value(path):
@@ -39,5 +41,5 @@ class Podman(Runtime):
 
 
 def find(_workload: Workload) -> Podman | None:
-    release = versions.release_in(commands.run(["podman", "--version"]).stdout)
+    release = cdi.release_of("podman")
     return Podman(release) if release else None

@@ -11,7 +11,7 @@ from ..basics import commands
 from ..host.workload import Workload
 
 if TYPE_CHECKING:  # Ansible sends a host only the files that some import statement names.
-    from . import crio, k0s, kubespray, microk8s, podman, rancher  # noqa: F401  # pylint: disable=unused-import
+    from . import crio, docker, k0s, kubespray, microk8s, podman, rancher  # noqa: F401  # pylint: disable=unused-import
     from .interface import Runtime
 
 
@@ -24,6 +24,7 @@ class Row(NamedTuple):
 
 
 TABLE = (
+    Row("docker", "docker", ("dockerd", "/snap/docker/current")),
     Row("podman", "podman", ("podman",)),
     Row("k3s", "rancher", ("/etc/rancher", "/run/k3s")),
     Row("rke2", "rancher", ("/etc/rancher", "/run/k3s")),

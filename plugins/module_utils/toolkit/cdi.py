@@ -5,10 +5,13 @@ from __future__ import annotations
 import glob
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
-from ..basics import versions
+from ..basics import commands, versions
 from ..basics.files import read_value
+from ..basics.findings import Finding, finding
 
 FOLDERS = ("/etc/cdi", "/var/run/cdi")
 """In rising priority."""
@@ -26,6 +29,18 @@ READERS = (
     ((1, 7, 15), "0.6.0"),
     ((1, 7), "0.5.0"),
 )
+# The same for the engines, from the CDI library that each release vendors.
+ENGINES = {
+    "dockerd": (((28, 1), "1.0.0"), ((27, 5), "0.8.0"), ((26, 1), "0.7.0"), ((25,), "0.6.0")),
+    "podman": (
+        ((5, 5), "1.0.0"),
+        ((5, 2), "0.8.0"),
+        ((5, 1), "0.7.0"),
+        ((4, 9), "0.6.0"),
+        ((4, 3), "0.5.0"),
+        ((4, 1), "0.4.0"),
+    ),
+}
 # Hosts have no YAML parser. Specs are machine-written, and one pattern reads both their YAML and their JSON.
 PAIR = re.compile(r"\b(cdiVersion|kind|name|hostPath|path|major|minor)\"?: *[\"']?([^\"',\s}]+)")
 NEXT_ITEM = re.compile(r"\n\s*- |[{}]")
@@ -88,6 +103,25 @@ def staleness(spec: Spec) -> str | None:
 
 def newest_readable(containerd_release: str) -> str | None:
     return next((version for first, version in READERS if versions.numbers(containerd_release) >= first), None)
+
+
+@cache
+def release_of(engine: str) -> str | None:
+    return versions.release_in(commands.run([engine, "--version"]).stdout) if commands.which(engine) else None
+
+
+def newest_for(engine: str, release: str | None) -> str | None:
+    return next((version for first, version in ENGINES[engine] if versions.numbers(release or "0") >= first), None)
+
+
+def too_new_for(engine: str, title: str, release: str) -> Iterator[Finding]:
+    readable = newest_for(engine, release)
+    if readable == ENGINES[engine][0][1]:  # Later releases may read more.
+        return
+    for spec in specs() if readable else ():
+        if spec.kind == HOST_KIND and versions.numbers(spec.version) > versions.numbers(str(readable)):
+            evidence = f"{spec.path} has version {spec.version}; {title} {release} reads up to {readable}."
+            yield finding("cdi_spec_too_new", evidence, remedy=f"Run site.yml; if this stays, upgrade {title}.")
 
 
 def missing_links() -> list[str]:

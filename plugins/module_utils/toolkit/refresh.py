@@ -1,4 +1,4 @@
-"""Keeping the host's CDI spec true to this boot, readable by its containerd, and the only one of its kind."""
+"""Keeping the host's CDI spec true to this boot, readable by its runtimes, and the only one of its kind."""
 
 from __future__ import annotations
 
@@ -37,7 +37,11 @@ ASIDES = re.compile(r"\S*sh: .*/nvidia-smi: |NVML library version: ")
 
 def service() -> Service:
     release = versions.release_in(commands.run(["containerd", "--version"]).stdout)
-    readable = (cdi.newest_readable(release) if release else None) or SPEC_VERSION
+    limits = [
+        release and cdi.newest_readable(release),
+        *(cdi.newest_for(each, cdi.release_of(each)) for each in cdi.ENGINES),
+    ]
+    readable = min(filter(None, limits), key=versions.numbers, default=SPEC_VERSION)
     drop_in = DROP_IN + (OLDER_SPEC if versions.numbers(readable) < versions.numbers(SPEC_VERSION) else "")
     return Service(UNIT, drop_in, asides=ASIDES)
 

@@ -25,7 +25,7 @@ argument_specs:
         default: []
         description:
           - The runtimes to leave alone.
-          - A list of any of V(podman), V(k3s), V(rke2), V(k0s), V(microk8s), V(kubespray) and V(crio).
+          - A list of any of V(docker), V(podman), V(k3s), V(rke2), V(k0s), V(microk8s), V(kubespray) and V(crio).
       gpu_runtime_restart:
         type: raw
         description:

@@ -71,7 +71,7 @@ STACK_HEALTH = {
         "Remove the one that is not regenerated at boot.",
     ),
     "cdi_spec_too_new": warning(
-        "containerd cannot read this CDI spec.",
+        "The runtime cannot read this CDI spec.",
         "Upgrade containerd, or generate the spec with --feature-flag no-additional-gids-for-device-nodes.",
     ),
     "dev_char_links_missing": warning(
