@@ -182,6 +182,7 @@ class Cluster:
             f"--service-account-signing-key-file={PKI}/api-client.key --service-cluster-ip-range=10.96.0.0/24",
             f"--kubelet-client-certificate={PKI}/api-client.crt --kubelet-client-key={PKI}/api-client.key",
             "--kubelet-preferred-address-types=InternalIP",
+            "--feature-gates=DRADeviceTaints=true,DRAExtendedResource=true",  # On by default from Kubernetes 1.36.
             f"--audit-policy-file={PKI}/audit.json --audit-log-path={audit.LOG}",
         ]
         client = f"--kubeconfig={PKI}/kubeconfig --leader-elect=false --secure-port=0"

@@ -24,3 +24,10 @@ operator:
   runtimeClass: nvidia
   repository: nvcr.io/nvidia
   imagePullSecrets: []
+clusterPolicy:
+  deployCR: true
+gpuCluster:
+  deployCR: false
+draDriver:
+  computeDomains:
+    enabled: true

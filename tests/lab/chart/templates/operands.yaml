@@ -1,4 +1,5 @@
 {{- /* After gpu-operator v26.7.0: assets/state-operator-validation, assets/state-device-plugin and cmd/nvidia-validator. */ -}}
+{{- if .Values.clusterPolicy.deployCR }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -101,5 +102,6 @@ spec:
           {{- include "script" $ | nindent 10 }}
           args: ["sleep inf"]
           {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

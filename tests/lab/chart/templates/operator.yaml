@@ -7,6 +7,7 @@ kind: ClusterRoleBinding
 metadata: {name: gpu-operator}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
 subjects: [{kind: ServiceAccount, name: gpu-operator, namespace: {{ .Release.Namespace }}}]
+{{- if .Values.clusterPolicy.deployCR }}
 {{- /* The real chart has no RuntimeClass: its controller makes one, or takes over the one that k3s and RKE2 ship. */}}
 {{- $class := lookup "node.k8s.io/v1" "RuntimeClass" "" .Values.operator.runtimeClass }}
 {{- if or (not $class) (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $class) }}
@@ -23,6 +24,7 @@ metadata:
   name: cluster-policy
   annotations: {lab/chart-version: {{ .Chart.Version }}}
 spec: {{ pick .Values "driver" "toolkit" "cdi" "devicePlugin" "operator" | toJson }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -36,7 +38,7 @@ spec:
       containers:
         - name: gpu-operator
           {{- /* Only NVIDIA's own repository has the image. */}}
-          {{- include "on-host" "controller" | replace "lab.invalid" (ternary "lab.invalid" .Values.operator.repository (eq .Values.operator.repository "nvcr.io/nvidia")) | nindent 10 }}
+          {{- include "on-host" (ternary "gpu_cluster" "controller" .Values.gpuCluster.deployCR) | replace "lab.invalid" (ternary "lab.invalid" .Values.operator.repository (eq .Values.operator.repository "nvcr.io/nvidia")) | nindent 10 }}
 {{- if .Values.nfd.enabled }}
 ---
 apiVersion: apps/v1
