@@ -5,7 +5,9 @@ Their programs are in guest/distributions/. Here are their units and files, each
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from .containerd import POD_IMAGE, PROGRAMS
 from .guest.distributions import common
@@ -66,6 +68,14 @@ allowed_annotations = [
     "io.containers.trace-syscall",
 ]
 """
+KUBESPRAY_RUNC = {
+    "name": "runc",
+    "type": "io.containerd.runc.v2",
+    "engine": "",
+    "root": "",
+    "base_runtime_spec": "cri-base.json",
+    "options": {"Root": "", "SystemdCgroup": "true", "BinaryName": "/usr/sbin/runc"},
+}
 
 
 @dataclass(frozen=True)
@@ -177,28 +187,18 @@ def ctr(name: str) -> str:
     return f"{common.PROGRAMS}/ctr --address={STAND_INS[name].socket} --namespace=k8s.io"
 
 
-def as_kubespray_leaves_it(host: Host, additional_runtimes: str = "", enable_cdi: bool = False) -> None:
-    """Give the host's own containerd what Kubespray's config-v1.toml.j2 renders, with further runtimes' tables."""
-    root = f"""\
-version = 2
-root = "/var/lib/containerd"
-state = "/run/containerd"
-oom_score = 0
-
-[plugins]
-  [{CRI}]
-    sandbox_image = "{POD_IMAGE}"
-    {"enable_cdi = true" if enable_cdi else ""}
-    [{CRI}.containerd]
-      default_runtime_name = "runc"
-      [{CRI}.containerd.runtimes]
-        [{CRI}.containerd.runtimes.runc]
-          runtime_type = "io.containerd.runc.v2"
-          base_runtime_spec = "/etc/containerd/cri-base.json"
-          [{CRI}.containerd.runtimes.runc.options]
-            Root = ""
-            SystemdCgroup = true
-            BinaryName = "/usr/sbin/runc"
-{additional_runtimes}"""
+def as_kubespray_leaves_it(
+    host: Host, containerd_additional_runtimes: Sequence[Mapping[str, Any]] = (), enable_cdi: bool = False
+) -> None:
+    """Give the host's own containerd what Kubespray's config-v1.toml.j2 makes of these inventory variables."""
+    root = f'version = 2\n[plugins]\n  [{CRI}]\n    sandbox_image = "{POD_IMAGE}"\n'
+    root += "    enable_cdi = true\n" if enable_cdi else ""
+    root += f'    [{CRI}.containerd]\n      default_runtime_name = "runc"\n'
+    for each in (KUBESPRAY_RUNC, *containerd_additional_runtimes):
+        table = f"{CRI}.containerd.runtimes.{each['name']}"
+        root += f"[{table}]\n" + "".join(f'runtime_{key} = "{each[key]}"\n' for key in ("type", "engine", "root"))
+        root += f'base_runtime_spec = "/etc/containerd/{each["base_runtime_spec"]}"\n[{table}.options]\n'
+        for key, value in each["options"].items():
+            root += f"{key} = {value}\n" if str(value) in ("true", "false") else f'{key} = "{value}"\n'
     host.write({"/etc/containerd/config.toml": root})
     host.sh("ctr oci spec >/etc/containerd/cri-base.json; systemctl restart containerd")

@@ -11,7 +11,7 @@ from ..cluster import helm as helm_module
 from ..cluster.api import Cluster
 from ..cluster.helm import Chart, Helm, Release
 from ..cluster.nodes import Node
-from . import edits, gpu_cluster, neighbours, ownership, pod_security, values
+from . import chart_controllers, edits, gpu_cluster, neighbours, ownership, pod_security, values
 from .chart import Contents
 from .edits import Edits
 from .values import Values
@@ -56,6 +56,8 @@ def plan(
     findings = gpu_cluster.without_effect(options, is_new=not for_dra) if dra else []
     if policy and (manager := ownership.other_manager(cluster, policy, existing is not None, members)):
         return replace(_left_to(manager, policy, existing, options), findings=findings)
+    if not (existing and existing.ours) and (owner := chart_controllers.owner(cluster, existing)):
+        return Plan("", owner.namespace, existing.version if existing else "", left_to=owner.title, findings=findings)
     if dra and not for_dra:
         ownership.refuse_driver_objects(cluster, members)
         gpu_cluster.refuse_unfit_cluster(cluster, members, drivers or {})
