@@ -31,7 +31,7 @@
                 report_as: reconcile
                 plan: [health]
                 advisory_health: true
-                operations: [reboot, reconfigure, verify]
+                operations: [reboot, reconfigure, verify, repair]
               register: baremetal_gpu_host
 
             - name: Find out whether it calls for a reboot

@@ -78,7 +78,7 @@ gpu_awx_questions:
     question_name: Action
     question_description: What to do to these hosts, or to their pools.
     type: multiplechoice
-    choices: [pause, resume, abort, cancel, park, release, accept_hardware, retire, take_over, delete_pool]
+    choices: [pause, resume, abort, cancel, park, release, repair, accept_hardware, retire, take_over, delete_pool]
     required: true
   level:
     variable: gpu_verify_level

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..module_utils.maintenance.operation import REBOOT, RECONFIGURE, VERIFY
+from ..module_utils.maintenance.operation import REBOOT, RECONFIGURE, REPAIR, VERIFY
 from ..plugin_utils.hosts.tasks import preflight
 from ..plugin_utils.maintenance import slurm_archive
 from ..plugin_utils.run.action import FLAG, NAMES, TEXT, SubjectAction
@@ -18,7 +18,7 @@ PROFILE = {
     "report_as": {**TEXT, "required": True},
     "plan": {**NAMES, "choices": [*COMPONENTS, "health", "updates", "operator"]},
     "plan_follows_tags": FLAG,
-    "operations": {**NAMES, "choices": [REBOOT, RECONFIGURE, VERIFY]},
+    "operations": {**NAMES, "choices": [REBOOT, RECONFIGURE, VERIFY, REPAIR]},
     "default_wait": {"type": "int"},
     "dry_run": FLAG,
     "earlier_revision": FLAG,

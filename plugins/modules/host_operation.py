@@ -22,7 +22,7 @@ options:
       [keep_slot, store,
        check_rollback_packages, check_change, check_boot, change, reboot, confirm, terminate, slurm, amend,
        cancel, park, join, enqueue, delete_pool, retire, accept_hardware, accept_kernel, reject_kernel, probe,
-       request_test, save_evidence, repair, note_attempt]
+       request_test, quarantine, save_evidence, repair, note_attempt]
   arguments:
     description: The task's arguments.
     type: dict

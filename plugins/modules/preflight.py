@@ -41,8 +41,8 @@ options:
     description: Leave out the components whose roles the tags do not select.
     type: bool
   operations:
-    description: The kinds of maintenance that the run may start, of V(reboot), V(reconfigure) and V(verify). It
-      finishes any kind that has begun.
+    description: The kinds of maintenance that the run may start, of V(reboot), V(reconfigure), V(verify) and
+      V(repair). It finishes any kind that has begun.
     type: list
     elements: str
   default_wait:

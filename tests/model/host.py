@@ -1,5 +1,6 @@
 """A server: its power, its boots, its packages and its record."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import finding
@@ -12,6 +13,7 @@ from builders import H100, gpus, observation
 from model.gpus import Gpus
 from model.kernels import Kernels
 from model.node import Node
+from model.sickness import Sickness
 from model.validator import Validator
 from model.work import DAEMON, JOB, Work
 
@@ -63,6 +65,7 @@ class Host:
         self.out_by_itself, self.calls = False, []
         self.node = self.validator = self.bmc = None
         self.kernels, self.gpus = Kernels(self), Gpus(self)
+        self.sickness = Sickness(self)
         self.lacks_toolkit, self.other_jobs = False, []
         self.cuda_fails, self.evictions, self.boot_time = set(), 0, int(world.now)
         """`cuda_fails` has the drivers on which nothing else does."""
@@ -142,7 +145,7 @@ class Host:
 
     def findings(self):
         driver = [] if self.driver_works else ["version_mismatch" if self.loaded else "driver_not_loaded"]
-        return [finding(code, "Seen in the model.") for code in (*driver, *self.faults)]
+        return [finding(code, "Seen in the model.") for code in (*driver, *self.faults)] + self.sickness.findings()
 
     def reboot(self):
         self.world.referee.disrupted(self, "a reboot")
@@ -152,6 +155,7 @@ class Host:
     def power_cycle(self):
         self.world.referee.disrupted(self, "a power cycle")
         self.power_cycles += 1
+        self.sickness.treat("power_cycle")
         self._restart()
 
     def cut_power(self):
@@ -165,6 +169,12 @@ class Host:
         self.world.referee.changes.setdefault(self, self.world.now)
         self.locked = True
         self.later(self.world.random.uniform(10, 60), lambda: self._finish_change(started))
+
+    def finish_detached(self, work):
+        self.world.called, called = self, self.world.called
+        with suppress(PowerCut):
+            work()
+        self.world.called, self.locked = called, False
 
     def _finish_change(self, started):
         sets, restoring, result = self.record.get("driver"), bool(started.failure), replace(started, phase="changed")
@@ -188,6 +198,7 @@ class Host:
     def _shut_down(self):
         self.world.referee.disrupted(self, "a shutdown")
         self.reboots.append(self.world.now)
+        self.sickness.treat("reboot")
         self._restart()
 
     def _restart(self):

@@ -9,6 +9,7 @@ from unittest import mock
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics import serial
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.entry import failure
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.findings import Refusal, finding
+from ansible_collections.baremetal.gpu.plugins.module_utils.health import waivers
 from ansible_collections.baremetal.gpu.plugins.module_utils.health.assess import Health
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import (
     kept_slots,
@@ -19,6 +20,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import (
 )
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.host_status import HostStatus, Versions
 from ansible_collections.baremetal.gpu.plugins.module_utils.pools.offers import Offers
+from ansible_collections.baremetal.gpu.plugins.module_utils.repair import history, rungs, state
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates import model as updates
 from ansible_collections.baremetal.gpu.plugins.module_utils.updates import trial
 from ansible_collections.baremetal.gpu.plugins.modules.host_operation import ARGUMENTS
@@ -42,6 +44,9 @@ def system_of(world):
             for job in world.called.jobs:
                 if job.pid in reboot.to_signal(self.host, serial.load(reboot.Permission, permission)):
                     job.terminate()
+
+        def _evidence(self):
+            return world.called.sickness
 
         def _package_work(self):
             def start(operation, *_):
@@ -70,6 +75,8 @@ def system_of(world):
         (probing, "records"): {"opened": lambda **_: nullcontext(world.called.record)},
         (probing, "time"): {"time": lambda: world.now, "sleep": nap},
         (trial, "trial_boot"): of_the_loader("obstacle", "hold", "arm", "disarm", "accept"),
+        (rungs, "reset"): {"run": lambda *_: world.called.sickness.run("reset"), "restore": lambda _work: None},
+        (rungs, "restart"): {"run": lambda *_: world.called.sickness.run("restart")},
         (trial, "boot"): of_the_loader("next_kernel"),
         (serve, "records"): {"require_root": lambda: None, "opened": lambda **_: nullcontext(world.called.record)},
         (serve, "observation"): {"observe": lambda: world.called.observe()},
@@ -88,6 +95,7 @@ def system_of(world):
         stack.enter_context(mock.patch.multiple(serve, Tasks=Tasks, Record=lambda: world.called.record))
         stack.enter_context(mock.patch.object(serve, "_assess", lambda _host, options: health(world.called, options)))
         stack.enter_context(mock.patch.object(access, "_connect", partial(bmc.Server, world)))
+        stack.enter_context(mock.patch.object(rungs, "detach", lambda work: world.called.sickness.detach(work)))
         for (module, name), functions in stand_ins.items():
             stack.enter_context(mock.patch.object(module, name, SimpleNamespace(**functions)))
         yield
@@ -145,14 +153,17 @@ def host_status(host):
         updates=(updating.staged or updates.Update()).summary,
         half_updated=updating.partial,
         failed_kernels=updating.failed,
+        gpu_history=history.recorded(host.record),
+        repair_work=state.work(host.record),
         kept_slots=kept_slots.current(host.record),
     )
 
 
-def health(host, _options):
+def health(host, options):
     if host.faults is None:
         return failure(finding("command_failed", "Seen in the model."))
-    return serial.dump(Health(not host.findings(), findings=host.findings()))
+    found = waivers.apply(host.findings(), waivers.parse("waivers", options.get("waivers", [])))
+    return serial.dump(Health(not found, findings=found))
 
 
 def driver(host, options, apply=True):

@@ -81,6 +81,7 @@ class Node:
         if cordoned and not was and self.job_races_cordon:
             self.job_races_cordon = False
             self.host.start_job(120)
+        self.world.after(3, self.host.sickness.follow_labels)
         self.world.referee.node_written(self.host, was, cordoned, new["metadata"].get("annotations", {}))
 
     def request(self, mode, reason):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import jinja2
 import yaml
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.context import Context
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.state import ROUND, VARIABLE
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.run.state import CHECK, PEERS, ROUND, VARIABLE
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import Settings
 
 from model.modules import Remote
@@ -115,6 +115,8 @@ class Play:
 
     def _task(self, task, folder, names):
         role = task.get("ansible.builtin.import_role") or task.get("ansible.builtin.include_role")
+        if task.get("register") == PEERS:
+            return self._read_peers(task, names[0])
         if "never" in task.get("tags", ()) or "loop" in task:
             return []
         if "block" in task:
@@ -161,6 +163,16 @@ class Play:
                 failed += self._each(block["block" if passed else "rescue"][-1], [name])
         return failed
 
+    def _read_peers(self, task, name):
+        def work():
+            read = [(each, {"task": "read_peer", "name": each}) for each in self.shared[CHECK]["to_read"]]
+            results = [self._call(task | {f"{OURS}node_pool": asked}, name, delegate=each) for each, asked in read]
+            self.shared[PEERS] = {"results": results}
+
+        if self.shared[CHECK]["to_read"]:
+            self._in_workers(1, work)
+        return []
+
     def _keep_slots(self, folder, names):
         (task,) = tasks_of(folder / "keep_slot.yml")
 
@@ -201,9 +213,9 @@ class Play:
         for worker in self.workers:
             self.world.join(worker)
 
-    def _call(self, task, name):
+    def _call(self, task, name, delegate=None):
         ((action, options),) = ((key.removeprefix(OURS), dict(task[key])) for key in task if key.startswith(OURS))
-        context = Context(Remote(self.world.inventory[name]), self.shared | self.hostvars[name], self.play)
+        context = Context(Remote(self.world.inventory[delegate or name]), self.shared | self.hostvars[name], self.play)
         context.cluster, context.settings = self.world.api, self.settings
         self.world.playing[self.world.current] = self
         result = tasks_behind(action)[options.pop("task")].run(context, options)

@@ -3,9 +3,11 @@
 import json
 from collections import defaultdict
 
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance import request_queue
+
 from model.work import DAEMON, JOB
 
-CORDON = "baremetal.gpu/cordon"
+CORDON, QUARANTINED = "baremetal.gpu/cordon", "GpuQuarantined"
 
 
 class Referee:
@@ -14,6 +16,7 @@ class Referee:
         self.modes = defaultdict(set)
         """The modes in which each host has been asked to reboot."""
         self.taken, self.draining, self.most_taken = set(), set(), 0
+        self.waived = set()
         self.changes = {}
         """When each host's packages were first changed, in that order."""
         self.returns = {}
@@ -28,7 +31,8 @@ class Referee:
         assert may_end_jobs or not host.jobs, f"{by} hits a job on {host.name}"
         # Whoever lifts a cordon of their own at the last moment cannot be stopped.
         assert not host.node or host.node.cordoned or host.out_by_itself, f"{by} hits {host.name}, which is open"
-        self._take(host)
+        if not (host.operation and host.operation.quarantined and by == "the probe"):  # It takes no rung.
+            self._take(host)
 
     def signalled(self, work):
         host = work.host
@@ -40,6 +44,8 @@ class Referee:
             assert cordoned, f"someone else's cordon of {host.name} is lifted"
         elif cordoned:
             assert json.loads(annotations.get(CORDON, "{}")).get("reason"), f"{host.name} is cordoned with no reason"
+        if QUARANTINED in host.node.conditions and cordoned:
+            return  # A quarantine waits for no slot.
         if cordoned and not was_cordoned and "drain" in self.modes[host.name]:
             self.draining.add(host.name)
             assert self._count(self.draining) <= self.drain_limit, f"too many drain: {sorted(self.draining)}"
@@ -49,11 +55,14 @@ class Referee:
             assert not host.going_down, f"{host.name} is uncordoned while it shuts down"
             assert not host.gpus.is_running, f"{host.name} is uncordoned while it is probed"
             assert not host.up or host.is_fit or self.world.control_plane, f"{host.name} is uncordoned sick"
+            assert host in self.waived or not host.sickness.faults, f"{host.name} leaves its quarantine sick"
             self._release(host)
 
     def recorded(self, host):
         if host.operation and host.operation.parked_because:
             self.draining.discard(host.name)
+        if host.operation and host.operation.quarantined and not host.operation.is_in_maintenance:
+            self.taken.discard(host.name)
         is_ours_to_uncordon = host.node and host.node.cordoned and not host.node.cordoned_by_admin
         if not is_ours_to_uncordon and not host.going_down and not (host.operation and host.operation.is_out):
             self._release(host)
@@ -65,6 +74,7 @@ class Referee:
                 assert not host.node or host.node.cordoned, f"{host.name} serves though it is parked"
                 continue
             assert not host.operation, f"{host.name} is left with {host.operation}"
+            assert not request_queue.current(host.record).quarantine, f"{host.name} is left in quarantine"
             if node := host.node:
                 assert node.cordoned == node.cordoned_by_admin, f"{host.name} is left cordoned"
                 assert [kind for kind, status in node.conditions.items() if status == "True"] == ["Ready"]

@@ -12,6 +12,7 @@ from .codes.operator import OPERATOR
 from .codes.packages import PACKAGES
 from .codes.power import POWER
 from .codes.probe import PROBE
+from .codes.repair import REPAIR
 from .codes.request import REQUEST
 from .codes.runtimes import RUNTIMES
 from .codes.slurm import SLURM
@@ -35,6 +36,7 @@ SECTIONS = {
     "GPU resets and history": GPU_HISTORY,
     "Evidence and support bundles": SUPPORT,
     "Power and the BMC": POWER,
+    "Quarantine and repair": REPAIR,
     "Slurm": SLURM,
     "Node pools": POOLS,
     "Kernel and OS updates": UPDATES,

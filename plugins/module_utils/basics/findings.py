@@ -27,6 +27,8 @@ class Finding:
     """What was also seen, and follows from this."""
     waived: str | None = None
     """The user's reason for accepting it."""
+    recovery: str | None = None
+    """What NVIDIA names as the cure, where that is more than a reset of the GPU: "reboot" or "inspection"."""
 
     @property
     def fatal(self) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from ..basics.codes.entry import HARDWARE
+from ..basics.codes.entry import HARDWARE, REBOOT
 from ..basics.findings import Finding, finding, some
 from ..host.pci import PciGpu
 from .smi_xml import Reading
@@ -52,6 +53,8 @@ def findings(gpu: Reading, slot_width: int | None = None) -> list[Finding]:
     if gpu.lost:
         return [finding("gpu_missing", 'nvidia-smi answers "GPU is lost" for it.', gpu=gpu.address)]
     found = [finding(code, f"nvidia-smi reports {seen}.", gpu=gpu.address) for code, seen in _symptoms(gpu, slot_width)]
+    if gpu.text("gpu_recovery_action") == "Reboot":
+        found = [replace(each, recovery=REBOOT) if each.code == "gpu_reset_required" else each for each in found]
     return found + list(_fabric(gpu))
 
 

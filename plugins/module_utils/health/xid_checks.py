@@ -19,7 +19,7 @@ UNLISTED = "Look the number up in NVIDIA's Xid catalogue."
 
 def findings(log: Log) -> list[Finding]:
     events = [(found, line) for line in log.xids if (found := EVENT.search(line))]
-    judged: dict[tuple[str, str | None, str], Finding] = {}
+    judged: dict[tuple[str, str | None, str, str | None], Finding] = {}
     for found, line in events:
         kind, device, number, rest = found.groups()
         evidence = f"{kind} {number} in the kernel log: {quote(line)}."
@@ -28,7 +28,8 @@ def findings(log: Log) -> list[Finding]:
             if kind == "SXid"
             else _xid(int(number), rest, evidence, pci.address_in(device))
         ):
-            judged.setdefault((number, each.gpu, each.severity), each)
+            recovery = _recovery(int(number), rest) if kind == "Xid" else None
+            judged.setdefault((number, each.gpu, each.severity, recovery), replace(each, recovery=recovery))
     roots = _first_causes(judged.values())
     fell = log.notice("GPU has fallen off the bus")
     if fell and "Xid" not in fell and (gpu := pci.address_in(fell)):  # A lost GPU may log no Xid.
@@ -63,6 +64,10 @@ def _xid(number: int, rest: str, evidence: str, gpu: str | None) -> Finding | No
     if number in table.SAYS_IF_FATAL and re.search(r"\bFatal\b", rest):
         return finding("xid", evidence, gpu=gpu)
     return finding("xid", evidence, gpu=gpu, severity=WARNING, remedy=UNLISTED)
+
+
+def _recovery(number: int, rest: str) -> str | None:
+    return REBOOT if number == table.RECOVERY_ACTION and table.REBOOT_ACTION in rest else table.RECOVERY.get(number)
 
 
 def _sxid(number: int, rest: str, evidence: str) -> Finding | None:

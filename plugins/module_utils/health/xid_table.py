@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..basics.codes.entry import INSPECTION, REBOOT
+
 
 def _codes(text: str) -> frozenset[int]:
     spans = [[int(end) for end in word.split("-")] for word in text.split()]
@@ -17,6 +19,8 @@ RESET_ACTIONS = ("1", "4")
 """The recovery actions that only a reset of the GPU ends."""
 SAYS_IF_FATAL = _codes("144-150")
 NEEDS_RESET = _codes("46 62 110 119 120 136 140 143 151 155 156 158")
+REBOOT_ACTION = "to 0x2"
+RECOVERY = {54: INSPECTION, 79: REBOOT, 151: REBOOT}
 HARDWARE = {
     48: ("double-bit ECC error", "Drain the host and reboot it, and replace the GPU if that repeats."),
     54: ("no auxiliary power", "Check the GPU's power cables."),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ..basics.findings import Finding, Refusal
 from ..basics.record import Record
+from ..repair.history import RESET, RESTART, Attempt
 from ..verify.model import Measurement, Verdict
 
 WAITING, SLOT_TAKEN, CORDONED, DRAINED = "waiting", "slot_taken", "cordoned", "emptied"
@@ -13,6 +14,7 @@ CHANGING, CHANGED, REBOOTING, VALIDATING = "changing", "changed", "rebooting", "
 RETURNING, PARKED = "returning", "parked"
 BEFORE_THE_CHANGE = (WAITING, SLOT_TAKEN, CORDONED, DRAINED)
 FIRST_INSTALL, REBOOT, RECONFIGURE, VERIFY = "first_install", "reboot", "reconfigure", "verify"
+REPAIR = "repair"
 SAFE, DRAIN, IMMEDIATE = MODES = ("safe", "drain", "immediate")
 # Frozen: a record without `awaits_scheduler` says so by starting its stored reason with one of these.
 LEGACY_AWAITS_SCHEDULER = ("gpus_not_allocatable", "validator_stuck")
@@ -118,6 +120,10 @@ class Operation:
     """The verdict on this boot."""
     condemned: bool = False
     """Whether it is parked for failing the probe, so that a quiet health check cannot return it."""
+    quarantined: bool = False
+    """Whether the node is in quarantine, so that any fatal finding keeps it out."""
+    attempt: Attempt | None = None
+    """The rung of the repair ladder that it takes."""
 
     def __post_init__(self) -> None:
         if self.awaits_scheduler is None:
@@ -127,6 +133,14 @@ class Operation:
     @property
     def is_in_maintenance(self) -> bool:
         return self.phase not in (WAITING, PARKED)
+
+    @property
+    def rung(self) -> str:
+        return self.attempt.rung if self.attempt else ""
+
+    @property
+    def needs_reboot(self) -> bool:
+        return self.purpose != VERIFY and self.rung not in (RESTART, RESET)
 
     @property
     def changes_packages(self) -> bool:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field, replace
 
 from ..basics.record import Record
+from ..repair import history
 from ..verify.model import Verdict
 from .operation import PARKED, RETURNING, Operation, VerifyRequest
+from .quarantine import Quarantine, attempt_to_note
 
 REMEMBERED = 20
 # These speak against the packages that a host was given. Any other refusal is about the host.
@@ -59,6 +62,7 @@ class RequestQueue:
     """It is kept apart from `requests`, each of which an earlier release would take for a reboot."""
     verdict: Verdict | None = None
     """The probe's verdict in the host's latest maintenance that had one."""
+    quarantine: Quarantine | None = None
 
     def amended(self, add: list[Request], drop: list[str]) -> RequestQueue:
         # Another run may have served a request since the asking run polled the host.
@@ -95,13 +99,18 @@ def current(record: Record) -> RequestQueue:
     return record.get("agenda", RequestQueue) or RequestQueue()
 
 
-def store(record: Record, operation: Operation | None) -> None:
+def store(record: Record, operation: Operation | None, quarantine: Quarantine | None = None) -> None:
     """Store an operation together with what it means for the request queue, so that no crash separates them."""
     queue = current(record).after(operation) if operation else current(record)
     old = record.get("operation", Operation)
     if old and not (operation and operation.id == old.id):
         queue = replace(queue, ended=[*queue.ended, old.id][-REMEMBERED:])
-    record.put_all({"operation": operation, "agenda": queue if queue != RequestQueue() else None})
+    case, attempt = quarantine or queue.quarantine, attempt_to_note(old, operation)
+    if quarantine and quarantine.needs_replacement and not history.recorded(record).attempt(quarantine.replacement.id):
+        attempt = replace(quarantine.replacement, at=int(time.time()))
+    queue = replace(queue, quarantine=case.after(operation) if case and operation else case)
+    noted = {history.SECTION: history.recorded(record).with_attempt(attempt)} if attempt else {}
+    record.put_all({"operation": operation, "agenda": queue if queue != RequestQueue() else None, **noted})
 
 
 def _result(operation: Operation) -> Result:

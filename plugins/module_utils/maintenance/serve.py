@@ -24,6 +24,7 @@ from ..slurm import reboot_request
 from ..verify import model as verify
 from . import host_status, kept_slots, operation, reboot, request_queue
 from .operation import RECONFIGURE, Operation, VerifyRequest
+from .quarantine import Quarantine
 from .reboot import Permission, Reboot
 from .request_queue import Request
 
@@ -78,6 +79,9 @@ class Tasks:
         _probing().start(started, asked, self.host, self.record)
         self.afterwards = lambda: _probing().see_through(started, asked.level, onward)
 
+    def quarantine(self, case: dict[str, Any], new: dict[str, Any]) -> None:
+        request_queue.store(self.record, serial.load(Operation, new), serial.load(Quarantine, case))
+
     def save_evidence(self, incident: str, findings: list[dict[str, Any]]) -> None:
         progress = self._evidence().save(incident, [serial.load(Finding, each) for each in findings], self.host)
         self.saving_evidence = progress.under_way
@@ -113,6 +117,7 @@ class Tasks:
             raise Refusal("slurm_unreachable", node.problem if node else "slurmd has stopped.")
         actions: dict[str, Callable[[], None]] = {
             "cordon": lambda: slurm.cordon(node, reason),
+            "quarantine": lambda: slurm.quarantine(node, reason),
             "uncordon": lambda: slurm.uncordon(node),
             "terminate": lambda: slurm.terminate(node),
             "park": lambda: slurm.park(node, reason),
@@ -129,7 +134,9 @@ class Tasks:
 
     def cancel(self) -> None:
         reboot_request.withdraw()
-        self.record.put("agenda", replace(request_queue.current(self.record), requests=[], test=None))
+        queue = request_queue.current(self.record)
+        case = queue.quarantine and replace(queue.quarantine, requested_mode="")
+        self.record.put("agenda", replace(queue, requests=[], test=None, quarantine=case))
         if (current := operation.current(self.record)) and current.probing:
             self.afterwards = lambda: _probing().stop(current)
 

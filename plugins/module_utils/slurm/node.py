@@ -44,6 +44,11 @@ class SlurmNode:
         )
         return self.cordoned and (self.reason.startswith(MAINTENANCE) or given_up)
 
+    def lacks_quarantine(self, reason: str) -> bool:
+        """The health check's drain is taken over, so that the node returns with its repair. Anyone else's stays."""
+        is_ours = self.reason.startswith((MAINTENANCE, SICK))
+        return not self.cordoned or (is_ours and self.reason != MAINTENANCE + reason)
+
 
 def observe(workload: Workload) -> SlurmNode | None:
     if "slurmd" not in workload.services:
@@ -106,6 +111,11 @@ def settings() -> dict[str, str]:
 
 def cordon(node: SlurmNode, reason: str) -> None:
     if not node.cordoned:
+        drain(node, MAINTENANCE + reason)
+
+
+def quarantine(node: SlurmNode, reason: str) -> None:
+    if node.lacks_quarantine(reason):
         drain(node, MAINTENANCE + reason)
 
 

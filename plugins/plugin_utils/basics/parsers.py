@@ -42,6 +42,10 @@ def count(name: str, value: Any) -> int:
     return int(matching(r"[0-9]{1,7}", "Write a whole number.")(name, value))
 
 
+def one_to_ten(name: str, value: Any) -> int:
+    return int(matching(r"[1-9]|10", "Write a whole number from 1 to 10.")(name, value))
+
+
 def delay(name: str, value: Any) -> int:
     return int(matching(r"[0-9]{1,8}", "Write a whole number of seconds.")(name, value))
 

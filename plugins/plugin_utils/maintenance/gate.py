@@ -20,6 +20,8 @@ def faults(operation: Operation, findings: Sequence[Finding]) -> list[Finding]:
     fatal = [each for each in findings if each.fatal]
     if operation.purpose == FIRST_INSTALL:
         return []  # The health gate judges it, once the toolkit is in place too.
+    if operation.quarantined:
+        return fatal
     if operation.purpose == RECONFIGURE and not operation.parked_because:
         return new(operation, fatal)
     of_the_driver = DRIVER_HEALTH.keys() | HARDWARE_HEALTH.keys()

@@ -10,14 +10,27 @@ from typing import Any
 from ...module_utils.basics import versions
 from ...module_utils.maintenance import operation as phases
 from ...module_utils.maintenance.host_status import HostStatus
-from ...module_utils.maintenance.operation import FIRST_INSTALL, MODES, REBOOT, RECONFIGURE, SAFE, VERIFY, Operation
+from ...module_utils.maintenance.operation import (
+    FIRST_INSTALL,
+    MODES,
+    REBOOT,
+    RECONFIGURE,
+    REPAIR,
+    SAFE,
+    VERIFY,
+    Operation,
+)
+from ...module_utils.maintenance.quarantine import Quarantine
 from ...module_utils.maintenance.request_queue import Request
+from ...module_utils.repair.history import Attempt
 from ...module_utils.updates.model import Pending
+from . import ladder
 
 EVERYTHING = (REBOOT, RECONFIGURE, VERIFY)
+ON_FINDINGS, ON_REQUEST = "findings", "request"
 KEPT_WHEN_PARKED = (
     "parked_because awaits_scheduler node served_gpus served_resources had_validator gpus_before sharing_before "
-    "served_slurm condemned"
+    "served_slurm condemned quarantined"
 ).split()
 
 
@@ -31,6 +44,10 @@ class DesiredState:
     purposes: Sequence[str] = EVERYTHING
     needs_canary: bool = False
     """Whether no node has come through that rollout yet."""
+    quarantines: str = ""
+    """Why the node is to be quarantined now, if it is still sick."""
+    repair_mode: str = ""
+    """The mode of the repairs that nobody has asked for; "" while they are off, or the breaker has tripped."""
 
 
 def revise(
@@ -58,6 +75,10 @@ def follow(operation: Operation, desired: DesiredState, host_status: HostStatus)
     """Let a maintenance follow its requests until the change has begun. Return None if they are gone."""
     if operation.purpose == FIRST_INSTALL:
         return operation
+    if operation.purpose == REPAIR:
+        case = host_status.queue.quarantine
+        mode = repair_mode(desired, case, host_status) if case and case.rung == operation.rung else ""
+        return replace(operation, mode=mode) if mode else None
     reboots, request = _reboots(desired), _rollout_request(desired, host_status)
     if operation.purpose == VERIFY:
         hurried = REBOOT in desired.purposes and any(
@@ -69,6 +90,11 @@ def follow(operation: Operation, desired: DesiredState, host_status: HostStatus)
         return None
     mode = max((each.mode for each in (*reboots, *own)), key=MODES.index)
     return replace(operation, mode=mode, requests=[each.id for each in reboots])
+
+
+def repair_mode(desired: DesiredState, case: Quarantine, host_status: HostStatus) -> str:
+    """Return "" if no rung may be taken. Someone may be at work in a host that the user has parked."""
+    return case.requested_mode or desired.repair_mode if case.can_climb and not host_status.queue.parked else ""
 
 
 def has_work(request: Request, host_status: HostStatus) -> bool:
@@ -90,7 +116,9 @@ def _reboots(desired: DesiredState) -> list[Request]:
 
 def _rollout_request(desired: DesiredState, host_status: HostStatus) -> Request | None:
     valid = (each for each in desired.requests if each.rollout and each.rollout == desired.rollout)
-    return None if host_status.queue.parked else next((each for each in valid if has_work(each, host_status)), None)
+    # A broken GPU would fail the rollout. A fault of the configuration may be just what it mends.
+    is_passed_over = host_status.queue.parked or (host_status.queue.quarantine and host_status.queue.quarantine.rung)
+    return None if is_passed_over else next((each for each in valid if has_work(each, host_status)), None)
 
 
 def _wanted(desired: DesiredState, host_status: HostStatus, boot_id: str, now: int) -> Operation | None:
@@ -101,14 +129,25 @@ def _wanted(desired: DesiredState, host_status: HostStatus, boot_id: str, now: i
     request = _rollout_request(desired, host_status) if RECONFIGURE in desired.purposes else None
     urgent = max(reboots, key=lambda each: MODES.index(each.mode), default=None)
     blank = replace(blank, requests=[each.id for each in reboots])
+    case, hurry = host_status.queue.quarantine, MODES.index(urgent.mode if urgent else SAFE)
+    mode = repair_mode(desired, case, host_status) if case and REPAIR in desired.purposes else ""
+    if case and mode and MODES.index(mode) >= hurry:
+        return _repair(blank, case, mode)
     # A rollout's reboot serves the other requests too, unless they are in more of a hurry.
-    if request and MODES.index(request.mode) >= MODES.index(urgent.mode if urgent else SAFE):
+    if request and MODES.index(request.mode) >= hurry:
         return _reconfigure(blank, request, host_status)
     if urgent and REBOOT in desired.purposes:
         return replace(blank, purpose=REBOOT, mode=urgent.mode, reason=urgent.reason)
     if (test := host_status.queue.test) and VERIFY in desired.purposes:
         return replace(blank, purpose=VERIFY, mode=test.mode, reason=test.reason, requests=[], test=test)
     return None
+
+
+def _repair(blank: Operation, case: Quarantine, mode: str) -> Operation:
+    attempt = Attempt(f"{case.id}/{case.rung}", case.rung, case.since, case.code, case.gpus)
+    repair = replace(blank, purpose=REPAIR, mode=mode, reason=ladder.step_of(case), attempt=attempt)
+    # It keeps its place in the queue from rung to rung.
+    return replace(repair, requested=case.since, requests=blank.requests if repair.needs_reboot else [])
 
 
 def changes(request: Request, host_status: HostStatus) -> str:

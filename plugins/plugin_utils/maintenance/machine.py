@@ -11,13 +11,14 @@ from itertools import pairwise
 
 from ...module_utils.host.system import is_boot_id
 from ...module_utils.maintenance import operation as phases
-from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, SAFE, VERIFY, Operation
+from ...module_utils.maintenance.operation import IMMEDIATE, RECONFIGURE, REPAIR, SAFE, VERIFY, Operation
 from . import intake, waits
 from .phase_context import HookResult, PhaseContext, Progress
-from .phases import drain, upgrade, validate, verify
+from .phases import drain, quarantine, repair, upgrade, validate, verify
 from .policy import PATCH
 
 __all__ = ["HookResult", "Progress", "Step"]
+UNTIL_THE_BOOT = (phases.CHANGED, phases.REBOOTING)
 
 
 class Step(PhaseContext):
@@ -39,10 +40,7 @@ class Step(PhaseContext):
         if operation and (noticed := self._after_a_boot(operation)):
             return Progress(noticed)
         if not operation or not operation.is_in_maintenance:
-            revised = intake.revise(operation, self.desired, host.host_status, host.seen.system.boot_id, self.now)
-            if not revised or (revised.phase == phases.WAITING and revised.purpose not in self.desired.purposes):
-                return Progress(revised, waits.OTHER_PLAYBOOK if revised else None)
-            return validate.unpark(self, revised) if revised.phase == phases.PARKED else drain.wait(self, revised)
+            return self._between_maintenances(operation)
         if operation.phase == phases.RETURNING:
             return validate.hand_back(self, operation)
         if not self.slot or (self.slot.operation, self.slot.turn) != (operation.id, operation.turn):
@@ -55,6 +53,8 @@ class Step(PhaseContext):
                 followed = drain.note_faults(self, followed)
             if followed != operation:
                 return Progress(followed or self.enter(phases.RETURNING, operation))
+        if operation.purpose == REPAIR and operation.phase in (phases.DRAINED, phases.CHANGING, *UNTIL_THE_BOOT):
+            return repair.climb(self, operation)
         handlers: dict[str, Callable[[PhaseContext, Operation], Progress]] = {
             phases.SLOT_TAKEN: drain.cordon,
             phases.CORDONED: drain.end_jobs if operation.mode == IMMEDIATE else drain.drain_jobs,
@@ -65,6 +65,20 @@ class Step(PhaseContext):
             phases.VALIDATING: validate.validate,
         }
         return handlers[operation.phase](self, operation)
+
+    def _between_maintenances(self, operation: Operation | None) -> Progress:
+        host = self.node.host
+        if kept := quarantine.keep(self, operation):
+            if kept.rests:
+                return kept
+            operation = kept.operation
+        revised = intake.revise(operation, self.desired, host.host_status, host.seen.system.boot_id, self.now)
+        if not revised or (revised.phase == phases.WAITING and revised.purpose not in self.desired.purposes):
+            return Progress(revised, waits.OTHER_PLAYBOOK if revised else None)
+        if revised.phase != phases.PARKED:
+            return drain.wait(self, revised)
+        case = host.host_status.queue.quarantine
+        return quarantine.rest(self, revised, case) if case else validate.unpark(self, revised)
 
     def _after_a_boot(self, operation: Operation) -> Operation | None:
         """Whoever rebooted the host, that reboot counts if everything was in place for it."""
@@ -78,6 +92,9 @@ class Step(PhaseContext):
         untried = operation.is_on_trial and operation.phase == phases.CHANGED  # Only our reboot starts a trial.
         if operation.phase == phases.PARKED:
             return replace(rebased, rebooted=True, returns_once_fit=operation.returns_once_fit or operation.condemned)
+        if operation.purpose == REPAIR and operation.phase in (*phases.BEFORE_THE_CHANGE, phases.CHANGED):
+            # It may have cured the fault, but it must not pass for a power cycle. The rung is chosen anew.
+            return self.enter(phases.PARKED, rebased, rebooted=True, returns_once_fit=operation.condemned)
         unready = operation.purpose in (RECONFIGURE, VERIFY) and (unchanged or unpatched or untried)
         if operation.phase == phases.RETURNING or unready:
             return rebased

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils.maintenance import reboot
 from ...module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, Operation
+from ...module_utils.maintenance.quarantine import Quarantine
 from ...module_utils.maintenance.reboot import Permission
 from ..operator.service import Awaited
 from .policy import Policy
@@ -73,6 +74,18 @@ class NodeHandle:
     def cordon(self, operation: Operation) -> None:
         for each in self.schedulers:
             each.cordon(operation)
+
+    def quarantine(self, operation: Operation, case: Quarantine) -> None:
+        for each in self.schedulers:
+            each.quarantine(case)
+        if not self.alone:  # Nothing could run anywhere.
+            self.cordon(operation)
+        self.restore_gpus(operation)
+
+    def restore_gpus(self, operation: Operation) -> None:
+        """Bring back what a reset has taken off the GPUs, however that ended."""
+        for each in self.schedulers if operation.quarantined else ():
+            each.restore_gpus()
 
     def evict(self, dry_run: bool = False) -> list[str]:
         return [refusal for each in self.schedulers for refusal in each.evict(dry_run)]

@@ -30,6 +30,10 @@ class Policy:
     ownership_label: str = ""
     control_plane: bool = False
     slurm_mode: str = SAFE
+    repair: bool = False
+    repair_mode: str = SAFE
+    repair_attempts: int = 3
+    repair_max_sick: str = "20%"
     test_level: str = QUICK
     """The level with which a maintenance ends, or "" for none."""
     burn_in: int = 600

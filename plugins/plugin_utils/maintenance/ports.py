@@ -9,6 +9,7 @@ from ...module_utils.basics.findings import Finding
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.maintenance.operation import Operation
+from ...module_utils.maintenance.quarantine import Quarantine
 from ...module_utils.maintenance.reboot import Permission
 from ...module_utils.repair.history import Attempt
 from ...module_utils.verify.model import Request, Verdict
@@ -43,6 +44,9 @@ class Host(Protocol):
 
     def probe(self, operation: Operation, request: Request, returning: Operation | None) -> None:
         """Store the operation and start the probe. If a quick run ends without a failure, store `returning`."""
+
+    def quarantine(self, case: Quarantine, operation: Operation) -> None:
+        """Store both at once."""
 
     def save_evidence(self, incident: str, findings: list[Finding]) -> bool:
         """Start saving, once for each incident, and tell whether that has ended or been given up."""
@@ -107,6 +111,14 @@ class Scheduler(Protocol):
         """Take its own DCGM engines off the node, and tell whether they are gone."""
 
     def restore_dcgm(self) -> None: ...
+
+    def quarantine(self, case: Quarantine) -> None:
+        """Show the cause where the scheduler's users look for it. `uncordon` takes that back."""
+
+    def free_gpus(self, operation: Operation) -> list[str]:
+        """Take what it runs on every node off the GPUs, and name what is still there."""
+
+    def restore_gpus(self) -> None: ...
 
     def before_reboot(self, operation: Operation) -> None: ...
 

@@ -10,7 +10,8 @@ from ...module_utils.basics.findings import Finding
 from ...module_utils.health.assess import Health
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.host_status import HostStatus
-from ...module_utils.maintenance.operation import VERIFY, Operation
+from ...module_utils.maintenance.operation import Operation
+from ...module_utils.maintenance.quarantine import Quarantine
 from ...module_utils.maintenance.reboot import Permission
 from ...module_utils.repair.history import Attempt
 from ...module_utils.verify.model import Request, Verdict
@@ -51,7 +52,7 @@ class RemoteHost:
         self.guarded("store", new=operation)
 
     def prepare(self, operation: Operation) -> None:
-        if operation.purpose == VERIFY:
+        if not operation.needs_reboot:
             return
         # These store no operation, but the next swap compares with their answer, so they need the guard too.
         if operation.changes_packages:
@@ -75,6 +76,9 @@ class RemoteHost:
 
     def probe(self, operation: Operation, request: Request, returning: Operation | None) -> None:
         self.guarded("probe", new=operation, request=request, returning=returning)
+
+    def quarantine(self, case: Quarantine, operation: Operation) -> None:
+        self.guarded("quarantine", case=case, new=operation)
 
     def save_evidence(self, incident: str, findings: list[Finding]) -> bool:
         arguments = {"incident": incident, "findings": findings}

@@ -7,7 +7,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, IMMEDIATE, RECONFIGURE, WAITING, Operation
+from ...module_utils.maintenance.operation import (
+    DRAIN,
+    FIRST_INSTALL,
+    IMMEDIATE,
+    RECONFIGURE,
+    REPAIR,
+    WAITING,
+    Operation,
+)
 from ..basics.parsers import share_of
 from ..power.cycle import Cycle
 from ..power.identity import Identity
@@ -61,6 +69,10 @@ class Member:
     why_out: str = ""
     outside_name: str = ""
     """The inventory name of one that is not in this run."""
+    in_maintenance: bool = False
+    """Whether its record says so, where no slot can."""
+    quarantined: bool = False
+    """Whether it is up, and out only because of that."""
 
     @property
     def waits_to_drain(self) -> bool:
@@ -99,7 +111,9 @@ class Allotment:
         self._planes_out: set[str] = set()
         for member in members:
             if member.out and (member.key not in slots or slots[member.key].may_disrupt):
-                self._count_out(member.key, member.pool, member.control_plane)
+                self._count_out(member.key, member.pool, member.control_plane and not member.quarantined)
+        self._at_work = {each.key: each.pool for each in members if each.in_maintenance}
+        self._at_work |= {key: slot.pool for key, slot in slots.items() if slot.may_disrupt}
         for key, slot in slots.items():
             if slot.may_disrupt:
                 self._count_out(key, slot.pool, slot.control_plane)
@@ -132,6 +146,7 @@ class Allotment:
             self._to_drain.get(member.pool, set()).discard(member.key)
         if self.slots[member.key].may_disrupt:
             self._count_out(member.key, member.pool, member.control_plane)
+            self._at_work[member.key] = member.pool
         return None
 
     def _obstacle(self, member: Member, operation: Operation, only_drains: bool) -> Wait | None:
@@ -144,13 +159,17 @@ class Allotment:
         if only_drains and self.must_give_way(member):
             remedy = "Match its endless pods in gpu_maintenance_interruptible if they may be evicted."
             return _queued("the other nodes to drain first, since its own pods never end by themselves", remedy)
+        most = limit(member.policy.max_unavailable, size)
+        if operation.purpose == REPAIR:  # Nodes that only sit in quarantine would keep each other there.
+            at_work = {key for key, pool in self._at_work.items() if pool == member.pool and key != member.key}
+            if len(at_work) >= most:
+                return self._no_slot(member.pool, most, at_work)
         if member.key in out:
             return None  # It takes nothing more from its pool.
         if only_drains:
             most = limit(member.policy.max_cordoned, size)
             full = _queued(f"a place among the {most} that may drain at once", "Raise gpu_maintenance_max_cordoned.")
             return full if self._draining[member.pool] >= most else None
-        most = limit(member.policy.max_unavailable, size)
         return self._no_slot(member.pool, most, out) if len(out) >= most else None
 
     def _no_slot(self, pool: str, most: int, out: set[str]) -> Wait:
@@ -165,7 +184,8 @@ class Allotment:
         member = self._members.get(first, Member(first, pool))
         name = member.host or member.outside_name or (slot.host if slot else first)
         retiring = f"control.yml --limit {name} -e baremetal_gpu_action=retire"
-        why = "its maintenance is unfinished" if slot else f"{member.why_out or 'out of service'}, for another reason"
+        why = "in quarantine" if member.quarantined else f"{member.why_out or 'out of service'}, for another reason"
+        why = "its maintenance is unfinished" if slot or member.in_maintenance else why
         return _queued(
             f"{blocker} ({why})", f"Bring {first} back, or raise {raising}; if it is gone for good, run {retiring}."
         )

@@ -20,6 +20,9 @@ KEPT_OFF = f"{PREFIX}/operator-kept-off"
 MIG_MANAGER_LABEL, MIG_MANAGER_KEPT_OFF = f"{DEPLOY}mig-manager", f"{PREFIX}/mig-manager-kept-off"
 DCGM_LABELS = tuple(DEPLOY + each for each in ("dcgm", "dcgm-exporter", "dcgm-dra", "dcgm-exporter-dra"))
 DCGM_PAUSED = f"{PREFIX}/dcgm-paused"
+# The validator holds no GPU, but it tests them again only when it starts.
+HOLDERS = ("device-plugin", "gpu-feature-discovery", "mig-manager", "nvsm", "operator-validator")
+HOLDER_LABELS = (*DCGM_LABELS, *(DEPLOY + each for each in HOLDERS))
 DRA_DRIVER_LABEL, DRA_VALIDATOR_LABEL = f"{DEPLOY}dra-driver", f"{DEPLOY}dra-validator"
 # NVIDIA's guide to the separate DRA driver has users place it by this label.
 SEPARATE_DRA_LABEL = "nvidia.com/dra-kubelet-plugin"
@@ -115,9 +118,9 @@ def mig_marks(node: Node, layout: str) -> dict[str, Any]:
     return {"metadata": {"labels": labels | {MIG_MANAGER_LABEL: None}, "annotations": {MIG_MANAGER_KEPT_OFF: None}}}
 
 
-def dcgm_pause(node: Node) -> dict[str, Any] | None:
+def dcgm_pause(node: Node, labels: Iterable[str] = DCGM_LABELS) -> dict[str, Any] | None:
     """Only "true" brings a pod, so any other value is the user's, and stays."""
-    if not (on := [name for name in DCGM_LABELS if node.labels.get(name) == "true"]):
+    if not (on := [name for name in labels if node.labels.get(name) == "true"]):
         return None
     note = {"format": FORMAT, "labels": sorted({*on, *_paused(node)})}
     return _difference(node, dict.fromkeys(on, "false"), {DCGM_PAUSED: json.dumps(note)})
@@ -130,7 +133,7 @@ def dcgm_restoration(node: Node) -> dict[str, Any] | None:
 def _paused(node: Node) -> list[str]:
     """Return the labels that are still as `dcgm_pause` left them."""
     noted = node.note(DCGM_PAUSED).get("labels", [])
-    return [name for name in DCGM_LABELS if name in noted and node.labels.get(name) == "false"]
+    return [name for name in HOLDER_LABELS if name in noted and node.labels.get(name) == "false"]
 
 
 def removal(node: Node, label_prefix: str, keep_operator_off: bool) -> dict[str, Any] | None:

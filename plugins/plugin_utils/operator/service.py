@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ...module_utils.basics.findings import Finding
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import FIRST_INSTALL, Operation
+from ...module_utils.repair.history import RESET
 from ..cluster import nodes
 from ..cluster.api import Cluster
 from ..cluster.nodes import Node
@@ -90,7 +91,7 @@ def judge(cluster: Cluster, node: Node, seen: Observation, operation: Operation)
     found = dra.observe(cluster, [node])[node.name]
     if operation.mig_config and not operation.failure and (state := _change_layout(cluster, node, found, operation)):
         return Awaited(f"the MIG manager, whose state is {state}")
-    verdict = readiness.assess(node, seen, found, operation, mig_due=operation.rebooted)
+    verdict = readiness.assess(node, seen, found, operation, mig_due=operation.rebooted or operation.rung == RESET)
     if verdict.ready:
         return Awaited(unchecked=verdict.unchecked)
     why, stuck = readiness.explain(cluster, node, seen, found, verdict)

@@ -29,7 +29,11 @@ def outsiders(context: Context, known: Nodes, matched: Mapping[str, Node]) -> li
     named = {node.host_name for node in strangers}
     return [
         *(_stranger(node, node.labels.get(label, "")) for node in strangers),
-        *(Member(each.name, each.pool, out=each.out) for each in peers.known(context) if each.name not in named),
+        *(
+            Member(each.name, each.pool, out=each.out, in_maintenance=each.in_maintenance)
+            for each in peers.known(context)
+            if each.name not in named
+        ),
     ]
 
 

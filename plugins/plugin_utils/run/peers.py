@@ -21,6 +21,9 @@ class Peer:
     pool: str
     out: bool = False
     copy: PoolStatus | None = None
+    in_maintenance: bool = False
+    sick: bool = False
+    """Whether it counts for the circuit breaker."""
     answers: bool = False
     kept_slots: dict[str, Any] = field(default_factory=dict)
 

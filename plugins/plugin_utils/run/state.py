@@ -89,6 +89,13 @@ class HostState:
     rebooted: bool = False
     would_reboot: bool = False
     """In check mode, whether the run would have rebooted it."""
+    quarantines: str = ""
+    """Why this run is to quarantine it, until its first poll has."""
+    repairs_on_request: bool = False
+    repair_halted: bool = False
+    """Whether its pool's circuit breaker has tripped."""
+    would_repair: str = ""
+    """In check mode, what the run would have done about its faults."""
     was_out: bool = False
     test: VerifyRequest | None = None
     """The test that this run is to ask for. While it is set, maintenance starts no other operation."""

@@ -30,7 +30,7 @@ PRIVATE |= {f"gpu_maintenance_{each}" for each in "event hook keeper inner outer
 GUARDS = frozenset(
     f"gpu_maintenance_{each}"
     for each in """windows timezone max_unavailable max_cordoned ownership_label notice_period
-    notice_tasks patch_tasks check_tasks power_cycle_tasks""".split()
+    notice_tasks patch_tasks check_tasks power_cycle_tasks repair_attempts repair_max_sick""".split()
 )
 # In a shorter name, two slips make another word.
 LONG_ENOUGH_FOR_TWO_SLIPS = 10

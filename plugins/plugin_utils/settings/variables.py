@@ -24,7 +24,7 @@ from . import bmc, schedules, selectors, values_file
 from . import update_policy as updates
 
 POOL_ACTIONS = ("pause", "resume", "abort", "delete_pool")
-HOST_ACTIONS = ("cancel", "park", "release", "accept_hardware", "retire", "take_over")
+HOST_ACTIONS = ("cancel", "park", "release", "accept_hardware", "retire", "take_over", "repair")
 ACTIONS = (*POOL_ACTIONS, *HOST_ACTIONS)
 NO_TEST = "none"
 MAY_HOLD_SECRETS = (bmc.address, bmc.login, url, word, proxy, values_file.parse)
@@ -106,6 +106,10 @@ VARIABLES = {
     "gpu_maintenance_control_plane": Variable(parsers.boolean, False),
     "gpu_maintenance_on_reboot_required": Variable(parsers.boolean, False),
     "gpu_maintenance_on_findings": Variable(parsers.boolean, False),
+    "gpu_maintenance_repair": Variable(parsers.boolean, False),
+    "gpu_maintenance_repair_mode": Variable(parsers.one_of(SAFE, IMMEDIATE), SAFE),
+    "gpu_maintenance_repair_attempts": Variable(parsers.one_to_ten, 3),
+    "gpu_maintenance_repair_max_sick": Variable(parsers.positive_share, "20%"),
     "gpu_maintenance_slurm_mode": Variable(parsers.one_of(SAFE, IMMEDIATE), SAFE),
     "gpu_maintenance_slurm_write_gres": Variable(parsers.boolean, False),
     "gpu_maintenance_notice_tasks": Variable(parsers.controller_file),

@@ -13,6 +13,10 @@ gpu_maintenance_ownership_label: ""
 gpu_maintenance_control_plane: false
 gpu_maintenance_on_reboot_required: false
 gpu_maintenance_on_findings: false
+gpu_maintenance_repair: false
+gpu_maintenance_repair_mode: safe
+gpu_maintenance_repair_attempts: 3
+gpu_maintenance_repair_max_sick: "20%"
 gpu_maintenance_slurm_mode: safe
 gpu_maintenance_slurm_write_gres: false
 gpu_maintenance_notice_tasks: ""

@@ -102,6 +102,32 @@ argument_specs:
             Whether C(reconcile.yml) acts on the health that it reads. It then raises a safe request for findings of
             kind C(reboot), keeps the Operator off sick nodes, and fails them.
           - A boolean.
+      gpu_maintenance_repair:
+        type: raw
+        default: false
+        description:
+          - >-
+            Whether C(reconcile.yml) quarantines a node that has a fatal finding, and repairs it. It supersedes
+            C(gpu_maintenance_on_findings).
+          - A boolean.
+      gpu_maintenance_repair_mode:
+        type: raw
+        default: safe
+        description:
+          - Whether a repair waits for the node's jobs, or ends them.
+          - One of V(safe) and V(immediate).
+      gpu_maintenance_repair_attempts:
+        type: raw
+        default: 3
+        description:
+          - After how many restarts, resets, reboots and power cycles in 30 days a GPU's next fault ends in replacement.
+          - An integer from 1 to 10.
+      gpu_maintenance_repair_max_sick:
+        type: raw
+        default: "20%"
+        description:
+          - How many nodes of a pool may turn sick within an hour before quarantine and repair stop. One always may.
+          - A number or a percentage.
       gpu_maintenance_slurm_mode:
         type: raw
         default: safe
@@ -205,7 +231,7 @@ argument_specs:
           - What C(control.yml) does. The first four actions apply to a pool, and the others to a host.
           - >-
             One of V(pause), V(resume), V(abort), V(delete_pool), V(cancel), V(park), V(release), V(accept_hardware),
-            V(retire) and V(take_over).
+            V(retire), V(take_over) and V(repair).
       baremetal_gpu_label_prefix:
         type: raw
         default: baremetal.gpu

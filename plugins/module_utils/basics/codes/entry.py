@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 FATAL, WARNING = "fatal", "warning"
 HARDWARE, REBOOT, CONFIGURATION = "hardware", "reboot", "configuration"
+INSPECTION = "inspection"
 
 
 class Entry(NamedTuple):

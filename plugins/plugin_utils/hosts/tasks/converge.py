@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from ....module_utils.basics.codes.entry import WARNING
 from ....module_utils.basics.findings import Refusal, finding
 from ....module_utils.maintenance.operation import FIRST_INSTALL, PARKED
 from ...maintenance import parking
@@ -38,7 +39,9 @@ def _plan_first_reboot(context: Context, state: HostState) -> bool:
     unfinished = operation is not None and operation.purpose == FIRST_INSTALL
     if operation and operation.parked_because and not unfinished:
         # This run puts half-changed packages back, so it must not advise itself.
-        state.findings.append(parking.note(operation, replace(state.host_status, half_changed=False)))
+        note = parking.note(operation, replace(state.host_status, half_changed=False))
+        may_be_mended = operation.quarantined and note.code != "gpu_needs_replacement"  # By the roles that follow.
+        state.findings.append(replace(note, severity=WARNING) if may_be_mended else note)
     elif state.results["driver"]["reboot_required"] and state.host:
         boot_id = state.host.system.boot_id
         if obstacle := _obstacle(context):

@@ -24,7 +24,7 @@ def enforce(context: Context, state: HostState, unless_gated: bool = False) -> d
     if not state.hook:
         converge.refuse_during_maintenance(state)
         # In site.yml the driver's task says this.
-        is_said = state.profile.has_summary or any(each.code == "node_parked" for each in state.findings)
+        is_said = state.profile.has_summary or any(each.code in parking.CODES for each in state.findings)
         if not is_said and (parked := parking.condemned(state.host_status)):
             state.findings.append(parked)
     return result
@@ -53,6 +53,8 @@ def conclude(context: Context, state: HostState) -> dict[str, Any]:
         and (note := rollouts.halt_note(status))
     ):
         state.findings.append(note)
+    if (case := state.host_status.queue.quarantine) and not any(each.code in parking.CODES for each in state.findings):
+        state.findings.append(parking.quarantined(case))
     if state.host_status.queue.parked:
         state.findings.append(finding("parked_by_user", f"The reason is {quote(state.host_status.queue.parked)}."))
     own = state.host_status.pool

@@ -37,7 +37,8 @@ def inspect(context: Context, state: HostState, **options: Any) -> dict[str, Any
     skipped = [role for role in tags.ROLES if chosen and not tags.selects(context, role)]
     state.profile = profile = Profile(**options, skipped_roles=skipped)
     _check_variables(context, state)
-    state.health_only_reports = profile.advisory_health and not context.settings["gpu_maintenance_on_findings"]
+    on_findings = context.settings["gpu_maintenance_on_findings"] and not context.settings["gpu_maintenance_repair"]
+    state.health_only_reports = profile.advisory_health and not on_findings
     components = [COMPONENTS[name] for name in profile.plan if name in COMPONENTS]
     # The pool chooses its packages together, so each needs the other's plan.
     with_pool = any(each.in_pool for each in components) and profile.includes(*POOL_ROLES)

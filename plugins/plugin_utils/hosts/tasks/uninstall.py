@@ -9,7 +9,7 @@ from ....module_utils.basics.findings import Finding, Refusal, finding, some
 from ....module_utils.basics.outcome import Outcome
 from ....module_utils.containerd.cri import HANDLER
 from ....module_utils.maintenance.reboot import Permission, objections
-from ...cluster import claims, cordon, nodes
+from ...cluster import claims, cordon, nodes, quarantine_condition
 from ...cluster import helm as helm_module
 from ...cluster.api import Cluster
 from ...cluster.nodes import Node, Nodes
@@ -41,6 +41,7 @@ def leave_cluster(context: Context) -> dict[str, Any]:
         if patch := node_marks.removal(node, prefix, keep_operator_off=operator_stays):
             outcome.changes.append(f"unlabel node {node.name}")
             if context.apply:
+                quarantine_condition.clear(cluster, node)
                 cordon.forget(cluster, Node(cluster.patch(node.path, patch)))
     pools = Pools(cluster, [], context.apply)
     for name in by_pool(fleet).keys() - {node.labels.get(f"{prefix}/pool") for node in staying}:

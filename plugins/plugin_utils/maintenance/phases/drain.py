@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ....module_utils.basics.findings import Refusal, finding, some
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, SAFE, VERIFY, Operation
+from ....module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, IMMEDIATE, SAFE, VERIFY, Operation
 from ...settings import schedules
 from .. import waits
 from ..phase_context import PhaseContext, Progress, unless_interrupted
@@ -15,6 +15,7 @@ from ..ports import Occupancy
 from ..waits import Wait
 
 SIGNAL = "signal"
+NOUNS = {VERIFY: "test", phases.REPAIR: "repair"}
 
 
 def wait(step: PhaseContext, operation: Operation) -> Progress:
@@ -27,10 +28,10 @@ def wait(step: PhaseContext, operation: Operation) -> Progress:
         remedy = "" if vetoes else "Run reboot.yml, which waits for jobs and evicts services; then run again."
         return Progress(None, finding=finding("reboot_required", evidence, remedy=remedy))
     if vetoes:
-        evidence = f"No {'test' if operation.purpose == VERIFY else 'reboot'}, because {'; '.join(vetoes)}."
+        evidence = f"No {NOUNS.get(operation.purpose, 'reboot')}, because {'; '.join(vetoes)}."
         return Progress(operation, finding=finding("request_ignored", evidence))
     if operation.purpose != FIRST_INSTALL:
-        is_announced = operation.purpose != VERIFY  # The notice is of a reboot.
+        is_announced = _is_announced(operation)
         if is_announced and (hooked := step.hook(NOTICE, operation, lambda cause: Progress(operation, finding=cause))):
             return hooked
         if obstacle := _obstacle(step, operation):
@@ -46,14 +47,16 @@ def wait(step: PhaseContext, operation: Operation) -> Progress:
     return Progress(step.enter(phases.SLOT_TAKEN, step.node.note_service(operation)))
 
 
+def _is_announced(operation: Operation) -> bool:
+    """The notice is of a reboot, or of a repair that ends jobs."""
+    return operation.needs_reboot or bool(operation.attempt and operation.mode == IMMEDIATE)
+
+
 def _obstacle(step: PhaseContext, operation: Operation) -> Wait | None:
     policy = step.node.policy
     if operation.patches and PATCH not in policy.hooks:
         return waits.PATCH_TASKS
-    if (
-        operation.purpose != VERIFY
-        and step.now < operation.hooks.get(NOTICE, operation.requested) + policy.notice_period
-    ):
+    if _is_announced(operation) and step.now < operation.hooks.get(NOTICE, operation.requested) + policy.notice_period:
         return waits.NOTICE_PERIOD
     if not schedules.is_open(policy.windows, policy.timezone, step.now):
         return waits.window(policy.windows, policy.timezone)
@@ -71,7 +74,7 @@ def for_jobs(found: Occupancy, operation: Operation) -> Wait:
         found.pod_jobs,
         [each for each in found.jobs if each not in found.pod_jobs],
         found.has_host_jobs,
-        is_test=bool(operation.test),
+        is_test=bool(operation.test) or operation.purpose == phases.REPAIR,
     )
 
 

@@ -49,7 +49,7 @@ def cycle(step: PhaseContext, operation: Operation, failed: Failed) -> Progress:
 
 def _begin(step: PhaseContext, operation: Operation, failed: Failed) -> Progress:
     switch, by_hook = _switch(step), POWER_CYCLE in step.node.policy.hooks
-    if waiting := upgrade._unless_drained(step, operation):
+    if waiting := upgrade.unless_drained(step, operation):
         return waiting
     if cause := obstacle(step) or switch.update_in_the_way(by_hook):
         if cause.code in ("bmc_updating", "bmc_unreachable"):
@@ -64,7 +64,7 @@ def _begin(step: PhaseContext, operation: Operation, failed: Failed) -> Progress
         switch.begin(operation.boot_id, os_runs=True, must_be_cold=True)
     except Refusal as refusal:
         if (cause := unless_interrupted(refusal)).code == "reboot_refused":  # A job has started since the poll.
-            return upgrade._held_up(step, operation, waits.jobs([], [cause.evidence], excusable=True))
+            return upgrade.held_up(step, operation, waits.jobs([], [cause.evidence], excusable=True))
         return failed(cause)
     return Progress(started, waits.SHUTDOWN)
 

@@ -25,9 +25,9 @@ def change(step: PhaseContext, operation: Operation) -> Progress:
     if operation.phase == phases.CHANGING and step.node.host.host_status.locked:
         return Progress(operation, waits.PACKAGE_MANAGER)
     if operation.purpose == VERIFY:
-        return _unless_drained(step, operation) or Progress(step.enter(phases.VALIDATING, operation))
+        return unless_drained(step, operation) or Progress(step.enter(phases.VALIDATING, operation))
     if verify.needs_baseline(step, operation):
-        return _unless_drained(step, operation) or verify.start(step, operation)
+        return unless_drained(step, operation) or verify.start(step, operation)
     if not operation.changes_packages:
         return reboot(step, operation)
     return _disrupt(step, operation, phases.CHANGING, step.node.host.change, waits.PACKAGE_MANAGER)
@@ -38,7 +38,7 @@ def reboot(step: PhaseContext, operation: Operation) -> Progress:
         return Progress(operation, waits.SHUTDOWN)
     unpatched = operation.patches and not operation.failure and PATCH not in operation.hooks
     if unpatched or step.node.is_controller():
-        if waiting := _unless_drained(step, operation):
+        if waiting := unless_drained(step, operation):
             return waiting
         changed = replace(operation, phase=phases.CHANGED)
         if unpatched:
@@ -52,7 +52,7 @@ def reboot(step: PhaseContext, operation: Operation) -> Progress:
 def _disrupt(
     step: PhaseContext, operation: Operation, phase: str, action: Callable[[Operation, Permission], None], then: Wait
 ) -> Progress:
-    if waiting := _unless_drained(step, operation):
+    if waiting := unless_drained(step, operation):
         return waiting
     started = step.enter(phase, operation)
     if phase == phases.CHANGING and operation.is_on_trial and not operation.old_kernel:
@@ -62,12 +62,12 @@ def _disrupt(
     except Refusal as refusal:
         cause = unless_interrupted(refusal)
         if cause.code == "reboot_refused":  # A job has started since the poll above.
-            return _held_up(step, operation, waits.jobs([], [cause.evidence], excusable=True))
+            return held_up(step, operation, waits.jobs([], [cause.evidence], excusable=True))
         return _give_up(step, operation, cause)
     return Progress(started, then)
 
 
-def _unless_drained(step: PhaseContext, operation: Operation) -> Progress | None:
+def unless_drained(step: PhaseContext, operation: Operation) -> Progress | None:
     # Someone may have uncordoned the node since it was drained, so its state is established again.
     step.node.cordon(operation)
     found = step.node.occupancy(operation)
@@ -76,12 +76,12 @@ def _unless_drained(step: PhaseContext, operation: Operation) -> Progress | None
     if operation.has_begun and not found.jobs:
         operation, refusals = drain.evict(step, operation, found)
         return Progress(operation, waits.evictions(refusals or found.evictable, patient=bool(refusals)))
-    return _held_up(
+    return held_up(
         step, operation, drain.for_jobs(found, operation) if found.jobs else waits.evictions(found.evictable, False)
     )
 
 
-def _held_up(step: PhaseContext, operation: Operation, by: Wait) -> Progress:
+def held_up(step: PhaseContext, operation: Operation, by: Wait) -> Progress:
     if operation.phase == phases.REBOOTING:  # A job has inhibited the shutdown, so no reboot is under way.
         untouched = operation.purpose != RECONFIGURE
         operation = step.enter(phases.CORDONED if untouched else phases.CHANGED, operation)

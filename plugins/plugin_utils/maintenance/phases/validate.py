@@ -7,6 +7,7 @@ from dataclasses import replace
 from ....module_utils.basics.findings import Finding, Refusal, finding
 from ....module_utils.maintenance import operation as phases
 from ....module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, VERIFY, Operation
+from ....module_utils.repair.history import FAILED
 from ....module_utils.verify.model import UNVERIFIED
 from .. import gate, parking, waits
 from ..phase_context import PhaseContext, Progress, unless_interrupted
@@ -14,10 +15,12 @@ from ..policy import CHECK
 from ..waits import Wait
 from . import kernel_trial, verify
 
+REVIVE = "revive"
 HALF_CHANGED = "Its packages are half changed."
 
 
 def validate(step: PhaseContext, operation: Operation) -> Progress:
+    step.node.restore_gpus(operation)
     try:
         fallen_back = kernel_trial.unless_running(step, operation)
     except Refusal as refusal:
@@ -35,10 +38,17 @@ def _check(step: PhaseContext, operation: Operation) -> Progress:
     findings = [] if operation.purpose == FIRST_INSTALL else host.findings()
     lingering = [each.code for each in findings if each.wants_reboot]
     operation, faults = replace(operation, lingering=lingering), gate.faults(operation, findings)
-    if faults and faults[0].code in gate.SLOW_TO_CLEAR and not late:
+    is_futile = operation.attempt and operation.attempt.outcome == FAILED
+    if faults and faults[0].code in gate.SLOW_TO_CLEAR and not late and not is_futile:
         return Progress(operation, Wait(f"the fabric: {faults[0].evidence}", waits.BOOT_TIMEOUT))
     if fault := gate.describe(faults[0]) if faults else gate.wrong_module(operation, host.seen):
         return _fail(step, operation, fault, any(each.code in gate.HOST_TROUBLE for each in faults))
+    if (case := host.host_status.queue.quarantine) and case.needs_replacement:  # Its fault comes and goes.
+        return park(step, operation, operation.parked_because)
+    if operation.attempt and REVIVE not in operation.hooks:
+        for scheduler in step.node.schedulers:
+            scheduler.revive()
+        operation = replace(operation, hooks={**operation.hooks, REVIVE: step.now})
     is_as_it_was = operation.purpose == VERIFY and not operation.rebooted
     if not is_as_it_was and (awaited := step.node.awaited(operation)):
         if not late and not awaited.hopeless:
@@ -104,10 +114,13 @@ def park(step: PhaseContext, operation: Operation, reason: str, awaits_scheduler
     elif operation.phase == phases.VALIDATING and operation.purpose == VERIFY:
         parked = replace(parked, returns_once_fit=True)  # No reboot is owed.
     verify.restore_dcgm(step, operation)
+    step.node.restore_gpus(operation)
     # Nothing could run anywhere if a cluster's only node stayed cordoned.
     (step.node.uncordon if step.node.alone else step.node.cordon)(parked)
     for scheduler in step.node.schedulers if parked.rebooted else ():
         scheduler.conclude(parked)
+    if operation.attempt and operation.phase == phases.VALIDATING:  # The ladder may have a further rung.
+        return Progress(parked)
     state = "It is its cluster's only node, so it is not cordoned." if step.node.alone else "It stays out of service."
     return Progress(parked, finding=parking.note(parked, step.node.host.host_status, f"{reason} {state}"))
 
@@ -147,13 +160,16 @@ def unpark(step: PhaseContext, operation: Operation) -> Progress:
 
 def hand_back(step: PhaseContext, operation: Operation) -> Progress:
     verify.restore_dcgm(step, operation)
+    step.node.restore_gpus(operation)
     if not operation.parked_because:
         step.node.uncordon(operation)
-    if not (operation.rebooted or operation.refusal or operation.verdict):
+    is_lifted = operation.quarantined and not operation.parked_because
+    if not (operation.rebooted or operation.refusal or operation.verdict or is_lifted):
         return Progress(replace(operation, phase=phases.WAITING))
     for scheduler in step.node.schedulers if operation.rebooted else ():
         scheduler.conclude(operation)
-    return Progress(None, finding=_verdict(operation), served=operation.rebooted)
+    outcome = _verdict(operation) or (parking.lifted(operation) if is_lifted else None)
+    return Progress(None, finding=outcome, served=operation.rebooted)
 
 
 def _verdict(operation: Operation) -> Finding | None:

@@ -93,7 +93,10 @@ def _sharing_dcgm(step: PhaseContext, operation: Operation) -> Sequence[Schedule
 
 
 def _level(step: PhaseContext, operation: Operation) -> str:
-    return operation.test.level if operation.test else step.node.policy.test_level
+    if operation.test:
+        return operation.test.level
+    failed = step.node.host.host_status.queue.verdict if operation.quarantined and operation.condemned else None
+    return failed.measurement.level if failed else step.node.policy.test_level  # A shorter test may miss that fault.
 
 
 def _request(step: PhaseContext, operation: Operation) -> Request:

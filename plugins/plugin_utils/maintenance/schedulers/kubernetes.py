@@ -8,13 +8,15 @@ from typing import Any
 
 from ....module_utils.basics.findings import Refusal
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, VERIFY, Operation
+from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, REPAIR, VERIFY, Operation
+from ....module_utils.maintenance.quarantine import Quarantine
 from ....module_utils.maintenance.request_queue import Request
-from ...cluster import conditions, cordon, events, eviction, nodes, pods
+from ...cluster import conditions, cordon, events, eviction, nodes, pods, quarantine_condition
 from ...cluster.api import Cluster, retrying
 from ...cluster.nodes import Node
-from ...operator import dcgm_pods, node_marks, service
+from ...operator import dcgm_pods, gpu_holders, node_marks, service
 from ...settings import selectors
+from .. import ladder, parking
 from ..policy import Policy
 from ..ports import Host, Occupancy
 
@@ -60,7 +62,7 @@ class Kubernetes:
         holding_gpus = self.host.seen.workload.excusing(self.policy.excused).gpu_job_pods.values()
         found = pods.sort(nodes.pods_on(self.cluster, self.node()), self.policy.interruptible, holding_gpus, self.alone)
         excused, ends_jobs = [*found.evictable, *found.staying], operation.mode == IMMEDIATE
-        if operation.purpose == VERIFY:  # Without a reboot, a pod that leaves the GPUs alone can stay.
+        if not operation.needs_reboot:  # Without a reboot, a pod that leaves the GPUs alone can stay.
             found.evictable = [
                 each for each in found.evictable if nodes.uses_gpu(each) or pods.runtime_uid(each) in holding_gpus
             ]
@@ -122,6 +124,18 @@ class Kubernetes:
     def restore_dcgm(self) -> None:
         dcgm_pods.restore(self.cluster, self.node())
 
+    def quarantine(self, case: Quarantine) -> None:
+        reason, message = "NeedsReplacement" if case.needs_replacement else "Quarantined", parking.account(case)
+        if quarantine_condition.put(self.cluster, self.node(fresh=True), reason, message, case.since):
+            self._record(reason, f"{ladder.summary(case)}. {case.why_stopped}".strip(), True)
+
+    def free_gpus(self, operation: Operation) -> list[str]:
+        self.before_reboot(operation)  # MIG instances do not outlive a reset either.
+        return gpu_holders.withdraw(self.cluster, self.node())
+
+    def restore_gpus(self) -> None:
+        gpu_holders.restore(self.cluster, self.node())
+
     def before_reboot(self, operation: Operation) -> None:
         service.before_reboot(self.cluster, self.node(), operation)
 
@@ -134,13 +148,18 @@ class Kubernetes:
             version = self.host.host_status.loaded_package(self.host.seen)
             self.cluster.patch(self.node().path, node_marks.driver_marks(self.label_prefix, version))
         self._retrying(lambda node: cordon.lift(self.cluster, node, operation.turn))
+        if not operation.parked_because:
+            quarantine_condition.clear(self.cluster, self.node())
 
     def announce(self, before: Operation | None, after: Operation | None) -> None:
         if event := _event(before, after):
-            events.record(self.cluster, self.node().raw | {"apiVersion": "v1", "kind": "Node"}, *event)
+            self._record(*event)
 
     def conclude(self, operation: Operation) -> None:
         self._retrying(lambda node: conditions.clear(self.cluster, node, operation.requests))
+
+    def _record(self, reason: str, message: str, warning: bool) -> None:
+        events.record(self.cluster, self.node().raw | {"apiVersion": "v1", "kind": "Node"}, reason, message, warning)
 
     def _evict(self, leaving: list[pods.Pod], dry_run: bool) -> list[str]:
         return list(filter(None, (eviction.evict(self.cluster, each, dry_run) for each in leaving)))
@@ -167,6 +186,8 @@ def lacking_label(node: Node, policy: Policy, label_prefix: str) -> str:
 def _event(before: Operation | None, after: Operation | None) -> tuple[str, str, bool] | None:
     if not after:
         return _last_event(before) if before else None
+    if after.purpose == REPAIR:
+        return _repair_event(before, after)
     if not before or (before.id, before.reason) != (after.id, after.reason):
         return (
             "VerificationRequested" if after.purpose == VERIFY else "RebootRequested",
@@ -184,7 +205,18 @@ def _event(before: Operation | None, after: Operation | None) -> tuple[str, str,
     )
 
 
+def _repair_event(before: Operation | None, after: Operation) -> tuple[str, str, bool] | None:
+    if not before or before.phase == after.phase:
+        return None
+    if after.phase in (phases.CHANGING, phases.REBOOTING):
+        return "Repairing", f"Going to {after.reason}.", False
+    has_failed = (before.phase, after.phase) == (phases.VALIDATING, phases.PARKED)
+    return ("RepairFailed", after.parked_because, True) if has_failed else None
+
+
 def _last_event(operation: Operation) -> tuple[str, str, bool]:
+    if operation.quarantined and not operation.parked_because:
+        return "QuarantineLifted", parking.lifted(operation).evidence, False
     if operation.purpose == VERIFY:
         status = operation.verdict.status if operation.verdict else "not run"
         return "VerificationEnded", f"{operation.reason}: {status}", False

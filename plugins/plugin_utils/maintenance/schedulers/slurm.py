@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from ....module_utils.basics.findings import Refusal
 from ....module_utils.maintenance.operation import Operation
+from ....module_utils.maintenance.quarantine import Quarantine
 from ....module_utils.slurm.node import SlurmNode
 from ...operator.service import Awaited
+from .. import ladder
 from ..ports import Occupancy
 from ..remote_host import RemoteHost
 
@@ -52,6 +54,17 @@ class Slurm:
         return True
 
     def restore_dcgm(self) -> None:
+        pass
+
+    def quarantine(self, case: Quarantine) -> None:
+        reason = f"{'needs replacement' if case.needs_replacement else 'quarantined'}: {ladder.summary(case)}".strip()
+        if self._host.host_status.slurm and self._node().lacks_quarantine(reason):
+            self._host.guarded("slurm", action="quarantine", reason=reason)
+
+    def free_gpus(self, operation: Operation) -> list[str]:
+        return []
+
+    def restore_gpus(self) -> None:
         pass
 
     def before_reboot(self, operation: Operation) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from ....module_utils.basics import serial
 from ....module_utils.basics.findings import Finding, Refusal, finding, quote
 from ....module_utils.maintenance import operation as phases
-from ....module_utils.maintenance.operation import REBOOT, RECONFIGURE, VERIFY, Operation
+from ....module_utils.maintenance.operation import REBOOT, RECONFIGURE, Operation
 from ...ansible_api import scratch
 from ...run import survey, variable_checks
 from ...run.context import Context
@@ -48,7 +48,7 @@ def enter(context: Context, state: HostState) -> dict[str, Any]:
 def _is_due_for_a_reboot(state: HostState) -> bool:
     """Judge by the host's record. The tasks that raise new requests speak for those."""
     operation, pool, allowed = state.operation, state.host_status.pool, purposes(state)
-    if operation and operation.is_in_maintenance and operation.purpose != VERIFY:
+    if operation and operation.is_in_maintenance and operation.needs_reboot:
         return not operation.rebooted and operation.phase not in (phases.REBOOTING, phases.VALIDATING)
     if state.first_boot or state.host_status.queue.parked:
         return bool(state.first_boot)

@@ -12,27 +12,33 @@ from ....module_utils.basics import serial
 from ....module_utils.basics.findings import Refusal, finding, some
 from ....module_utils.maintenance.operation import PARKED
 from ....module_utils.pools.status import PoolStatus
-from ...cluster import conditions, cordon, ledger
+from ...cluster import conditions, cordon, ledger, quarantine_condition
 from ...cluster.api import Cluster, retrying
 from ...cluster.nodes import Node, Nodes
 from ...operator import dcgm_pods, node_marks
 from ...pools import rollouts
-from ...run import options, peers, pool_copies, whole_request
+from ...run import options, peers, pool_copies, variable_checks, whole_request
 from ...run.context import Context
 from ...run.membership import by_pool, nodes_of
 from ...run.state import HostState
 from ...settings.variables import ACTIONS
 from ..remote_host import RemoteHost
+from . import coordinate, repair
 
-NEED_NAMED_HOSTS = ("park", "retire", "accept_hardware", "take_over")
+NEED_NAMED_HOSTS = ("park", "retire", "accept_hardware", "take_over", "repair")
 REFUSED_IN_MAINTENANCE = ("retire", "delete_pool")
 # After these the run sees its hosts' maintenance through, so nodes that were only waiting return to service.
-RESUMING = ("cancel", "abort", "release", "take_over")
+RESUMING = ("cancel", "abort", "release", "take_over", "repair")
 
 
 def on_cluster(context: Context) -> dict[str, Any]:
     fleet, action = context.fleet(), context.settings["baremetal_gpu_action"]
     _check(context, action)
+    if action == "repair":
+        if len(fleet) > 1:  # The circuit breaker does not apply to a request.
+            raise Refusal("invalid_setting", f"repair is for one host, not {len(fleet)}.", remedy="Name it in --limit.")
+        variable_checks.refuse_slices_without_cluster(context)
+        coordinate.check_hooks(context)
     refused = whole_request.refusals(context, fleet, lenient=True, needs_nodes="none" if action == "retire" else "any")
     for name, state in fleet.items():
         if action in REFUSED_IN_MAINTENANCE and state.operation and state.operation.is_in_maintenance:
@@ -56,6 +62,8 @@ def on_host(context: Context, state: HostState) -> dict[str, Any]:
         return pool_copies.join(context, state)
     if action == "take_over":
         return {}
+    if action == "repair":
+        return repair.request(context, state)
     if not context.apply:
         return {"changed": True}
     host, before = options.remote_host(context, state), state.host_status
@@ -67,6 +75,8 @@ def on_host(context: Context, state: HostState) -> dict[str, Any]:
         if action == "release" and state.operation and state.operation.phase == PARKED:
             released = replace(state.operation, parked_because="Released by the user.", awaits_scheduler=False)
             host.store(replace(released, returns_once_fit=True, condemned=False))
+        if action == "release":
+            repair.release(host)
     else:
         host.tell(action)
     return {"changed": state.host_status != before or action == "accept_hardware"}
@@ -74,7 +84,7 @@ def on_host(context: Context, state: HostState) -> dict[str, Any]:
 
 def _on_slurm(host: RemoteHost, reason: str) -> None:
     operation = host.host_status.operation
-    if not reason and operation and operation.is_in_maintenance:
+    if not reason and operation and (operation.is_in_maintenance or operation.quarantined):
         host.tell("slurm", action="unpark_closed", reason=operation.reason)
     else:
         host.tell("slurm", action="park", reason=reason)
@@ -141,6 +151,7 @@ def _leave_pool(context: Context, cluster: Cluster, node: Node) -> None:
 
 def _retire(context: Context, cluster: Cluster, node: Node) -> None:
     _cancel(context, cluster, node)
+    quarantine_condition.clear(cluster, node)
     dcgm_pods.restore(cluster, node)
     cluster.patch(node.path, node_marks.retirement(context.settings["baremetal_gpu_label_prefix"]))
 

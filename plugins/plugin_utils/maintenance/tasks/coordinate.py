@@ -255,6 +255,7 @@ class Coordinator:
             state.policy,
             any(map(pods.is_endless, self.jobs.get(name, ()))),
             node.why_out if node else "silent" if not state.host or state.poll_state.silent else "parked or drained",
+            quarantined=bool(state.host_status.queue.quarantine and (not node or node.ready)),
         )
 
     def _managed_node(self, name: str, node: Node | None, has_work: bool) -> ManagedNode:
@@ -272,6 +273,8 @@ class Coordinator:
         allowed, pool = polling.purposes(state), self.pools.get(state.pool)
         if not state.host:
             return False  # If it is in maintenance, its slot says so.
+        if state.quarantines or state.host_status.queue.quarantine:
+            return True
         unseen = not state.poll_state.polled_at
         if state.operation or (unseen and (phases.FIRST_INSTALL in allowed or recovery.is_drained(state.host_status))):
             return True

@@ -39,6 +39,8 @@ SILENCE = ("host_unreachable", "connection_failed")
 def purposes(state: HostState) -> tuple[str, ...]:
     if state.test:
         return (VERIFY,)
+    if state.repairs_on_request:
+        return (phases.REPAIR,)
     if state.first_boot or state.only_first_install:
         return (FIRST_INSTALL,) if state.host and state.host.system.boot_id == state.first_boot else ()
     return tuple(state.profile.operations)
@@ -84,7 +86,7 @@ class Poll:
             serial.load(Measurement, each)
             for each in self._references.get(references.kind_of(state.pool, host.seen), [])
         ]
-        return Step(
+        progress = Step(
             handle,
             desired,
             slot,
@@ -96,6 +98,9 @@ class Poll:
             state.waivers,
             power=self.power,
         ).take()
+        if progress.waiting_for != waits.BOOT:  # A fault that comes later in the run has not met the breaker.
+            state.quarantines = ""
+        return progress
 
     def timed_out(self, last_seen: str) -> Finding:
         slot, cycle, policy = self.order.slot, self.power.cycle, self.state.policy
@@ -170,6 +175,8 @@ class Poll:
         known = self.state.operation
         if not known or known.purpose == FIRST_INSTALL or known.probing:
             return False
+        if known.quarantined and not known.is_in_maintenance:
+            return True
         if known.phase == phases.WAITING:
             return known.mode == SAFE and bool(self.order.slot)
         # Only a run that knows the boot is over can tell a hung check from a hung boot.
@@ -187,7 +194,9 @@ class Poll:
         requests = self.host.host_status.queue.requests
         on_node = self.kubernetes.requests(self.host.host_status.queue.served) if self.kubernetes else []
         needs_canary = bool(status and status.rollout and not status.rollout.canary)
-        return DesiredState([*requests, *on_node], status.running if status else "", allowed, needs_canary)
+        policy, rollout = self.state.policy, status.running if status else ""
+        repair_mode = policy.repair_mode if policy.repair and not self.state.repair_halted else ""
+        return DesiredState([*requests, *on_node], rollout, allowed, needs_canary, self.state.quarantines, repair_mode)
 
     def _pool(self) -> PoolStatus | None:
         """Without a cluster, another run's pause arrives through the host's copy."""

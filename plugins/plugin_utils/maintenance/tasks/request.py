@@ -14,11 +14,12 @@ from ....module_utils.maintenance.operation import MODES, SAFE
 from ....module_utils.maintenance.request_queue import Request, batch_of
 from ...cluster import conditions
 from ...cluster.nodes import Node, Nodes
-from ...run import census, health, options, whole_request
+from ...run import census, health, options, triage, whole_request
 from ...run.context import Context
 from ...run.membership import nodes_of, only_finishes
 from ...run.state import POOLS, HostState
 from .. import batches
+from . import repair
 
 USER, HOST = "user", "host"
 # Stored batch names are digests of it. If it changed, a repeated run would reboot hosts again.
@@ -49,6 +50,9 @@ def raise_requests(context: Context, on_behalf_of: str) -> dict[str, Any]:
     names = name_batches(fleet, pending, {state.request.reason for state in fleet.values() if state.request})
     halted = only_finishes(fleet)
     raised, found = {}, {name: conditions.warnings(node) for name, node in nodes.items()}
+    decided = triage.Triage() if by_user else triage.of(context, fleet)
+    for name, cause in decided.findings.items():
+        found.setdefault(name, []).append(cause)
     for name, state in fleet.items():
         if not state.request or state.stopped or halted:
             continue
@@ -63,6 +67,7 @@ def raise_requests(context: Context, on_behalf_of: str) -> dict[str, Any]:
         "changed": bool(raised),
         "msg": f"Requested a reboot of {some(raised)}." if raised else "No new request.",
         "raised": list(raised),
+        **({} if by_user else {"triage": serial.dump(replace(decided, findings={}))}),
         "pending": [name for name, requests in pending.items() if requests and not halted],
         "on_hosts": serial.dump({name: each for name, each in raised.items() if name not in nodes}),
         "host_findings": serial.dump({name: causes for name, causes in found.items() if causes}),
@@ -72,13 +77,14 @@ def raise_requests(context: Context, on_behalf_of: str) -> dict[str, Any]:
 def store_on_host(context: Context, state: HostState) -> dict[str, Any]:
     """A host that has no Node keeps its requests itself."""
     raised = context.registered(POOLS)
+    repair.follow_triage(context, state)
     state.touched |= not context.apply and context.host_name in raised["raised"]
     is_wanted = context.host_name in (*raised["raised"], *raised["pending"])
     state.would_reboot |= not context.apply and is_wanted and not state.host_status.queue.parked
     if context.apply and (request := raised["on_hosts"].get(context.host_name)):
         options.remote_host(context, state).tell("amend", add=[request], drop=[])
         return {"changed": True}
-    return {}
+    return {"changed": True} if state.quarantines and not context.apply else {}
 
 
 def pending_reboots(state: HostState, node: Node | None) -> list[Request]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....module_utils.basics import serial, versions
+from ....module_utils.basics.codes.entry import WARNING
 from ....module_utils.basics.findings import Finding, finding, some
 from ....module_utils.health.assess import Health
 from ....module_utils.maintenance import reboot
@@ -18,7 +19,7 @@ from ...maintenance import intake, slots
 from ...maintenance.slots import Member
 from ...pools import rollouts, workloads
 from ...pools.tasks import rollout
-from ...run import applying, census, peers
+from ...run import applying, census, peers, triage
 from ...run.components import PACKAGES
 from ...run.context import Context
 from ...run.membership import by_pool, nodes_of
@@ -42,8 +43,16 @@ def report(context: Context) -> dict[str, Any]:
     ]
     for state in fleet.values():
         state.health = serial.load(Health, state.plans["health"]) if "health" in state.plans else None
+    decided = triage.of(context, fleet)
+    repairs = {
+        name: triage.forecast(state, name in decided.to_quarantine, name in decided.halted)
+        for name, state in fleet.items()
+    }
+    for name, cause in decided.findings.items():
+        fleet[name].findings.append(replace(cause, severity=WARNING))
     result = summary.verdict(context, fleet, notes)
-    text = "\n\n".join(filter(None, [pool_plan.render(plans), result.get("report")]))
+    parts = [pool_plan.render(plans), summary.repair_lines(repairs, "reconcile.yml"), result.get("report")]
+    text = "\n\n".join(filter(None, parts))
     if folder := context.settings["gpu_health_report_dir"]:
         health = fleet_health.Report([_health(name, state) for name, state in fleet.items()], notes)
         pages = {"gpu-plan.json": pool_plan.to_json(plans), "gpu-plan.html": html.render(health, plans)}
@@ -145,6 +154,7 @@ class Planner:
             found += [some(jobs)] if jobs and mode != IMMEDIATE else []
         found += [f"Slurm cannot be asked: {slurm.problem}"] if slurm and slurm.problem else []
         found += [f"it is parked: {state.host_status.queue.parked}"] if state.host_status.queue.parked else []
+        found += ["it is in quarantine"] if state.host_status.queue.quarantine else []
         return found + ([] if schedules.is_open(policy.windows, policy.timezone) else ["no maintenance window is open"])
 
 

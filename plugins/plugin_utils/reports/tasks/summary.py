@@ -21,8 +21,11 @@ COLUMNS = ("host", "gpus", *(each.name for each in components.TABLE if each.cell
 STATES = {
     "host_unreachable": "unreachable",
     "reboot_required": "needs reboot",
+    "gpu_needs_replacement": "parked",
     "node_parked": "parked",
     "parked_by_user": "parked",
+    "repair_halted": "sick",
+    "node_quarantined": "quarantined",
     "driver_restored": "restored",
     "kernel_restored": "restored",
     "in_maintenance": "in maintenance",
@@ -36,9 +39,10 @@ STATES = {
     "node_not_joined": "waiting for join",
     "validator_pending": "not validated",
     "host_duplicate": "duplicate",
+    "node_repaired": "repaired",
 }
 # A host in one of these states serves, so a fault says more about it.
-MILDER_THAN_SICK = ("change_staged", "node_not_joined", "validator_pending")
+MILDER_THAN_SICK = ("change_staged", "node_not_joined", "validator_pending", "node_repaired")
 LONGEST_ARTIFACT_LIST = 50
 
 
@@ -139,7 +143,13 @@ def write_reports(folder: str, pages: Mapping[str, str]) -> str:
 
 def _would_reboot(fleet: Mapping[str, HostState]) -> str:
     names = [name for name, state in fleet.items() if state.would_reboot]
-    return f"Would reboot: {some(names, len(names))}." if names else "No host would be rebooted."
+    repairs = repair_lines({name: state.would_repair for name, state in fleet.items()}, "The run")
+    nothing = "" if repairs else "No host would be rebooted."
+    return "\n".join(filter(None, [f"Would reboot: {some(names, len(names))}." if names else nothing, repairs]))
+
+
+def repair_lines(forecasts: Mapping[str, str], who: str) -> str:
+    return "\n".join(f"{name}: {who} would {text}." for name, text in forecasts.items() if text)
 
 
 def gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
