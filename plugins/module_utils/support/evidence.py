@@ -117,9 +117,7 @@ def _collect(incident: Incident, key: str, host: Observation) -> None:
     index.put("incident", incident)
     free = shutil.disk_usage(place).free
     packer = Packer(min(LIMITS.size, free // SHARE_OF_FREE_SPACE))
-    seen = [each for root in incident.findings for each in (root, *root.consequences)]
-    hang = next((each.evidence for each in seen if each.code == "nvidia_smi_hung"), "")
-    busy = bool(host.workload.gpu_jobs or host.workload.other_jobs)
+    busy, hang = sources.is_busy(host), sources.hang_among(incident.findings)
     for item in sources.read(LIMITS, [gpu.address for gpu in host.gpus], busy, hang):
         if packed := packer.pack(item):  # Each is on the disk before the next is asked for, which may hang the host.
             files.replace(place / f"{item.name}.gz", packed.decode(errors="surrogateescape"), 0o600)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..basics.disks import MIB
 
 BUG_REPORT = "nvidia-bug-report.log"
-DEFAULT_SIZE_MIB, DEFAULT_SECONDS = 100, 600
+GPU_REPORT = "nvidia-smi/query.xml"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from ..basics.findings import without_credentials
 
@@ -47,6 +48,15 @@ LONGEST_LINE = 8192
 def redact(text: str) -> str:
     lines = _PRIVATE_KEY.sub(rf"\1{BLANK}", text).split("\n")
     return "\n".join(_line(each) if _HINTS.search(each.lower()) else each for each in lines)
+
+
+def redact_data(data: Any) -> Any:
+    """The same for each text in what is to become JSON, which the patterns would break."""
+    if isinstance(data, dict):
+        return {key: redact_data(each) for key, each in data.items()}
+    if isinstance(data, list):
+        return [redact_data(each) for each in data]
+    return redact(data) if isinstance(data, str) else data
 
 
 def _line(line: str) -> str:

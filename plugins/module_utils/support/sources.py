@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..basics import commands
-from ..basics.findings import quote
+from ..basics.findings import Finding, quote
 from ..health import smi
+from ..host.observation import Observation
 from ..packages.transaction_log import LOG
 from . import bug_report
 from .excerpt import Excerpt
-from .model import BUG_REPORT, Item, Limits
+from .model import BUG_REPORT, GPU_REPORT, Item, Limits
 
 PATIENCE = 45
 OUT_OF_TIME = "The time limit was reached first."
@@ -22,6 +23,7 @@ UNITS = "nvidia* nv-* dcgm* containerd* docker* crio* kubelet* k3s* rke2* k0s* s
 NO_JOURNAL = "The journal has nothing of this boot."
 NO_PREVIOUS_BOOT = "The journal has no earlier boot. It keeps one only if /var/log/journal exists."
 PCI_FILES = "device subsystem_vendor subsystem_device *_link_speed *_link_width aer_dev_*".split()
+DMI = "/sys/class/dmi/id"
 DMI_FILES = "sys_vendor product_name product_serial product_uuid board_name board_serial bios_version bios_date".split()
 
 
@@ -65,7 +67,7 @@ def read(limits: Limits, gpus: list[str], busy: bool, hang: str) -> Iterator[Ite
     yield from (of(each, 0.4) for each in _of_the_system(gpus))
     calls = smi.Calls(hang=hang) if hang else smi.call(min(PATIENCE, limits.seconds / 10))
     if calls.query:
-        yield Item("nvidia-smi/query.xml", calls.query.output)
+        yield Item(GPU_REPORT, calls.query.output)
     if calls.plain:
         yield Item("nvidia-smi/plain.txt", calls.plain.output)
     hang = calls.hang
@@ -81,12 +83,21 @@ def read(limits: Limits, gpus: list[str], busy: bool, hang: str) -> Iterator[Ite
         yield Item(BUG_REPORT, problem=f"{error}.")
 
 
+def hang_among(findings: list[Finding]) -> str:
+    seen = (each for root in findings for each in (root, *root.consequences))
+    return next((each.evidence for each in seen if each.code == "nvidia_smi_hung"), "")
+
+
+def is_busy(host: Observation) -> bool:
+    return bool(host.workload.gpu_jobs or host.workload.other_jobs)
+
+
 def _of_the_system(gpus: list[str]) -> Iterator[Program]:
     yield Program("logs/dmesg.log", ["dmesg"], "dmesg printed nothing.")
     boots = (("this-boot", "--boot=0", NO_JOURNAL), ("previous-boot", "--boot=-1", NO_PREVIOUS_BOOT))
     for folder, boot, silent in boots:
         yield Program(f"logs/{folder}/kernel.log", [*JOURNAL, boot, "_TRANSPORT=kernel"], silent)
-    yield from _files("system/dmi.txt", [f"/sys/class/dmi/id/{name}" for name in DMI_FILES])
+    yield from _files("system/dmi.txt", [f"{DMI}/{name}" for name in DMI_FILES])
     yield from _files("system/pci.txt", [f"/sys/bus/pci/devices/{gpu}/{name}" for gpu in gpus for name in PCI_FILES])
     yield from _files("system/kernel.txt", ["/proc/version", "/proc/cmdline", "/proc/modules", "/etc/os-release"])
     # Without their arguments, which may hold secrets.
