@@ -254,18 +254,44 @@ def test_mig_is_protected_from_preflight_until_a_layout_is_applied(site):
     assert manager_after_the_step() is None
 
 
-def test_dra_is_recognised(site, cluster):
+@pytest.fixture
+def dra_site(site, cluster):
     if "gpuCluster" not in yaml.safe_load(cluster.helm("show", "values", CHART)):
         pytest.skip("this chart has no GPUCluster")
-    dra = {"clusterPolicy": {"deployCR": False}, "gpuCluster": {"deployCR": True}}
-    with pytest.raises(Refusal, match="does not set up DRA"):
-        site.preflight(dra)
+    yield site
+    site.api.delete(release.GPU_CLUSTERS)
+
+
+def test_a_gpu_cluster_is_installed_and_never_switched_in_place(dra_site, cluster):
+    site = dra_site
+    site.run()
+    with pytest.raises(Refusal, match=r"(?s)dra_switch_refused.*ClusterPolicy cluster-policy"):
+        site.preflight(gpu_operator_dra=True)
+    cluster.helm("uninstall", *OURS, "--no-hooks", "--wait")
+    with pytest.raises(Refusal, match="gpu_operator_mig_strategy would have no effect"):
+        site.preflight(gpu_operator_dra=True, gpu_operator_mig_strategy="mixed")
+
+    assert site.run(gpu_operator_dra=True)[0]
+    assert cluster.get("gpucluster", "gpu-cluster")["spec"]["draDriver"]["computeDomains"]["enabled"] is False
+    assert not cluster.get("clusterpolicies,nvidiadrivers")["items"]
+    assert not any(site.run(each)[0] for each in ({}, {"gpuCluster": {"deployCR": True}}))
+    with pytest.raises(Refusal, match=r"(?s)dra_switch_refused.*GPUCluster gpu-cluster"):
+        site.preflight(gpu_operator_dra=False)
+
+
+def test_a_gpu_cluster_is_adopted_unless_it_runs_its_own_driver(dra_site, cluster):
+    site, dra = dra_site, {"clusterPolicy": {"deployCR": False}, "gpuCluster": {"deployCR": True}}
     site.by_hand(dra | {"driver": {"enabled": True, "nvidiaDriverCRD": {"enabled": True}}})
     node = Node({"metadata": {"name": "n1"}, "status": {}})
     with pytest.raises(Refusal, match=r"(?s)operator_manages_driver.*NVIDIADriver default"):
         site.preflight(nodes=[node])
     site.by_hand(dra)
-    assert site.preflight(nodes=[node]).left_to
-    changed, findings = site.run(HARMLESS)
-    assert (changed, "operator_uses_dra" in findings, "change_deferred" in findings) == (False, True, True)
-    site.api.delete(release.GPU_CLUSTERS)
+    assert site.run(gpu_operator_dra=True) == (False, "")
+    edit = {"spec": {"draDriver": {"featureGates": {"NVMLDeviceHealthCheck": True}}}}
+    cluster.kubectl("patch", "gpucluster", "gpu-cluster", "--type=merge", "-p", json.dumps(edit))
+    changed, findings = site.run(HARMLESS, gpu_operator_time_slicing_replicas=2)
+    assert (changed, "operator_uses_dra" in findings, "operator_edited" in findings) == (True, True, True)
+    spec = cluster.get("gpucluster", "gpu-cluster")["spec"]
+    assert spec["dcgmExporter"]["env"] == HARMLESS["dcgmExporter"]["env"]
+    assert spec["draDriver"]["computeDomains"]["enabled"]
+    assert spec["draDriver"]["featureGates"] == edit["spec"]["draDriver"]["featureGates"]

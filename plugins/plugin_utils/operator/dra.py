@@ -6,7 +6,6 @@ Every cluster since 1.34 serves resource.k8s.io, so slices are read only for a n
 from __future__ import annotations
 
 import re
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -94,7 +93,7 @@ def stays_tainted(found: Operands, host: Observation) -> bool:
     """Tell whether waiting is of no use: the plugin drops a taint only when it restarts."""
     if not (found.pool and found.pool.tainted and found.dra_plugin and is_plugin_ready(found, host)):
         return False
-    return time.time() - operands.running_since(found.dra_plugin) > PUBLISHING_SECONDS
+    return operands.has_run_for(found.dra_plugin, PUBLISHING_SECONDS)
 
 
 def remedy(found: Operands) -> str:

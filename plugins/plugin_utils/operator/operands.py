@@ -174,8 +174,8 @@ def created(pod: Pod) -> float:
     return _seconds(pod["metadata"]["creationTimestamp"])
 
 
-def running_since(pod: Pod) -> float:
-    return max(map(_started, pod["status"].get("containerStatuses", [])), default=0)
+def has_run_for(pod: Pod, seconds: int) -> bool:
+    return all(time.time() - _started(each) > seconds for each in pod["status"].get("containerStatuses", []))
 
 
 def settings(pod: Pod) -> dict[str, str]:
