@@ -121,7 +121,11 @@ def answer(
             kubelet.observe(workload), found.socket if found else None, (found.root.text or "") if found else "", wired
         )
     )
-    return {"inspection": serial.dump(found) if advice is None else None, "findings": serial.dump(advice or [])}
+    return {
+        "inspection": serial.dump(found) if advice is None else None,
+        "findings": serial.dump(advice or []),
+        "wired": sorted(wired),
+    }
 
 
 def _find(service: daemon.Service) -> str | None:

@@ -51,8 +51,8 @@ def advice(
     if socket == own_socket:
         if KUBESPRAY_SIGN in root_text and socket:
             return [] if "kubespray" in wired else _unless_present(socket, "Kubespray", KUBESPRAY)
-        return _advise("Docker", DOCKER) if not socket and commands.which("dockerd") else None
-    if any(SOCKETS.get(name) == socket for name in wired):
+        return _advise("Docker", DOCKER) if not socket and commands.which("dockerd") and "docker" not in wired else None
+    if any(SOCKETS.get(name) == socket for name in wired) or ("docker" in wired and "cri-dockerd" in str(socket)):
         return []
     tool, remedy = next(
         (entry for part, entry in BY_SOCKET.items() if part in str(socket)), (f"the daemon at {socket}", ANOTHER)

@@ -15,6 +15,8 @@ FABRIC_MANAGER = "nvidia-fabricmanager.service"
 IMEX = "nvidia-imex.service"
 CDI_REFRESH = "nvidia-cdi-refresh.service"
 KUBELET, SLURMD = "kubelet.service", "slurmd.service"
+# At boot these start the containers that have a restart policy, which may name CDI devices.
+ENGINES = ("docker.service", "podman-restart.service")
 MODULES, BOOTED = "systemd-modules-load.service", "multi-user.target"
 # Unit: what it starts after, and what it starts before.
 WANTED: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -40,7 +42,8 @@ def plan() -> dict[str, Order]:
         return True
 
     in_its_place = distributions.units()
-    for scheduler in (KUBELET, SLURMD, *in_its_place):  # It may be installed later.
+    engines = [unit for unit in ENGINES if systemd.unit_file(unit)]
+    for scheduler in (KUBELET, SLURMD, *in_its_place, *engines):  # It may be installed later.
         fits(scheduler, BOOTED)
     for unit in WANTED:
         # The target would wait for a unit that waits for it through others. Saying so outright stops that.
@@ -48,7 +51,7 @@ def plan() -> dict[str, Order]:
             orders[unit]["After"].append(BOOTED)
     for unit, (after, before) in WANTED.items():
         orders[unit]["After"] += [other for other in after if fits(other, unit)]
-        followers = (*before, *(in_its_place if KUBELET in before else ()))
+        followers = (*before, *(in_its_place if KUBELET in before else ()), *(engines if unit == CDI_REFRESH else ()))
         orders[unit]["Before"] += [other for other in followers if fits(unit, other)]
     return orders
 
@@ -77,6 +80,7 @@ def mend() -> None:
 
 def _closes_cycle(drop_in: str, order: Order) -> bool:
     written = {(key, unit) for key, units in LINE.findall(drop_in) for unit in units.split()}
-    removed = {unit for _key, unit in written if distributions.of_unit(unit) and not systemd.unit_file(unit)}
+    optional = {unit for _key, unit in written if distributions.of_unit(unit) or unit in ENGINES}
+    removed = {unit for unit in optional if not systemd.unit_file(unit)}
     too_much = any(unit not in (*order[key], BOOTED, *removed) for key, unit in written)
     return too_much or (BOOTED in order["After"] and ("After", BOOTED) not in written)

@@ -15,6 +15,7 @@ from ..basics.findings import Finding, Refusal, finding, quote, some
 from ..containerd import journal as journals
 from ..containerd.handlers import HANDLER, RUNTIME
 from ..containerd.journal import Journal
+from ..host import kubelet
 from ..host.workload import Workload
 from ..toolkit import cdi
 from . import daemon_json, dockerd, transaction
@@ -34,8 +35,8 @@ FLAGS = {CDI: ("--feature", "--feature cdi=true"), DEFAULT: ("--default-runtime"
 class Docker(Runtime):
     name, title, unit, patience = "docker", "Docker", dockerd.UNIT, 30
 
-    def __init__(self, daemon: dockerd.Daemon) -> None:
-        self._daemon, self._path = daemon, daemon.path
+    def __init__(self, daemon: dockerd.Daemon, serves_kubelet: bool = False) -> None:
+        self._daemon, self._path, self._serves_kubelet = daemon, daemon.path, serves_kubelet
         self._live_restore = LiveRestore(daemon)
         with suppress(ValueError):  # `_read` reports it.
             daemon.hosts += daemon_json.parse(files.read(self._path)).get("hosts") or []
@@ -91,6 +92,9 @@ class Docker(Runtime):
         hook_since = _hook_since(journals.read(transaction.root(self)))
         if lacking := self._lacking(self._info, ways, hook_since, self._daemon.service.started):
             yield finding("runtime_lacks_gpus", f"Docker {self.release} does not serve {some(lacking)}.")
+        if self._serves_kubelet and self._info["DefaultRuntime"] != HANDLER:
+            evidence = "The kubelet runs its pods on Docker's default runtime, which is not nvidia."
+            yield finding("runtime_lacks_gpus", evidence, remedy="Set gpu_runtime_set_as_default to true.")
         folders, spec = self._info.get("CDISpecDirs") or [], cdi.refreshed_path()
         if self._version >= FIRST_WITH_CDI and BY_CDI not in ways:
             evidence = f"Docker's settings switch CDI off, so it does not serve {BY_CDI}."
@@ -218,9 +222,11 @@ class Unreachable(Runtime):
             yield finding("runtime_managed_elsewhere", f"Docker is not run by {dockerd.UNIT}.", remedy=remedy)
 
 
-def find(_workload: Workload) -> Runtime:
-    daemon = dockerd.Daemon()
-    return Docker(daemon) if daemon.command else Unreachable()
+def find(workload: Workload) -> Runtime:
+    daemon, node = dockerd.Daemon(), kubelet.observe(workload)
+    return (
+        Docker(daemon, serves_kubelet=bool(node and "cri-dockerd" in node.socket)) if daemon.command else Unreachable()
+    )
 
 
 def _rootless() -> Iterator[Finding]:

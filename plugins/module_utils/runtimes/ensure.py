@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ..basics import files, staged
@@ -40,7 +40,7 @@ def stored(record: Record) -> Stored | None:
 
 def ensure(request: Request, host: Observation, record: Record, apply: bool) -> dict[str, Any]:
     run = _Run(request, host.workload, record, apply)
-    found = list(table.found(host.workload))
+    found = table.found(host.workload)
     for runtime in found:
         if runtime.name in request.runtimes:
             run.configure(runtime)
@@ -48,9 +48,10 @@ def ensure(request: Request, host: Observation, record: Record, apply: bool) -> 
     if change != staged.pending(record, host.system.boot_id).get(STAGED):
         run.outcome.changes.append(f"stage: {change.what}" if change else "withdraw the staged restart")
         run.outcome.stagings += 1
-    wanted = Stored(request) if change or any(each.name not in request.runtimes for each in found) else None
+    is_needed = change or any(each.name not in request.runtimes for each in found)
+    wanted = Stored(replace(request, excused=[])) if is_needed else None
     if wanted != stored(record) and not run.outcome.changes:
-        run.outcome.changes.append("record which runtimes are left alone")
+        run.outcome.changes.append("record the settings for the runtimes")
     if apply:
         record.put_all({SECTION: wanted, staged.SECTION: staged.section(record, STAGED, change)})
     return run.outcome.result(
@@ -74,7 +75,7 @@ def switch(host: Observation, record: Record, restoring: bool) -> None:
 
 def remove(request: Request, host: Observation, record: Record, apply: bool) -> dict[str, Any]:
     run = _Run(request, host.workload, record, apply)
-    for runtime in table.found(host.workload):
+    for runtime in table.found(host.workload, run.outcome.findings):
         if moves.recorded(record, "toolkit").active:
             runtime.plan_without_toolkit()
         if (log := journal.read(transaction.root(runtime))) != journal.Journal():
@@ -98,13 +99,19 @@ def forget_toolkit(request: Request, host: Observation, record: Record, outcome:
             )
 
 
-def findings(work: Workload, record: Record) -> Iterator[Finding]:
+def findings(work: Workload, record: Record) -> list[Finding]:
     """Only warn, since hosts served their jobs before these runtimes were checked."""
     asked = stored(record)
-    yield from asked.failures if asked else ()
-    for runtime in table.found(work) if os.path.exists(RUNTIME) else ():
-        if not asked or runtime.name in asked.request.runtimes:
-            yield from (replace(each, severity=WARNING) for each in runtime.findings())
+    seen = list(asked.failures) if asked else []
+
+    def judge(runtime: Runtime) -> None:
+        seen.extend(runtime.findings())
+
+    for runtime in table.found(work, seen) if os.path.exists(RUNTIME) else ():
+        is_ours = not asked or runtime.name in asked.request.runtimes
+        if is_ours and (cause := cause_of_failure(partial(judge, runtime))):
+            seen.append(table.unchecked(runtime.name, cause))
+    return [replace(each, severity=WARNING) for each in seen]
 
 
 @dataclass

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..basics import commands
+from ..basics.entry import cause_of_failure
+from ..basics.findings import Finding, finding
 from ..host.workload import Workload
 
 if TYPE_CHECKING:  # Ansible sends a host only the files that some import statement names.
@@ -36,10 +38,22 @@ TABLE = (
 NAMES = tuple(each.name for each in TABLE)
 
 
-def found(workload: Workload) -> Iterator[Runtime]:
-    for module in dict.fromkeys(row.module for row in TABLE if any(map(_is_there, row.signs))):
+def found(workload: Workload, trouble: list[Finding] | None = None) -> list[Runtime]:
+    """One that cannot be read hides no other. Why is added to `trouble`."""
+    runtimes: list[Runtime] = []
+
+    def look_for(module: str) -> None:
         if runtime := importlib.import_module(f".{module}", __package__).find(workload):
-            yield runtime
+            runtimes.append(runtime)
+
+    for module in dict.fromkeys(row.module for row in TABLE if any(map(_is_there, row.signs))):
+        if (cause := cause_of_failure(partial(look_for, module))) and trouble is not None:
+            trouble.append(unchecked(module, cause))
+    return runtimes
+
+
+def unchecked(name: str, cause: Finding) -> Finding:
+    return finding("check_incomplete", f"Could not check the container runtime {name}: {cause.evidence}")
 
 
 def _is_there(sign: str) -> bool:

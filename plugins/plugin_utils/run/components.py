@@ -83,10 +83,8 @@ def _plan_containerd(context: Context, state: HostState, answer: Result) -> Resu
     except Refusal as refusal:
         if refusal.finding.code == "cri_disabled" and "kubernetes" not in state.host.workload.schedulers:
             # Docker's packaging switches CRI off, and without a kubelet nothing misses it.
-            return {
-                "changed": False,
-                "findings": [serial.dump(replace(refusal.finding, severity=WARNING, remedy=DOCKER))],
-            }
+            advice = [] if "docker" in answer["wired"] else [replace(refusal.finding, severity=WARNING, remedy=DOCKER)]
+            return {"changed": False, "findings": serial.dump(advice)}
         raise
     del result["diff"]  # The state is printed with -v, and a configuration can hold passwords.
     return result

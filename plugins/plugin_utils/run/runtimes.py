@@ -7,29 +7,11 @@ from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.findings import some
-from ...module_utils.runtimes.interface import Request
-from ...module_utils.runtimes.table import NAMES
-from ..settings.variables import Settings
+from ..settings.runtimes import request_of
 from .context import Context
 from .state import HostState
 
 NAME = "runtimes"
-
-
-def request_of(settings: Settings, agents: Sequence[str] = ()) -> Request:
-    """Whoever keeps the collection off containerd, or from restarting it, has to ask for the other runtimes."""
-    enabled, restart = settings["gpu_runtime_enabled"], settings["gpu_runtime_restart"]
-    by_default = settings["nvidia_containerd_enabled"] and (
-        settings["nvidia_containerd_restart"] or restart is not None
-    )
-    is_on = by_default if enabled is None else enabled
-    return Request(
-        [name for name in NAMES if is_on and name not in settings["gpu_runtime_skip"]],
-        settings["nvidia_containerd_restart"] if restart is None else restart,
-        settings["gpu_runtime_set_as_default"],
-        [*settings["gpu_maintenance_excused"], *agents],
-        strict=bool(enabled),
-    )
 
 
 def request(context: Context, _state: HostState, agents: Sequence[str] = ()) -> dict[str, Any]:

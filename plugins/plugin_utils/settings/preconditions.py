@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from ...module_utils.basics.findings import Finding, finding, some
-from . import update_policy
+from . import runtimes, update_policy
 from .variables import VARIABLES, Settings
 
 
@@ -51,6 +51,11 @@ UPDATES = Precondition(
     "no updates are asked for",
     "Set gpu_node_pool_os_updates",
 )
+RUNTIMES = Precondition(
+    lambda settings, _cluster: runtimes.are_enabled(settings),
+    "gpu_runtime is switched off",
+    "Set gpu_runtime_enabled to true",
+)
 # The chart's address, the release's name and the timeout ask for nothing by themselves.
 RELEASE = "version values dra time_slicing_replicas mig_strategy dcgm_exporter registry image_pull_secret"
 
@@ -60,6 +65,7 @@ TABLE = (
     _row("gpu_operator", RELEASE, _enabled("gpu_operator")),
     Row("gpu_operator", ("baremetal_gpu_kube_context",), CLUSTER),
     _row("nvidia_containerd", "executable config restart set_as_default enable_cri", _enabled("nvidia_containerd")),
+    _row("gpu_runtime", "restart set_as_default", RUNTIMES),
     _row("gpu_maintenance", "timezone", WINDOWS),
     _row("gpu_maintenance", "interruptible ownership_label eviction_timeout", CLUSTER),
     _row("gpu_node_pool", "update_also", UPDATES),

@@ -31,7 +31,7 @@ from .. import (
 from .labels import Labeller
 
 NO_CLUSTER = "GPU Operator skipped: no cluster is named; set baremetal_gpu_kubeconfig to use one."
-LETTING_OPERANDS_START = ("nvidia_driver", "nvidia_toolkit", "nvidia_containerd", "gpu_operator")
+LETTING_OPERANDS_START = ("nvidia_driver", "nvidia_toolkit", "nvidia_containerd", "gpu_runtime", "gpu_operator")
 
 
 def deploy(context: Context) -> dict[str, Any]:
