@@ -9,7 +9,7 @@
       baremetal.gpu.preflight:
         task: check_tags
         roles: [gpu_node_pool]
-        inseparable: [nvidia_driver, nvidia_toolkit]
+        inseparable: [nvidia_driver, nvidia_toolkit, gpu_settings]
       register: baremetal_gpu_check
       run_once: true  # noqa: run-once[task]
       tags: always
@@ -29,7 +29,7 @@
               baremetal.gpu.preflight:
                 task: inspect
                 report_as: plan
-                plan: [driver, toolkit, updates, health]
+                plan: [driver, toolkit, gpu_settings, updates, health]
                 stage_toolkit: true
                 dry_run: true
               register: baremetal_gpu_host

@@ -9,7 +9,7 @@
       baremetal.gpu.preflight:
         task: check_tags
         roles: [gpu_maintenance]
-        inseparable: [gpu_node_pool, nvidia_driver, nvidia_toolkit, gpu_health]
+        inseparable: [gpu_node_pool, nvidia_driver, nvidia_toolkit, gpu_settings, gpu_health]
       register: baremetal_gpu_check
       run_once: true  # noqa: run-once[task]
       tags: always
@@ -29,7 +29,7 @@
               baremetal.gpu.preflight:
                 task: inspect
                 report_as: rollout
-                plan: [driver, toolkit, updates]
+                plan: [driver, toolkit, gpu_settings, updates]
                 stage_toolkit: true
                 operations: [reboot, reconfigure, verify]
                 default_wait: 3600

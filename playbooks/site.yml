@@ -8,7 +8,17 @@
     - name: Check that the tags select something
       baremetal.gpu.preflight:
         task: check_tags
-        roles: [gpu_node_pool, nvidia_driver, nvidia_toolkit, nvidia_containerd, gpu_runtime, gpu_maintenance, gpu_verify, gpu_health, gpu_operator]
+        roles:
+          - gpu_node_pool
+          - nvidia_driver
+          - nvidia_toolkit
+          - gpu_settings
+          - nvidia_containerd
+          - gpu_runtime
+          - gpu_maintenance
+          - gpu_verify
+          - gpu_health
+          - gpu_operator
       register: baremetal_gpu_check
       run_once: true  # noqa: run-once[task]
       tags: always
@@ -26,7 +36,7 @@
           baremetal.gpu.preflight:
             task: inspect
             report_as: site
-            plan: [driver, toolkit, containerd, runtimes, slurm, dcgm, health, operator]
+            plan: [driver, toolkit, gpu_settings, containerd, runtimes, slurm, dcgm, health, operator]
             plan_follows_tags: true
           register: baremetal_gpu_host
       rescue:
@@ -71,6 +81,10 @@
             name: baremetal.gpu.nvidia_toolkit
             rolespec_validate: false
 
+        - name: GPU settings
+          ansible.builtin.import_role:
+            name: baremetal.gpu.gpu_settings
+            rolespec_validate: false
         - name: Runtime
           ansible.builtin.import_role:
             name: baremetal.gpu.nvidia_containerd

@@ -8,7 +8,7 @@
     - name: Check that the tags select something
       baremetal.gpu.preflight:
         task: check_tags
-        inseparable: [gpu_node_pool, nvidia_driver, nvidia_toolkit, nvidia_containerd, gpu_runtime, gpu_maintenance, gpu_operator]
+        inseparable: [gpu_node_pool, nvidia_driver, nvidia_toolkit, gpu_settings, nvidia_containerd, gpu_runtime, gpu_maintenance, gpu_operator]
       register: baremetal_gpu_check
       run_once: true  # noqa: run-once[task]
       tags: always

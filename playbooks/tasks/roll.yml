@@ -9,7 +9,7 @@
 
 - name: Stage
   block:
-    - name: Download and check the driver and the toolkit
+    - name: Stage the driver, the toolkit and the GPUs' settings
       baremetal.gpu.rollout:
         task: stage
       register: baremetal_gpu_host

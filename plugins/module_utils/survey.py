@@ -15,6 +15,7 @@ from .containerd import inspection
 from .dcgm import ensure as dcgm
 from .driver import ensure as driver
 from .driver.request import Request as DriverRequest
+from .gpu_settings import kept
 from .health.assess import assess
 from .health.request import Request as HealthRequest
 from .host import observation
@@ -28,7 +29,7 @@ from .runtimes.interface import Request as RuntimesRequest
 from .slurm import install as slurm
 from .toolkit import ensure as toolkit
 
-COMPONENTS = ("driver", "toolkit", "containerd", "runtimes", "slurm", "dcgm", "health")
+COMPONENTS = ("driver", "toolkit", "gpu_settings", "containerd", "runtimes", "slurm", "dcgm", "health")
 
 
 def survey(options: dict[str, Any]) -> dict[str, Any]:
@@ -62,6 +63,7 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
     parts = {
         "driver": lambda each: driver.ensure(DriverRequest.from_options(each), excusing(each), stored, apply=False),
         "toolkit": lambda each: toolkit.ensure(toolkit.Request.from_options(each), excusing(each), stored, apply=False),
+        "gpu_settings": lambda each: _gpu_settings(each, excusing(each), stored),
         "containerd": lambda each: inspection.answer(each["executable"], each["config"], work, inspect, wired()),
         "runtimes": lambda each: runtimes.ensure(serial.load(RuntimesRequest, each), host, stored, apply=False),
         "slurm": lambda each: slurm.inspect(each["digest"], each["write_gres"], host),
@@ -82,6 +84,14 @@ def options_for(configuration: Configuration) -> dict[str, dict[str, str]]:
         "driver": {"version": configuration.driver, "module_flavour": configuration.flavour},
         "toolkit": {"version": configuration.toolkit},
     }
+
+
+def _gpu_settings(options: dict[str, Any], host: observation.Observation, stored: record.Record) -> dict[str, Any]:
+    if not options["rules"] and not kept.recorded(stored):
+        return {"changed": False}
+    from .gpu_settings import ensure  # Hosts compile each import afresh, and most have no settings.
+
+    return ensure.ensure(ensure.Request.from_options(options), host, stored, apply=False)
 
 
 def _known_configuration(status: PoolStatus | None, pool: dict[str, Any]) -> Configuration | None:

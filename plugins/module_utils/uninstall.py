@@ -13,6 +13,7 @@ from .basics.record import Record
 from .dcgm import ensure as dcgm
 from .driver import daemons
 from .driver.kernel_side import KernelSide
+from .gpu_settings import switch as gpu_settings
 from .host.observation import Observation
 from .packages import cache, managers, transaction_log
 from .packages.pinned import Pinned
@@ -39,6 +40,7 @@ def uninstall(request: Request, host: Observation, stored: Record, apply: bool) 
     toolkit.remove(Outcome(), apply=False)
     driver_goes = driver.remove(Outcome(), apply=False)
     dcgm.remove(host, stored, outcome, apply)
+    gpu_settings.remove(host, stored, outcome, apply)
     if driver_goes and apply and not _unload():
         evidence = "The driver's module is still in use, and stays loaded."
         outcome.findings.append(finding("change_deferred", evidence, remedy="Reboot the host."))

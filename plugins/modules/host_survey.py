@@ -10,7 +10,7 @@ short_description: Observe a host and make a dry run of a request on it (private
 version_added: 0.1.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
-  - Preflight's one remote call. It changes nothing.
+  - Preflight's one remote call. It changes nothing but the GPUs' history, and that only if it is told to.
   - This is a private part of the collection. Its options and results can change in any release.
 extends_documentation_fragment:
   - baremetal.gpu.common.no_diff
@@ -20,6 +20,9 @@ options:
     type: dict
   toolkit:
     description: Every option of M(baremetal.gpu.nvidia_toolkit).
+    type: dict
+  gpu_settings:
+    description: The options of M(baremetal.gpu.gpu_settings).
     type: dict
   containerd:
     description: The executable and the root file to inspect, and the work that is excused.

@@ -6,6 +6,7 @@ import typing
 
 from ansible_collections.baremetal.gpu.plugins.module_utils.basics.staged import Staged
 from ansible_collections.baremetal.gpu.plugins.module_utils.driver.kernel_side import Initramfs
+from ansible_collections.baremetal.gpu.plugins.module_utils.gpu_settings.kept import Kept
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.pci import KnownGpus
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.rdma import KnownPorts
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import Operation
@@ -32,6 +33,7 @@ SECTIONS = {
     "gpu_resets": Resets,
     "runtimes": Stored,
     "staged": Staged,
+    "gpu_settings": Kept,
 }
 JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", types.NoneType: "null"}
 

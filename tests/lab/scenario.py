@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from . import engine
+from . import engine, engines
 from .cluster import Cluster
 from .host import Host
 from .lab import HOST_PYTHON, Lab
@@ -39,7 +39,12 @@ def create() -> None:
             hosts[name] = cluster.control_plane
         elif settings.get("KUBELET"):
             cluster = cluster or Cluster(lab)
-            hosts[name] = cluster.add_node(name, settings["GPUS"], nouveau=False)
+            hosts[name] = cluster.add_node(
+                name, settings["GPUS"], nouveau=False, distribution=settings.get("DISTRIBUTION", "")
+            )
+        elif engine_name := settings.get("ENGINE"):
+            add = {"docker": engines.add_docker_host, "podman": engines.add_podman_host}[engine_name]
+            hosts[name] = add(lab, name, settings["GPUS"], nouveau=False).host
         else:
             hosts[name] = lab.add_host(name, settings["GPUS"], system=settings.get("SYSTEM", "ubuntu-24.04"))
     members = [host for name, host in hosts.items() if platforms[name].get("SLURM")]

@@ -35,7 +35,8 @@ def health(ansible, host):
 
 def test_the_first_run_writes_the_lines_and_its_advice_gives_a_job_a_gpu(slurm, host, ansible):
     run = ansible.playbook("site.yml")
-    assert run.status == 0 and {"slurm_gres_mismatch", "slurm_devices_unconfined"} <= run.codes
+    assert run.status == 0
+    assert {"slurm_gres_mismatch", "slurm_devices_unconfined"} <= run.codes
     assert "Gres=gpu:nvidia_h100_pcie:2" in run.output
     slurm.gres[host.name] = "gpu:nvidia_h100_pcie:2"
     slurm.configure(GresTypes="gpu,scratch")

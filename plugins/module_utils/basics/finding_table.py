@@ -6,6 +6,7 @@ from .codes.cluster import CLUSTER
 from .codes.containers import CONTAINERS, STACK_HEALTH
 from .codes.dra import DRA
 from .codes.gpu_history import GPU_HISTORY
+from .codes.gpu_settings import GPU_SETTINGS
 from .codes.health import DRIVER_HEALTH, HARDWARE_HEALTH
 from .codes.maintenance import MAINTENANCE, POOLS
 from .codes.operator import OPERATOR
@@ -31,6 +32,7 @@ SECTIONS = {
     "Judging a verification": VERIFICATION,
     "Changing containerd": CONTAINERS,
     "Other container runtimes": RUNTIMES,
+    "GPU settings": GPU_SETTINGS,
     "Container stack health": STACK_HEALTH,
     "Reboots": MAINTENANCE,
     "GPU resets and history": GPU_HISTORY,

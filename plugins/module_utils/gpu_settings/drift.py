@@ -32,7 +32,9 @@ def compare(active: Rules, present: Sequence[Gpu]) -> Iterator[Finding]:
         has, pending = rules.worded(step.setting, step.before), step.gpu.pending.get(step.setting)
         evidence = f"It has {has}" + (f", and {pending} is pending" if pending else "")
         evidence += f"; the host keeps {rules.worded(step.setting, step.value)}."
-        yield finding("gpu_setting_pending" if step.awaits_reset else "gpu_setting_drift", evidence, gpu=step.gpu.address)
+        yield finding(
+            "gpu_setting_pending" if step.awaits_reset else "gpu_setting_drift", evidence, gpu=step.gpu.address
+        )
 
 
 def without_persistence(active: Rules, readings: Sequence[Reading]) -> list[Reading]:

@@ -103,7 +103,11 @@ def of_reading(reading: Reading, noted: Mapping[str, str]) -> Gpu:
         uuid,
         reading.text("product_name") or "",
         {name: value for name, value in values.items() if value},
-        {name: then for name, now, then in ((ECC, ecc, next_ecc), (MIG, mig, next_mig)) if now and then not in ("", now)},
+        {
+            name: then
+            for name, now, then in ((ECC, ecc, next_ecc), (MIG, mig, next_mig))
+            if now and then not in ("", now)
+        },
         watts,
         f"{default:g}" if (default := power("default_power_limit")) else "",
         (min(clocks, default=0), highest),

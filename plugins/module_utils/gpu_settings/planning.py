@@ -113,7 +113,7 @@ def _resolved(gpu: Gpu, given: Rules, setting: str) -> str:
 
 def _problem(gpu: Gpu, given: Rules, setting: str) -> str:
     value = gpu.declared(given, setting)
-    if value in ("", AFTER_A_BOOT.get(setting)) or (setting, value) == (ECC, OFF) and ECC not in gpu.values:
+    if value in ("", AFTER_A_BOOT.get(setting)) or ((setting, value) == (ECC, OFF) and ECC not in gpu.values):
         return ""
     if setting not in gpu.values:
         return "it has no such setting"

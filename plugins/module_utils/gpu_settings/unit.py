@@ -67,7 +67,7 @@ def install(digest: str, archive: str, may_reload: bool, outcome: Outcome, apply
 
 
 def remove(may_reload: bool, outcome: Outcome, apply: bool) -> None:
-    present = [str(path) for path in (*_links(), *_files({}), PROGRAM) if os.path.lexists(path)]
+    present = list(filter(os.path.lexists, map(str, (*_links(), *_files({}), PROGRAM))))
     outcome.changes += [f"remove {path}" for path in present]
     if not (present and apply):
         return

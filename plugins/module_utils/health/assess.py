@@ -12,6 +12,7 @@ from ..basics.codes.health import DEGRADED_LINKS
 from ..basics.findings import Finding, Refusal, finding, quote, some
 from ..basics.record import Record
 from ..containerd import inspection
+from ..gpu_settings import kept
 from ..host import kubelet, rdma, topology
 from ..host.observation import Observation
 from ..host.pci import KnownGpus
@@ -102,7 +103,7 @@ def assess(
         *_guarded("the fabric", lambda: fabric_checks.findings(host, from_gpus)),
         *nvlink_checks.findings(calls, readings, host.gpus, time.time() - host.system.booted),
         *_guarded("the network ports", lambda: _ports(host, readings)),
-        *_guarded("the services", lambda: service_checks.findings(host, working)),
+        *_guarded("the services", lambda: _services(host, working, request)),
         *of_stack.result(),
         *_guarded("the container runtimes", lambda: runtimes.findings(host.workload, Record())),
         *of_slurm,
@@ -159,6 +160,17 @@ def _driver(host: Observation, request: Request, log: kernel_log.Log) -> Iterato
     active = moves.recorded(Record(), "driver").active
     pin = request.expected_version or (versions.upstream(active.version) if active else "")
     yield from driver_checks.findings(host, driver_checks.read_disk(host.system.kernel), log, pin)
+
+
+def _services(host: Observation, working: list[Reading], request: Request) -> Iterator[Finding]:
+    active = (kept.recorded(Record()) or kept.Kept()).active
+    if not (active and working):
+        yield from service_checks.findings(host, working)
+        return
+    from ..gpu_settings import drift  # Hosts compile each import afresh, and most have no settings.
+
+    yield from service_checks.findings(host, working, drift.without_persistence(active, working))
+    yield from drift.findings(active, working, request.timeout)
 
 
 def _history(health: Health, host: Observation, remember: bool) -> Iterator[Finding]:

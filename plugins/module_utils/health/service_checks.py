@@ -31,13 +31,15 @@ MODULE_LISTS = "/etc/modules-load.d/*.conf"
 LOADED_MODULES = "/sys/module"
 
 
-def findings(host: Observation, working: Sequence[Reading]) -> Iterator[Finding]:
+def findings(
+    host: Observation, working: Sequence[Reading], not_persistent: Sequence[Reading] = ()
+) -> Iterator[Finding]:
     """`working` is empty unless nvidia-smi works: without a driver NVIDIA's services cannot start."""
     if paths := boot_order.repairs():
         yield finding("boot_order_cycle", f"The host's units contradict the order in {some(paths)}.")
     yield from _kubelet(host)
     if working:
-        yield from _daemons(host, working)
+        yield from _daemons(host, [each for each in working if each not in not_persistent])
         yield from _cdi_spec()
         yield from _peermem()
 

@@ -1,4 +1,4 @@
-"""The order at boot that the drop-ins ask for: driver, fabric, CDI spec, scheduler.
+"""The order at boot that the drop-ins ask for: driver, fabric, GPU settings, CDI spec, scheduler.
 
 systemd breaks an ordering cycle by not starting one of its units, so whatever would close a cycle is left out.
 """
@@ -14,6 +14,7 @@ PERSISTENCED = "nvidia-persistenced.service"
 FABRIC_MANAGER = "nvidia-fabricmanager.service"
 IMEX = "nvidia-imex.service"
 CDI_REFRESH = "nvidia-cdi-refresh.service"
+GPU_SETTINGS = "baremetal-gpu-settings.service"
 KUBELET, SLURMD = "kubelet.service", "slurmd.service"
 # At boot these start the containers that have a restart policy, which may name CDI devices.
 ENGINES = ("docker.service", "podman-restart.service")
@@ -24,6 +25,7 @@ WANTED: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     FABRIC_MANAGER: ((MODULES, PERSISTENCED), (CDI_REFRESH, KUBELET)),
     IMEX: ((MODULES, PERSISTENCED), (CDI_REFRESH, KUBELET)),
     CDI_REFRESH: ((MODULES, PERSISTENCED, FABRIC_MANAGER), (KUBELET, SLURMD)),
+    GPU_SETTINGS: ((MODULES, PERSISTENCED, FABRIC_MANAGER), (CDI_REFRESH, KUBELET, SLURMD)),
 }
 LINE = re.compile(r"^(After|Before)=(.*)\n", re.MULTILINE)
 
@@ -51,7 +53,7 @@ def plan() -> dict[str, Order]:
             orders[unit]["After"].append(BOOTED)
     for unit, (after, before) in WANTED.items():
         orders[unit]["After"] += [other for other in after if fits(other, unit)]
-        followers = (*before, *(in_its_place if KUBELET in before else ()), *(engines if unit == CDI_REFRESH else ()))
+        followers = (*before, *(in_its_place if KUBELET in before else ()), *(engines if SLURMD in before else ()))
         orders[unit]["Before"] += [other for other in followers if fits(unit, other)]
     return orders
 

@@ -16,6 +16,8 @@ from ..basics.record import Record
 from ..driver import switch
 from ..driver.ensure import Driver
 from ..driver.request import Request
+from ..gpu_settings import kept
+from ..gpu_settings import switch as gpu_settings
 from ..host.observation import Observation
 from ..packages import managers, space
 from ..packages.pinned import Pinned
@@ -29,6 +31,7 @@ from .operation import CHANGED, Operation
 
 SWITCHES: dict[str, Callable[[Observation, Record, bool], None]] = {
     runtimes.STAGED: runtimes.switch,
+    kept.SECTION: gpu_settings.switch,
 }
 """What makes each staged change that takes more than a reboot, and withdraws it; with True, what undoes it."""
 

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..basics.findings import some
+from ..gpu_settings import rules
+from ..gpu_settings.kept import Rules
+
 MANUAL, ON_SPEC_UPDATE, ALWAYS = STRATEGIES = ("Manual", "OnSpecUpdate", "Always")
 RUNNING, PAUSED, STOPPED, ABORTED, FINISHED = "running", "paused", "stopped", "aborted", "finished"
 
@@ -19,13 +23,30 @@ class Spec:
 
 
 @dataclass(frozen=True)
+class PoolSettings:
+    """The GPU settings of a pool's hosts."""
+
+    common: Rules = field(default_factory=dict)
+    hosts: dict[str, Rules] = field(default_factory=dict)
+    """Those of the hosts that declare others."""
+
+    def of(self, host: str) -> Rules:
+        return self.hosts.get(host, self.common)
+
+    def __str__(self) -> str:
+        own = f"own GPU settings on {some(sorted(self.hosts), 3)}" if self.hosts else ""
+        return ", ".join(filter(None, [rules.describe(self.common), own]))
+
+
+@dataclass(frozen=True)
 class Configuration:
     driver: str
     flavour: str
     toolkit: str
+    settings: PoolSettings = field(default_factory=PoolSettings, hash=False)
 
     def __str__(self) -> str:
-        return f"driver {self.driver} ({self.flavour}), toolkit {self.toolkit}"
+        return f"driver {self.driver} ({self.flavour}), toolkit {self.toolkit}, {self.settings}".removesuffix(", ")
 
 
 @dataclass(frozen=True)
@@ -72,6 +93,8 @@ class PoolStatus:
     """The hosts that run the release check, one for each kind of host. Only these ask their repositories."""
     generation: int = 1
     changed: int = 0
+    settings: PoolSettings = field(default_factory=PoolSettings)
+    """As they were last declared. Those that count are the active revision's."""
 
     @property
     def rank(self) -> tuple[int, int]:

@@ -39,7 +39,7 @@ def after(history: GpuHistory, health: Health, host: Observation, now: int) -> G
     ]
     found = _faults(health.findings, now, health.driver_version or "")
     on_pci = [gpu.address for gpu in host.gpus]
-    history = _with_cards(history, seen, on_pci, now).with_slots([*on_pci, *filter(None, found)], now)
+    history = _with_cards(history, seen, on_pci, now, blamed=found).with_slots([*on_pci, *filter(None, found)], now)
     is_whole = all(each.code != "check_incomplete" for each in health.findings)
 
     def noted(card: Card) -> Card:
@@ -78,7 +78,9 @@ def without(history: GpuHistory, on_pci: Collection[str], now: int) -> GpuHistor
     return _trimmed(history, [each if each.address in on_pci else _removed(each, now) for each in history.cards])
 
 
-def _with_cards(history: GpuHistory, seen: Sequence[Card], on_pci: Collection[str], now: int) -> GpuHistory:
+def _with_cards(
+    history: GpuHistory, seen: Sequence[Card], on_pci: Collection[str], now: int, blamed: Collection[str | None] = ()
+) -> GpuHistory:
     """Follow each card by its UUID, since a firmware update can renumber the bus."""
     known = {each.uuid: each for each in history.cards if each.uuid}
     fitted, adopted = [], []
@@ -96,7 +98,9 @@ def _with_cards(history: GpuHistory, seen: Sequence[Card], on_pci: Collection[st
     # A card that is off the bus keeps its slot, unless the host has as many as ever in other slots.
     is_complete = len(on_pci) >= len(history.fitted)
     rest = [
-        _removed(each, now) if each.address in slots or (is_complete and each.address not in on_pci) else each
+        _removed(each, now)
+        if each.address in slots or (is_complete and each.address not in (*on_pci, *blamed))
+        else each
         for each in history.cards
         if each.uuid not in uuids and each not in adopted
     ]

@@ -10,6 +10,7 @@ from ..basics import commands, entry
 from ..basics import record as records
 from ..basics.findings import Finding, Refusal, finding, quote, some
 from ..basics.record import Record
+from ..gpu_settings import restore as gpu_settings
 from ..health import kernel_log, smi, smi_xml
 from ..host import topology
 from ..host.observation import Observation
@@ -27,6 +28,8 @@ def run(work: Work, wanted: Sequence[str], excused: Sequence[str], host: Observa
     """Return why the reset, or else the restoring, failed. The caller holds the host's lock."""
     failure = entry.cause_of_failure(lambda: _reset(work, wanted, excused, host, record))
     unrestored = restore(state.work(record) or work)
+    if not failure:  # The health check names a setting that does not come back.
+        gpu_settings.again(record, (state.work(record) or work).gpus)
     if failure and unrestored:
         return replace(failure, consequences=[unrestored])
     return failure or unrestored

@@ -247,4 +247,4 @@ def _can_run(entry: Any) -> bool:
 def _hook_since(journal: Journal) -> float:
     """Return since when the host has had the hook. An upgrade replaces it, which the daemon does not mind."""
     hook = commands.which(HOOK)
-    return min(filter(None, (journal.notes.get("hook"), hook and os.stat(hook).st_ctime)), default=0)
+    return min(filter(None, (journal.notes.get("hook"), os.stat(hook).st_ctime if hook else 0)), default=0)

@@ -35,7 +35,7 @@ class Lines:
 def devices(readings: Sequence[Reading], listing: str = "", mig_minors: str = "") -> list[Device]:
     """`listing` is from `nvidia-smi -L`. The order is the bus's, since Slurm takes it for CUDA's."""
     minors = {path: int(minor) for path, minor in re.findall(r"^(\S+)/access (\d+)$", mig_minors, re.MULTILINE)}
-    found = []
+    found: list[Device] = []
     for gpu in sorted(readings, key=lambda each: each.address or ""):
         name, minor = (gpu.text("product_name") or "").lower().replace(" ", "_"), gpu.number("minor_number")
         if minor is None:

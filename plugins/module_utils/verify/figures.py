@@ -56,8 +56,14 @@ def called(device: Device) -> str:
     return f"{device.uuid} of GPU {device.index}" if _is_mig(device) else f"GPU {device.index}"
 
 
+def _comparable(device: Device, now: Measurement, others: Iterable[Measurement | None]) -> list[Device]:
+    return [each for each in alike(device, now, others) if each.settings == device.settings]
+
+
 def _against_baseline(device: Device, figure: str, now: Measurement, request: Request) -> Finding | None:
-    before = _values((each for each in alike(device, now, [request.baseline]) if each.uuid == device.uuid), figure)
+    before = _values(
+        (each for each in _comparable(device, now, [request.baseline]) if each.uuid == device.uuid), figure
+    )
     if not before or not request.baseline:
         return None
     loss = _loss(device.figures[figure], before[0])
@@ -100,8 +106,8 @@ def _past(track: Track | None, figure: str) -> list[Mark]:
 
 def _faster_others(device: Device, figure: str, now: Measurement, request: Request) -> list[Yardstick]:
     value, own = device.figures[figure], {each.uuid for each in now.devices}
-    siblings = _values((each for each in alike(device, now, [now]) if each.uuid != device.uuid), figure)
-    pool = [each for each in alike(device, now, request.references) if each.uuid not in own]
+    siblings = _values((each for each in _comparable(device, now, [now]) if each.uuid != device.uuid), figure)
+    pool = [each for each in _comparable(device, now, request.references) if each.uuid not in own]
     if figure in OF_THE_SLOT:
         if _is_mig(device):  # It shares its link with however many instances its GPU has.
             return []

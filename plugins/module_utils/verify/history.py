@@ -10,8 +10,8 @@ from .model import RIGHT, Device, Measurement
 
 SECTION = "verification"
 RESULTS_KEPT = 4
-TRACKS_KEPT = 4
-"""For each GPU: one at each level, and one to spare."""
+TRACKS_KEPT = 6
+"""For each GPU: one at each level, under two sets of settings."""
 GPUS_KEPT = 64
 """Eight GPUs and seven MIG instances of each."""
 
@@ -32,7 +32,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Track:
-    """One GPU in one slot, under one probe at one level. It exists once the GPU has answered rightly."""
+    """One GPU in one slot, under one probe at one level and settings. It exists once the GPU has answered rightly."""
 
     name: str
     pci_address: str
@@ -44,6 +44,7 @@ class Track:
     """These only rise, so that many small losses add up to one that is seen."""
     accepted: bool = False
     """Whether the owner has said that this GPU may be slower than others."""
+    settings: str = ""
 
     def is_like(self, name: str, measurement: Measurement) -> bool:
         return (self.name, self.level, self.probe) == (name, measurement.level, measurement.probe)
@@ -55,8 +56,9 @@ class History:
     """By UUID. Both the GPUs and their tracks are in the order of their latest use."""
 
     def of(self, device: Device, measurement: Measurement) -> Track | None:
+        place = device.pci_address, device.settings
         alike = (each for each in self.gpus.get(device.uuid, []) if each.is_like(device.name, measurement))
-        return next((each for each in alike if each.pci_address == device.pci_address), None)
+        return next((each for each in alike if (each.pci_address, each.settings) == place), None)
 
     def after(
         self, measurement: Measurement, good: Collection[str], failed: Collection[str], accept: bool = False
@@ -67,7 +69,7 @@ class History:
             if device.outcome != RIGHT:
                 continue
             old = self.of(device, measurement)
-            new = Track(device.name, device.pci_address, measurement.level, measurement.probe)
+            new = Track(device.name, device.pci_address, measurement.level, measurement.probe, settings=device.settings)
             if accept and device.uuid in good:
                 new = replace(new, accepted=True)
             elif old:

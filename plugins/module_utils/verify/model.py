@@ -35,6 +35,8 @@ class Device:
     findings: list[Finding] = field(default_factory=list)
     temperature: int | None = None
     """The highest under load, in degrees Celsius. `quick` does not watch it."""
+    settings: str = ""
+    """Its power limit, clocks and ECC mode, where they are not the usual ones. Figures compare only under the same."""
 
 
 @dataclass(frozen=True)

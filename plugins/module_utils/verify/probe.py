@@ -12,6 +12,7 @@ from itertools import zip_longest
 from typing import Any
 
 from ..basics.findings import Finding, Refusal, finding, quote, some
+from ..gpu_settings import conditions
 from ..host import kernel_module, pci
 from . import failures, targets
 from .children import DIGEST, Child
@@ -80,6 +81,7 @@ def _measure(
     found = []
     if absent or not chosen:
         found.append(finding("cuda_no_device", f"The driver does not list {some(absent) or 'any GPU'}."))
+    settings = conditions.read() if chosen else {}
     watch = Watch() if chosen and level != QUICK else None
     trials = _start([(each, []) for each in chosen], cleanup)
     _by_gpu(trials, "answers", STEP_LIMIT)
@@ -96,7 +98,7 @@ def _measure(
     if watch:
         _copy_to_peers(trials, present, cleanup)
         found += _share_out(watch, trials)
-    return [each.device() for each in trials], found
+    return [replace(each.device(), settings=settings.get(each.target.address, "")) for each in trials], found
 
 
 def _start(groups: Sequence[tuple[Target, Sequence[Target]]], cleanup: ExitStack) -> list[Trial]:

@@ -46,6 +46,10 @@ def one_to_ten(name: str, value: Any) -> int:
     return int(matching(r"[1-9]|10", "Write a whole number from 1 to 10.")(name, value))
 
 
+def mebibytes(name: str, value: Any) -> int:
+    return int(matching(r"[1-9][0-9]{0,2}", "Write a whole number of MiB, from 1 to 999.")(name, value))
+
+
 def delay(name: str, value: Any) -> int:
     return int(matching(r"[0-9]{1,8}", "Write a whole number of seconds.")(name, value))
 

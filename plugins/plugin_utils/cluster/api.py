@@ -78,11 +78,14 @@ class Cluster:
 
     def log(self, pod_path: str, container: str) -> str:
         """Return the end of a container's log, or "" if it cannot be had."""
-        path = f"{pod_path}/log"
         try:
-            return self._send("get", path, query_params=[("container", container), ("tailLines", 2000)]) or ""
+            return self.read_log(pod_path, container, tailLines=2000)
         except Refusal:
             return ""
+
+    def read_log(self, pod_path: str, container: str, **query: Any) -> str:
+        asked = [("container", container), *((name, str(value).lower()) for name, value in query.items())]
+        return self._send("get", f"{pod_path}/log", query_params=asked) or ""
 
     def patch(self, path: str, change: dict[str, Any], strategic: bool = False) -> Any:
         kind = "strategic-merge-patch" if strategic else "merge-patch"

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils.basics import versions
+from ...module_utils.basics.codes.gpu_settings import GPU_SETTINGS
 from ...module_utils.basics.codes.health import DRIVER_HEALTH, HARDWARE_HEALTH
 from ...module_utils.basics.findings import Finding
+from ...module_utils.gpu_settings import kept
 from ...module_utils.host.observation import Observation
 from ...module_utils.maintenance.operation import FIRST_INSTALL, RECONFIGURE, Operation
 
@@ -23,7 +25,7 @@ def faults(operation: Operation, findings: Sequence[Finding]) -> list[Finding]:
     if operation.quarantined:
         return fatal
     if operation.purpose == RECONFIGURE and not operation.parked_because:
-        return new(operation, fatal)
+        return new(operation, fatal) + _settings_not_taken(operation, findings)
     of_the_driver = DRIVER_HEALTH.keys() | HARDWARE_HEALTH.keys()
     return [each for each in fatal if each.code in of_the_driver or each.code not in operation.known_faults]
 
@@ -44,3 +46,9 @@ def wrong_module(operation: Operation, seen: Observation) -> str:
 
 def describe(fault: Finding) -> str:
     return f"{fault.code}{f' on GPU {fault.gpu}' if fault.gpu else ''}: {fault.evidence}"
+
+
+def _settings_not_taken(operation: Operation, findings: Sequence[Finding]) -> list[Finding]:
+    """Elsewhere these are warnings. Here they say that the change itself did not work."""
+    has_set_them = kept.SECTION in operation.switches and not operation.failure
+    return [each for each in findings if has_set_them and each.code in GPU_SETTINGS and not each.waived]

@@ -9,14 +9,10 @@ from collections.abc import Mapping
 from ...module_utils.gpu_settings.kept import Rules
 from ...module_utils.pools.status import PoolSettings
 from ..settings.variables import Settings
-from .manifests import Manifest
 
 
-def declared(settings: Settings, manifests: Mapping[str, Manifest]) -> Rules:
-    """A host's variable takes the place of that setting in its pool's manifest."""
-    manifest = manifests.get(settings["gpu_node_pool_name"])
-    own = {name: values for name, values in settings.of("gpu_settings").items() if values}
-    return (manifest.settings if manifest else {}) | own
+def declared(settings: Settings) -> Rules:
+    return {name: values for name, values in settings.of("gpu_settings").items() if values}
 
 
 def gathered(by_host: Mapping[str, Rules], old: PoolSettings) -> PoolSettings:

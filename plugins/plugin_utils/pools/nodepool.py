@@ -6,8 +6,18 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+from ...module_utils.basics import serial
 from ...module_utils.basics.findings import Finding, Refusal
-from ...module_utils.pools.status import PAUSED, STOPPED, Configuration, PoolStatus, Revision, Rollout, Spec
+from ...module_utils.pools.status import (
+    PAUSED,
+    STOPPED,
+    Configuration,
+    PoolSettings,
+    PoolStatus,
+    Revision,
+    Rollout,
+    Spec,
+)
 from ..cluster.api import timestamp
 from ..cluster.nodes import HOST, Node
 
@@ -31,6 +41,7 @@ def to_json(status: PoolStatus) -> Json:
             "poolGeneration": status.generation,
             "changedAt": status.changed,
             "appliedSpec": spec_to_json(status.spec),
+            "appliedGpuSettings": _without_blanks(serial.dump(status.settings)),
             "nodeConfiguration": _revision_to_json(status.revision(status.active)),
             "pendingNodeConfiguration": status.pending and _revision_to_json(status.revision(status.pending)),
             "nodeConfigurationRevisions": [_revision_to_json(each) for each in status.revisions],
@@ -91,6 +102,7 @@ def from_json(pool: Json) -> PoolStatus | None:
         status.get("scouts", {}),
         status["poolGeneration"],
         status.get("changedAt", 0),
+        serial.load(PoolSettings, status.get("appliedGpuSettings", {})),
     )
 
 
@@ -153,6 +165,7 @@ def _revision_to_json(revision: Revision) -> Json:
             "driverVersion": configuration.driver,
             "moduleFlavour": configuration.flavour,
             "toolkitVersion": configuration.toolkit,
+            "gpuSettings": _without_blanks(serial.dump(configuration.settings)),
             "createdAt": timestamp(revision.created),
             "bad": revision.bad,
         }
@@ -160,7 +173,8 @@ def _revision_to_json(revision: Revision) -> Json:
 
 
 def _revision_from_json(data: Json) -> Revision:
-    configuration = Configuration(data["driverVersion"], data["moduleFlavour"], data["toolkitVersion"])
+    settings = serial.load(PoolSettings, data.get("gpuSettings", {}))
+    configuration = Configuration(data["driverVersion"], data["moduleFlavour"], data["toolkitVersion"], settings)
     return Revision(data["revision"], configuration, _seconds(data["createdAt"]), data.get("bad", ""))
 
 

@@ -15,6 +15,7 @@ from ...module_utils.pools.status import (
     FINISHED,
     MANUAL,
     Configuration,
+    PoolSettings,
     PoolStatus,
     Revision,
     Spec,
@@ -22,10 +23,14 @@ from ...module_utils.pools.status import (
 from . import resolution
 
 INACTIVE_KEPT = 5
+NO_SETTINGS = PoolSettings()
 
 
-def create(name: str, spec: Spec, offers: Mapping[str, Offers], now: int) -> PoolStatus:
-    return PoolStatus(name, uuid.uuid4().hex, spec, [Revision(1, resolution.first(spec, offers), now)], active=1)
+def create(
+    name: str, spec: Spec, offers: Mapping[str, Offers], now: int, settings: PoolSettings = NO_SETTINGS
+) -> PoolStatus:
+    first = Revision(1, replace(resolution.first(spec, offers), settings=settings), now)
+    return PoolStatus(name, uuid.uuid4().hex, spec, [first], active=1, settings=settings)
 
 
 def needs_offers(status: PoolStatus | None, spec: Spec) -> bool:
@@ -34,8 +39,13 @@ def needs_offers(status: PoolStatus | None, spec: Spec) -> bool:
     )
 
 
-def edit(status: PoolStatus, spec: Spec, offers: Mapping[str, Offers], now: int) -> PoolStatus:
-    old, edited = status.spec, replace(status, spec=spec)
+def edit(
+    status: PoolStatus, spec: Spec, offers: Mapping[str, Offers], now: int, settings: PoolSettings = NO_SETTINGS
+) -> PoolStatus:
+    """Whatever is edited at once makes one revision, so that a rollback leads to one that the hosts have run."""
+    old, edited = status.spec, replace(status, spec=spec, settings=settings)
+    if settings != status.settings and not needs_offers(status, spec):
+        return _take_settings(edit(replace(status, settings=settings), spec, offers, now, settings), now)
     if _requested(spec) == _requested(old):
         takes_pending = spec.strategy == ALWAYS and old.strategy != ALWAYS and not status.held
         return promote(edited) if takes_pending else edited
@@ -48,6 +58,8 @@ def edit(status: PoolStatus, spec: Spec, offers: Mapping[str, Offers], now: int)
     stays_held = status.held and (spec.version, spec.flavour) == (old.version, old.flavour)
     if stays_held:
         wanted = replace(status.configuration, toolkit=wanted.toolkit)
+    is_overruled = status.held and settings == status.settings
+    wanted = replace(wanted, settings=status.configuration.settings if is_overruled else settings)
     if wanted == status.configuration:
         return edited
     offered = _offer(edited, wanted, now)
@@ -105,6 +117,21 @@ def notes(status: PoolStatus) -> list[Finding]:
         pending = status.revision(status.pending)
         found.append(finding("pool_pending", f"Pool {status.name} could have {pending.configuration}."))
     return found
+
+
+def _take_settings(status: PoolStatus, now: int) -> PoolStatus:
+    """Only the settings are new. Packages that are pending stay so, and take them along."""
+
+    def with_them(number: int) -> Configuration:
+        return replace(status.revision(number).configuration, settings=status.settings)
+
+    wanted, pending = with_them(status.active), with_them(status.pending or status.active)
+    held = status.held and with_them(status.previous or status.active) != wanted  # Then it is held for its packages.
+    if status.spec.strategy != MANUAL and wanted != status.configuration:
+        status = promote(_offer(status, wanted, now))
+    return replace(
+        replace(status, pending=0) if pending == status.configuration else _offer(status, pending, now), held=held
+    )
 
 
 def _requested(spec: Spec) -> tuple[str, str, str]:

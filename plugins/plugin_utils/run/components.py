@@ -16,7 +16,7 @@ from ...module_utils.containerd.ownership import DOCKER
 from ...module_utils.maintenance.host_status import Versions
 from ..containerd import runtime
 from ..maintenance import slurm_archive
-from . import options, runtimes
+from . import gpu_settings, options, runtimes
 from .context import Context
 from .state import HostState
 
@@ -115,7 +115,7 @@ def _request_slurm(context: Context, state: HostState) -> Result:
 def _apply_slurm(context: Context, state: HostState, _agents: list[str]) -> Result:
     plan, write_gres = state.plans["slurm"], context.settings["gpu_maintenance_slurm_write_gres"]
     if not plan["changed"] and not (write_gres and plan.get("is_node")):  # Only gres.conf follows the others.
-        return plan
+        return dict(plan)
     archive = base64.b64encode(_slurm_programs(context, state)).decode()
     return context.remote.call("slurm_programs", {"archive": archive, "write_gres": write_gres})
 
@@ -148,6 +148,7 @@ TABLE = (
         in_pool=True,
         follows_others=True,  # Its CDI spec lists the driver's files.
     ),
+    Component(gpu_settings.NAME, "gpu_settings", gpu_settings.request, gpu_settings.apply, follows_others=True),
     Component(
         "containerd",
         "nvidia_containerd",

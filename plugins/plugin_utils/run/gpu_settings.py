@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from ..maintenance import slurm_archive
-from ..pools import gpu_settings, manifests
+from ..pools import gpu_settings
 from . import pool_copies
 from .context import Context
 from .state import HostState
@@ -20,12 +20,11 @@ MAIN = "import sys\nfrom baremetal_gpu.gpu_settings.restore import main\nsys.exi
 
 
 def request(context: Context, state: HostState) -> dict[str, Any]:
-    settings = context.settings
-    if state.configuration:
+    settings, declared = context.settings, gpu_settings.declared(context.settings)
+    if state.configuration and declared == state.gpu_settings:  # In a play of the user's, each role may have its own.
         rules, goes_back = _of_revision(context, state)
         wanted = {"rules": rules, "goes_back": goes_back}
     else:
-        declared = gpu_settings.declared(settings, manifests.load(settings["gpu_node_pool_manifests"]))
         wanted = {"rules": declared, "pool_host": context.host_name}
     return wanted | {
         "is_new": not state.profile.stage_toolkit,  # A rollout gives every change to its canary first.

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.basics.findings import Finding
+from ...module_utils.gpu_settings.kept import Rules
 from ...module_utils.health.assess import Health
 from ...module_utils.health.waivers import Waiver
 from ...module_utils.host.observation import Observation
@@ -66,6 +67,8 @@ class HostState:
 
     pool: str = ""
     spec: Spec | None = None
+    gpu_settings: Rules = field(default_factory=dict)
+    """What it declares to its pool."""
     offers: Offers | None = None
     no_offers: Finding | None = None
     configuration: Configuration | None = None

@@ -15,7 +15,7 @@ from ...module_utils.pools.offers import Offers
 from ...module_utils.pools.status import Configuration
 from ..ansible_api.remote import checked
 from ..maintenance.policy import Policy
-from ..pools import declaration, manifests
+from ..pools import declaration, gpu_settings, manifests
 from ..settings import update_policy as updates
 from . import options
 from .components import COMPONENTS, PACKAGES
@@ -26,9 +26,10 @@ HEALTH = "health"
 
 
 def survey_with_pool(context: Context, state: HostState, parts: Sequence[str]) -> None:
-    _read_settings(context, state)
+    read_settings(context, state)
     declared = manifests.load(context.settings["gpu_node_pool_manifests"])
     state.spec, state.configuration = declaration.spec_of(context.settings, declared), None
+    state.gpu_settings = gpu_settings.declared(context.settings)
     pool: dict[str, Any] = {"name": state.pool, "spec": serial.dump(state.spec), "host": context.host_name}
     # The hosts stored for the release check may have been renamed or left out, so a run's first host always does it.
     pool["leads"] = context.host_name == context.variables["ansible_play_batch"][0]
@@ -45,14 +46,14 @@ def survey(
     context: Context, state: HostState, parts: Sequence[str], pool: dict[str, Any] | None = None
 ) -> dict[str, Any]:
     """Observe the host and plan these components, and perhaps its health."""
-    _read_settings(context, state)
+    read_settings(context, state)
     planned, profile = [COMPONENTS[name] for name in parts if name != HEALTH], state.profile
     asked = {each.name: each.request(context, state) for each in planned}
     if HEALTH in parts:
         # Where the driver role runs too, it reports another version itself, as staged.
         judges_version = profile.expect_declared_version and "driver" not in (*parts, *state.results)
-        asked[HEALTH] = options.health(context, context.settings["nvidia_driver_version"] if judges_version else "")
-        asked[HEALTH]["remember"] = _keeps_history(context, state)
+        of_health = options.health(context, context.settings["nvidia_driver_version"] if judges_version else "")
+        asked[HEALTH] = of_health | {"remember": _keeps_history(context, state)}
     secrets = {name: options.without_secrets(options.packages(context, state, name))[1] for name in PACKAGES}
     secrets["dcgm"] = secrets["driver"]
     answer = context.remote.call(
@@ -80,7 +81,7 @@ def _keeps_history(context: Context, state: HostState) -> bool:
     return context.apply and (maintains or state.touched or state.was_out or state.rebooted)
 
 
-def _read_settings(context: Context, state: HostState) -> None:
+def read_settings(context: Context, state: HostState) -> None:
     settings = context.settings
     settings.check()
     state.waivers, state.policy = options.waivers(context), Policy.of(settings)

@@ -14,6 +14,7 @@ PREFIXES = (
     "nvidia_toolkit_",
     "nvidia_containerd_",
     "gpu_runtime_",
+    "gpu_settings_",
     "gpu_health_",
     "gpu_verify_",
     "gpu_operator_",

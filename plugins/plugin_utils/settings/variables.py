@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from ansible.errors import AnsibleError
@@ -10,6 +11,7 @@ from ansible.errors import AnsibleError
 from ...module_utils.basics.findings import Refusal, quote
 from ...module_utils.basics.versions import driver_version
 from ...module_utils.driver import request as driver
+from ...module_utils.gpu_settings import rules
 from ...module_utils.health import waivers
 from ...module_utils.health.smi import DEFAULT_TIMEOUT
 from ...module_utils.maintenance.operation import IMMEDIATE, MODES, SAFE
@@ -80,6 +82,7 @@ VARIABLES = {
     "gpu_runtime_skip": Variable(parsers.any_of(*runtimes.NAMES), []),
     "gpu_runtime_restart": Variable(parsers.boolean, None),
     "gpu_runtime_set_as_default": Variable(parsers.boolean, None),
+    **{f"gpu_settings_{name}": Variable(partial(rules.parse, name), {}) for name in rules.NAMES},
     "gpu_health_timeout": Variable(parsers.seconds, DEFAULT_TIMEOUT),
     "gpu_health_expected_gpus": Variable(parsers.count, None),
     "gpu_health_waivers": Variable(waivers.parse, []),
@@ -87,6 +90,8 @@ VARIABLES = {
     "gpu_health_fail_on": Variable(parsers.one_of("fatal", "warning", "never"), "fatal"),
     "gpu_health_tolerated_hosts": Variable(parsers.share, "0"),
     "gpu_health_report_dir": Variable(parsers.controller_path),
+    "gpu_health_bundle_size": Variable(parsers.mebibytes, 100),
+    "gpu_health_bundle_timeout": Variable(parsers.seconds, 600),
     "gpu_verify_level": Variable(parsers.one_of(*LEVELS), STANDARD),
     "gpu_verify_after_maintenance": Variable(parsers.one_of(NO_TEST, *LEVELS), QUICK),
     "gpu_verify_duration": Variable(parsers.seconds, 600),

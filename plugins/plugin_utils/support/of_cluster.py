@@ -13,7 +13,7 @@ from ...module_utils.support.sources import OUT_OF_TIME
 from ..cluster import nodes
 from ..cluster.api import ApiError, Cluster
 from ..cluster.nodes import Node
-from ..operator import operands
+from ..operator import dra, operands
 from ..operator.operands import Pod
 
 LINES, LONGEST_LOG = 5000, 4 * MIB
@@ -87,5 +87,5 @@ def _is_nvidias(pod: Pod, namespace: str) -> bool:
         pod["metadata"]["namespace"] == namespace
         or labels.get("app.kubernetes.io/managed-by") == OPERATOR
         or labels.get("app") in operands.APPS
-        or labels.get(operands.NAME) in operands.DRA_CHARTS
+        or dra.runs_plugin(pod["spec"])
     )

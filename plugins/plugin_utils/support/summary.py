@@ -114,7 +114,11 @@ def _timeline(case: Case, gpus: list[Gpu]) -> list[str]:
     lines = [f"{at}  {text}" for at, text in sorted(events)]
     if len(lines) <= MOST_EVENTS:
         return lines
-    return [*lines[:2], f"({len(lines) - MOST_EVENTS} more are in history.json and the logs)", *lines[2 - MOST_EVENTS :]]
+    return [
+        *lines[:2],
+        f"({len(lines) - MOST_EVENTS} more are in history.json and the logs)",
+        *lines[2 - MOST_EVENTS :],
+    ]
 
 
 def _events(case: Case, gpus: list[Gpu]) -> Iterator[tuple[int, str]]:
@@ -138,7 +142,9 @@ def _fault(fault: Fault, subject: str) -> tuple[int, str]:
 def _tried(case: Case, gpus: list[Gpu]) -> list[str]:
     if not case.seen:
         return []
-    every = {each.id: each for each in (*case.seen.history.attempts, *(one for gpu in gpus for one in gpu.card.attempts))}
+    every = {
+        each.id: each for each in (*case.seen.history.attempts, *(one for gpu in gpus for one in gpu.card.attempts))
+    }
     lines = [_attempt(each) for each in sorted(every.values(), key=lambda each: each.at)]
     earlier = [f"({len(lines) - MOST_ATTEMPTS} earlier ones are in history.json)"] if lines[MOST_ATTEMPTS:] else []
     return earlier + lines[-MOST_ATTEMPTS:] or ["No repair is recorded."]
@@ -153,7 +159,9 @@ def _attempt(attempt: Attempt) -> str:
 
 def _warnings(case: Case) -> list[str]:
     entries = [each for log in case.bmc.logs.values() for each in log] if case.bmc else []
-    serious = sorted((each for each in entries if each.severity in ("Warning", "Critical")), key=lambda one: one.created)
+    serious = sorted(
+        (each for each in entries if each.severity in ("Warning", "Critical")), key=lambda one: one.created
+    )
     return [f"{each.created} {each.severity}: {each.message}" for each in serious[-MOST_ENTRIES:]]
 
 

@@ -50,4 +50,16 @@ argument_specs:
       gpu_health_report_dir:
         type: path
         description:
-          - A folder on the controller for the JSON, Prometheus and HTML reports of C(doctor.yml) and C(verify.yml).
+          - A folder on the controller for the playbooks' JSON, Prometheus and HTML reports, and for support bundles.
+      gpu_health_bundle_size:
+        type: raw
+        default: 100
+        description:
+          - The most MiB that one host's archive from C(support_bundle.yml) may take.
+          - An integer.
+      gpu_health_bundle_timeout:
+        type: raw
+        default: 600
+        description:
+          - The seconds that C(support_bundle.yml) may spend on one host, its pods and its BMC.
+          - An integer.

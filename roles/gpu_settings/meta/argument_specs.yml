@@ -16,29 +16,35 @@ argument_specs:
         type: raw
         default: {}
         description:
-          - The power limit in watts, or C(default).
+          - The power limit in watts, or V(default).
+          - An integer, or a mapping of GPUs to such values.
       gpu_settings_locked_clocks:
         type: raw
         default: {}
         description:
-          - The GPU's clock in MHz, a range such as C(1200-1410), or C(unlocked).
+          - The GPU's clock in MHz, a range such as V(1200-1410), or V(unlocked).
+          - A string, or a mapping of GPUs to such values.
       gpu_settings_compute_mode:
         type: raw
         default: {}
         description:
-          - One of C(default), C(exclusive_process) and C(prohibited).
+          - How many processes may compute on a GPU.
+          - One of V(default), V(exclusive_process) and V(prohibited), or a mapping of GPUs to these.
       gpu_settings_persistence:
         type: raw
         default: {}
         description:
-          - Whether the GPU stays initialised while it is idle. The driver's role turns that on. A boolean.
+          - Whether the GPU stays initialised while it is idle. The driver's role turns that on.
+          - A boolean, or a mapping of GPUs to booleans.
       gpu_settings_ecc:
         type: raw
         default: {}
         description:
-          - Whether the GPU's memory corrects errors. A boolean.
+          - Whether the GPU's memory corrects errors.
+          - A boolean, or a mapping of GPUs to booleans.
       gpu_settings_mig_layout:
         type: raw
         default: {}
         description:
-          - The profile of each MIG instance, such as C([3g.40gb, 3g.40gb]), or C(none). Not with the GPU Operator.
+          - The profile of each MIG instance, such as C([3g.40gb, 3g.40gb]), or V(none). Not with the GPU Operator.
+          - A list, or a mapping of GPUs to lists.

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from . import cures, firmware, module_build
+from . import cures, firmware, module_build, smi_settings
 from .machine import Gpu, Machine
 
 STATE = Path("/run/lab/kernel")
@@ -98,6 +98,7 @@ def load(configuration: Iterable[Path]) -> str | None:
     for minor, gpu in enumerate(machine.gpus):
         if not machine.has("gpu_off_pci", gpu):
             _describe(gpu, minor, gpu.uuid in _exclusion_list(options))
+            smi_settings.start(gpu)
     nodes = {f"nvidia{minor}": (NVIDIA_MAJOR, minor) for minor in offered_gpus(machine)}
     for name, numbers in {**nodes, "nvidiactl": (NVIDIA_MAJOR, 255), "nvidia-uvm": (UVM_MAJOR, 0)}.items():
         Path("/dev", name).unlink(missing_ok=True)

@@ -8,8 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from . import kernel, smi_report, smi_reset
-from .machine import Machine
+from . import kernel, smi_report, smi_reset, smi_settings
+from .machine import Gpu, Machine
 
 LIBRARIES = Path(f"/usr/lib/{os.uname().machine}-linux-gnu")
 NO_DRIVER = (
@@ -36,6 +36,24 @@ def initialise() -> tuple[int, str]:
     return 0, version
 
 
+def change(machine: Machine, gpus: dict[int, Gpu], arguments: list[str]) -> int:
+    ids = arguments[arguments.index("-i") + 1].lower().split(",") if "-i" in arguments else None
+    names = {
+        minor: {str(at), gpu.uuid.lower(), gpu.address, gpu.bus_id.lower()}
+        for at, (minor, gpu) in enumerate(gpus.items())
+    }
+    if ids and not all(any(each in known for known in names.values()) for each in ids):
+        print("No devices were found")
+        return 6
+    if os.geteuid():
+        print("Insufficient Permissions")
+        return 4
+    chosen = {minor: gpu for minor, gpu in gpus.items() if ids is None or names[minor] & {*ids}}
+    if smi_reset.is_asked_for(arguments):
+        return smi_reset.main(machine, chosen)
+    return smi_settings.main(list(chosen.values()), arguments)
+
+
 def main(arguments: list[str]) -> int:
     status, answer = initialise()
     if status:
@@ -58,10 +76,13 @@ def main(arguments: list[str]) -> int:
     if not gpus:
         print("No devices were found")
         return 6
-    if smi_reset.is_asked_for(arguments):
-        return smi_reset.main(machine, gpus, arguments)
+    if smi_reset.is_asked_for(arguments) or smi_settings.is_asked_for(arguments):
+        return change(machine, gpus, arguments)
     if arguments == ["-L"]:
-        print("\n".join(f"GPU {index}: {gpu.name} (UUID: {gpu.uuid})" for index, gpu in enumerate(gpus.values())))
+        for index, gpu in enumerate(gpus.values()):
+            print(f"GPU {index}: {gpu.name} (UUID: {gpu.uuid})")
+            for at, (profile, name) in enumerate(smi_settings.instances(gpu)):
+                print(f"  MIG {profile:<11} Device {at:>2}: (UUID: {name})")
     elif sorted(arguments) == ["-q", "-x"]:
         print(smi_report.xml(machine, gpus, answer))
     elif arguments == ["--query-gpu=pci.bus_id,inforom.checksum_validation", "--format=csv,noheader"]:
@@ -70,6 +91,8 @@ def main(arguments: list[str]) -> int:
             return 2
         for gpu in gpus.values():
             print(f"{gpu.bus_id}, {'invalid' if machine.has('inforom_corrupt', gpu) else 'valid'}")
+    elif arguments == ["-q"]:
+        print(smi_report.text(machine, gpus))
     elif arguments in (["nvlink", "-s"], ["nvlink", "-e"]):
         print(smi_report.nvlink(machine, gpus, errors=arguments[1] == "-e"), end="")
     elif arguments:

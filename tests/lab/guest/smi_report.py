@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+from . import smi_settings
 from .machine import Gpu, Machine
 
 CUDA = {"550": "12.4", "620": "13.5", "570": "12.8", "580": "13.0", "590": "13.1", "595": "13.2"}
@@ -54,10 +55,27 @@ def xml(machine: Machine, gpus: dict[int, Gpu], version: str) -> str:
         element = ElementTree.SubElement(log, "gpu", id=gpu.bus_id)
         for path, value in _readings(machine, gpu, minor).items():
             _set(element, path, value)
+        clocks = next(element.iter("supported_mem_clock"))
+        ElementTree.SubElement(clocks, "supported_graphics_clock").text = smi_settings.highest_clock(gpu)
+        devices = ElementTree.SubElement(element, "mig_devices")
+        for at, _instance in enumerate(smi_settings.instances(gpu)):
+            device = ElementTree.SubElement(devices, "mig_device")
+            for name, number in {"index": at, "gpu_instance_id": at + 1, "compute_instance_id": 0}.items():
+                _set(device, name, number)
         ElementTree.SubElement(element, "processes")
     ElementTree.indent(log, "\t")
     doctype = f'<!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v{12 if version < "580" else 13}.dtd">'
     return f'<?xml version="1.0" ?>\n{doctype}\n{ElementTree.tostring(log, "unicode")}'
+
+
+def text(machine: Machine, gpus: dict[int, Gpu]) -> str:
+    lines = ["==============NVSMI LOG=============="]
+    for minor, gpu in gpus.items():
+        lines += [
+            f"GPU {gpu.bus_id}",
+            *(f"    {path:<50}: {each}" for path, each in _readings(machine, gpu, minor).items()),
+        ]
+    return "\n".join(lines)
 
 
 def _readings(machine: Machine, gpu: Gpu, minor: int) -> dict[str, object]:
@@ -77,6 +95,7 @@ def _readings(machine: Machine, gpu: Gpu, minor: int) -> dict[str, object]:
         "fb_memory_usage/total": f"{gpu.memory_mib} MiB",
         **{path: bad if machine.has(fault, gpu) else good for path, (fault, good, bad) in (READINGS | memory).items()},
         **({"fabric/state": "Completed" if FABRIC_UP.exists() else "In Progress"} if machine.switches else {}),
+        **smi_settings.readings(gpu),
     }
 
 

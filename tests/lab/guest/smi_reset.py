@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from . import cures, kernel
+from . import cures, kernel, smi_settings
 from .machine import Gpu, Machine
 from .smi_report import PERSISTENT
 
@@ -25,24 +25,9 @@ def is_asked_for(arguments: list[str]) -> bool:
     return "-r" in arguments or "--gpu-reset" in arguments
 
 
-def main(machine: Machine, gpus: dict[int, Gpu], arguments: list[str]) -> int:
-    ids = arguments[arguments.index("-i") + 1].lower().split(",") if "-i" in arguments else None
-    names = {
-        minor: {str(at), gpu.uuid.lower(), gpu.address, gpu.bus_id.lower()}
-        for at, (minor, gpu) in enumerate(gpus.items())
-    }
-    if ids and not all(any(each in known for known in names.values()) for each in ids):
-        print("No devices were found")
-        return 6
-    if os.geteuid():
-        print("Insufficient Permissions")
-        return 4
-    return _reset(machine, {minor: gpu for minor, gpu in gpus.items() if ids is None or names[minor] & {*ids}})
-
-
-def _reset(machine: Machine, gpus: dict[int, Gpu]) -> int:
+def main(machine: Machine, gpus: dict[int, Gpu]) -> int:
     held = _open_files()
-    if busy := [gpu for minor, gpu in gpus.items() if PERSISTENT.exists() or f"/dev/nvidia{minor}" in held]:
+    if busy := [gpu for minor, gpu in gpus.items() if _is_persistent(gpu) or f"/dev/nvidia{minor}" in held]:
         print("The following GPUs could not be reset:")
         print("\n".join(f"  GPU {gpu.bus_id}: In use by another client" for gpu in busy))
         print(IN_USE.format(count="1 device is" if len(busy) == 1 else f"{len(busy)} devices are"))
@@ -53,11 +38,16 @@ def _reset(machine: Machine, gpus: dict[int, Gpu]) -> int:
     for gpu in gpus.values():
         with RESETS.open("a") as lines:
             lines.write(f"{gpu.address}\n")
+        smi_settings.start(gpu)
         print(f"GPU {gpu.bus_id} was successfully reset.")
     for line in cures.apply(machine, cures.RESET, [gpu.address for gpu in gpus.values()]):
         kernel.log(line)
     print("All done.")
     return 0
+
+
+def _is_persistent(gpu: Gpu) -> bool:
+    return bool(smi_settings.of(gpu).get("persistence", "Enabled" if PERSISTENT.exists() else "") == "Enabled")
 
 
 def _open_files() -> set[str]:

@@ -14,10 +14,9 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.repair import noting
 from ansible_collections.baremetal.gpu.plugins.module_utils.repair.history import KEPT, Attempt, GpuHistory
 from ansible_collections.baremetal.gpu.plugins.module_utils.verify.model import Device, Measurement, Verdict
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.reports import gpu_history
+from builders import H100, observation
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
-
-from builders import H100, observation
 
 A, B, C = SLOTS = "0000:1a:00.0", "0000:ca:00.0", "0000:db:00.0"
 DAY, START = 86_400, 1_800_000_000

@@ -11,10 +11,9 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.host import system
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.pci import PciGpu
 from ansible_collections.baremetal.gpu.plugins.module_utils.repair import holders, reach, reset, state
 from ansible_collections.baremetal.gpu.plugins.module_utils.repair.state import Reset, Work
+from builders import B200, H100, T4, V100, gpus, observation
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
-
-from builders import B200, H100, T4, V100, gpus, observation
 
 A100 = 0x20B2
 A, B, C = ALL = [each.address for each in gpus(T4, T4, T4)]
@@ -87,7 +86,7 @@ def test_every_service_is_started_again_whichever_step_hangs(stored, monkeypatch
 
     def run(argv, *_rest):
         ran.append(argv)
-        return Result(None if trouble in argv and reset.GUARD not in argv else 0, "", "")
+        return Result(None if trouble in argv and reset.GUARD not in " ".join(argv) else 0, "", "")
 
     monkeypatch.setattr(reset.commands, "run", run)
     monkeypatch.setattr(reset.topology, "fabric", lambda _gpus: "nvswitch")

@@ -11,10 +11,10 @@ from ....module_utils.basics import serial
 from ....module_utils.basics.findings import Finding, Refusal
 from ....module_utils.host.observation import Observation
 from ....module_utils.pools.offers import Offers
-from ....module_utils.pools.status import PoolStatus, Spec
+from ....module_utils.pools.status import PoolSettings, PoolStatus, Spec
 from ...ansible_api.remote import checked
 from ...cluster.nodes import Nodes
-from ...run import peers, pool_copies, survey, whole_request
+from ...run import gpu_settings, peers, pool_copies, survey, whole_request
 from ...run.components import COMPONENTS, PACKAGES
 from ...run.context import Context
 from ...run.membership import by_pool, match, nodes_of, shared_cluster
@@ -23,6 +23,7 @@ from ...run.state import POOLS, HostState
 from ...settings.variables import Settings
 from ...updates import tasks as updates
 from .. import declaration, inventory, manifests, revisions
+from ..gpu_settings import gathered
 from ..store import Pools
 
 
@@ -56,9 +57,11 @@ def dry_run(context: Context, state: HostState) -> dict[str, Any]:
     if not status:
         return {}
     try:
-        if status.configuration != state.configuration:
-            state.configuration = status.configuration
-            survey.survey(context, state, PACKAGES)
+        outdated = list(PACKAGES) if status.configuration != state.configuration else []
+        state.configuration = status.configuration
+        outdated += [gpu_settings.NAME] if gpu_settings.needs_new_plan(context, state) else []
+        if outdated:
+            survey.survey(context, state, outdated)
         for name in PACKAGES:
             if state.profile.includes(COMPONENTS[name].role):
                 checked(state.plans[name])
@@ -128,7 +131,11 @@ class PoolRun:
             raise Refusal.of(cause)
         # A host whose own copy has this spec was not asked for offers. What it planned for, it can have.
         choices = {host: kept for host, state in self.members.items() if (kept := self._kept(state, spec))} | offers
-        status = revisions.edit(old, spec, choices, now) if old else revisions.create(self.name, spec, choices, now)
+        for_gpus = self._gpu_settings(old.settings if old else revisions.NO_SETTINGS)
+        if old:
+            status = revisions.edit(old, spec, choices, now, for_gpus)
+        else:
+            status = revisions.create(self.name, spec, choices, now, for_gpus)
         status = replace(status, scouts=self._release_checkers(status))
         if offers and not cause:
             kinds = {_kind(state.host) for state in states if state.host and state.offers}
@@ -157,6 +164,10 @@ class PoolRun:
             self.name, {host: declaration.spec_of(each, declared) for host, each in in_inventory.items()}
         )
         return spec
+
+    def _gpu_settings(self, old: PoolSettings) -> PoolSettings:
+        declaring = self.members if self.context.profile.includes(gpu_settings.NAME) else {}
+        return gathered({host: state.gpu_settings for host, state in declaring.items() if state.spec}, old)
 
     def _kept(self, state: HostState, spec: Spec) -> Offers | None:
         own = state.host_status.pool

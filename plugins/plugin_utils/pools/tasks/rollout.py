@@ -19,7 +19,7 @@ from ...maintenance import intake
 from ...maintenance.policy import PATCH
 from ...maintenance.tasks.request import name_batches
 from ...operator.node_marks import MIG_CONFIG
-from ...run import applying, options, peers, pool_copies, runtimes
+from ...run import applying, gpu_settings, options, peers, pool_copies, runtimes
 from ...run.components import COMPONENTS, PACKAGES
 from ...run.context import Context
 from ...run.membership import by_pool, nodes_of, only_finishes
@@ -34,7 +34,7 @@ def stage(context: Context, state: HostState) -> dict[str, Any]:
         return results[0]  # Only its maintenance may touch its packages.
     if runtimes.NAME in state.host_status.staged:  # Its daemon may have been restarted since, or be idle by now.
         results.append(applying.apply(context, state, COMPONENTS[runtimes.NAME]))
-    results += [applying.apply(context, state, COMPONENTS[name]) for name in PACKAGES]
+    results += [applying.apply(context, state, COMPONENTS[name]) for name in (*PACKAGES, gpu_settings.NAME)]
     # Adopting packages changes which are the rollback packages.
     can_go_back = state.host_status.has_rollback_packages and state.runs_as_observed
     if state.results["driver"]["reboot_required"] and not state.host_status.driver.staged:

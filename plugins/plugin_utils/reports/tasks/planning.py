@@ -19,7 +19,7 @@ from ...maintenance import intake, slots
 from ...maintenance.slots import Member
 from ...pools import rollouts, workloads
 from ...pools.tasks import rollout
-from ...run import applying, census, peers, triage
+from ...run import applying, census, gpu_settings, peers, triage
 from ...run.components import PACKAGES
 from ...run.context import Context
 from ...run.membership import by_pool, nodes_of
@@ -71,6 +71,7 @@ class Planner:
             if state.host and not state.stopped:
                 for name in PACKAGES:
                     applying.note_versions(state, name, state.plans[name])
+                applying.note_staged(state, state.plans[gpu_settings.NAME])
         self.jobs = census.pod_jobs(context, fleet, self.nodes, len(self.known), fresh=True)
         self.outsiders = census.outsiders(context, self.known, self.nodes)
 
@@ -168,7 +169,8 @@ def _is_up_to_date(state: HostState) -> bool:
 
 def _at_once(state: HostState) -> list[str]:
     """Return the changes that need no maintenance."""
-    return [change for name in PACKAGES for change in state.plans.get(name, {}).get("changes", [])]
+    plans = (state.plans.get(name, {}) for name in (*PACKAGES, gpu_settings.NAME))
+    return [change for plan in plans for change in plan.get("changes", [])]
 
 
 def _health(name: str, state: HostState) -> fleet_health.HostReport:

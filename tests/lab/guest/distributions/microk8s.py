@@ -28,12 +28,12 @@ def containerd() -> None:
     values = PLACES | {"SNAPSHOTTER": "overlayfs", "RUNTIME": "runc", "RUNTIME_TYPE": "io.containerd.runc.v2"}
     template = Template((ARGUMENTS / "containerd-template.toml").read_text())
     (ARGUMENTS / "containerd.toml").write_text(template.safe_substitute(values))
-    os.execv(program, [program, *arguments("containerd")])
+    os.execv(program, [str(program), *arguments("containerd")])
 
 
 def kubelite() -> None:
     program = Path(PLACES["SNAP"], "kubelite")
-    os.execv(program, [program, *common.kubelet(program), *arguments("kubelite")])
+    os.execv(program, [str(program), *common.kubelet(program), *arguments("kubelite")])
 
 
 if __name__ == "__main__":
