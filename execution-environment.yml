@@ -17,6 +17,7 @@ dependencies:
   python: requirements.txt
   system:
     - gzip [platform:rpm]
+    - ipmitool [platform:rpm]
     - openssh-clients [platform:rpm]
     - sshpass [platform:rpm]
     - tar [platform:rpm]

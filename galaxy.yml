@@ -1,7 +1,7 @@
 ---
 namespace: baremetal
 name: gpu
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - baremetal.gpu contributors
@@ -36,6 +36,8 @@ build_ignore:
   - rollback.yml
   - rollout.yml
   - site.yml
+  - status.yml
+  - support_bundle.yml
   - uninstall.yml
   - verify.yml
   - tests/bench

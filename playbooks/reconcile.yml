@@ -31,6 +31,7 @@
                 report_as: reconcile
                 plan: [health]
                 advisory_health: true
+                is_scheduled: true
                 operations: [reboot, reconfigure, verify, repair]
               register: baremetal_gpu_host
 

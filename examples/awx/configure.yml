@@ -10,6 +10,7 @@
     gpu_awx_organization: Default
     gpu_awx_name: GPU
     gpu_awx_reconcile_minutes: 15
+    gpu_awx_repair: false
     gpu_awx_workflow: "{{ gpu_awx_name }} plan and roll out"
   tasks:
     - name: Check the settings before anything is made
@@ -20,6 +21,7 @@
           gpu_awx_inventory: { type: str, required: true }
           gpu_awx_credentials: { type: list, elements: str }
           gpu_awx_reconcile_minutes: { type: int }
+          gpu_awx_repair: { type: bool }
 
     - name: Define the credential types
       awx.awx.credential_type:
@@ -76,6 +78,8 @@
         unified_job_template: "{{ gpu_awx_name }} reconcile"
         # A fixed start leaves the schedule unchanged from run to run.
         rrule: DTSTART:20260101T000000Z RRULE:FREQ=MINUTELY;INTERVAL={{ gpu_awx_reconcile_minutes }}
+        # Off, it passes nothing, so that the inventory can still opt in for some pools.
+        extra_data: "{{ {'gpu_maintenance_repair': 'true'} if gpu_awx_repair | bool else {} }}"
 
     - name: Create the workflow
       awx.awx.workflow_job_template:

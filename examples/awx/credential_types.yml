@@ -29,3 +29,14 @@ gpu_awx_credential_types:
         template: !unsafe "{{ kubeconfig }}"
       extra_vars:
         baremetal_gpu_kubeconfig: !unsafe "{{ tower.filename }}"
+  BMC:
+    inputs:
+      fields:
+        - { id: username, label: User name, type: string }
+        - { id: password, label: Password, type: string, secret: true }
+      required: [username, password]
+    # Extra variables would hide the logins that the inventory gives to single hosts.
+    injectors:
+      env:
+        BAREMETAL_GPU_BMC_USERNAME: !unsafe "{{ username }}"
+        BAREMETAL_GPU_BMC_PASSWORD: !unsafe "{{ password }}"

@@ -9,6 +9,12 @@ gpu_awx_job_templates:
   doctor:
     description: Name what is wrong with the hosts, changing nothing.
     questions: [pattern, fail_on]
+  status:
+    description: Show where each pool and node stands, changing nothing.
+    questions: [pattern]
+  support_bundle:
+    description: Write an archive for the vendor about each host, changing nothing.
+    questions: [pattern, folder]
   verify:
     description: Test that the GPUs of idle hosts compute, and are as fast as they should be.
     questions: [pattern, level, mode, reason, wait]
@@ -17,7 +23,7 @@ gpu_awx_job_templates:
     questions: [pattern, mode, reason, wait]
   reconcile:
     description: Continue queued reboots and rollouts, and repair node labels.
-    questions: [pattern]
+    questions: [pattern, repair]
   rollout:
     description: Apply each pool's configuration, a canary first.
     questions: [pattern, promote, mode, reason, wait]
@@ -86,6 +92,20 @@ gpu_awx_questions:
     question_description: quick takes seconds, standard about two minutes, and burn-in as long as gpu_verify_duration.
     type: multiplechoice
     choices: [quick, standard, burn-in]
+    required: false
+  # AWX lets a schedule pass only the variables that its template's survey asks for.
+  repair:
+    variable: gpu_maintenance_repair
+    question_name: Repair
+    question_description: Whether to quarantine sick nodes and repair them.
+    type: multiplechoice
+    choices: ["false", "true"]
+    required: false
+  folder:
+    variable: gpu_health_report_dir
+    question_name: Folder
+    question_description: Where the archives go. It must be mounted into the job, whose own files are removed when it ends.
+    type: text
     required: false
   fail_on:
     variable: gpu_health_fail_on

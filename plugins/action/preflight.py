@@ -27,6 +27,7 @@ PROFILE = {
     "advisory_health": FLAG,
     "expect_declared_version": FLAG,
     "ask_slurm": FLAG,
+    "is_scheduled": FLAG,
 }
 
 

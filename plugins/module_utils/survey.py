@@ -19,7 +19,7 @@ from .gpu_settings import kept
 from .health.assess import assess
 from .health.request import Request as HealthRequest
 from .host import observation
-from .maintenance import host_status
+from .maintenance import host_status, visits
 from .packages.options import Mirror
 from .pools import offers
 from .pools.status import Configuration, PoolStatus, Spec
@@ -35,6 +35,7 @@ COMPONENTS = ("driver", "toolkit", "gpu_settings", "containerd", "runtimes", "sl
 def survey(options: dict[str, Any]) -> dict[str, Any]:
     """Return the observation, and a result for each component that has options."""
     record.require_root()
+    visits.note(options["visit"])
     host, stored = observation.observe(), record.Record()
     status = host_status.read(host, ask_slurm=options["ask_slurm"])
     result = {"changed": False, "host": serial.dump(host), "host_status": serial.dump(status)}

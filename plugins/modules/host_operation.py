@@ -33,6 +33,13 @@ options:
   expect_boot:
     description: The boot ID that the host must have now.
     type: str
+  visit:
+    description: The run that calls, to be noted for C(status.yml).
+    type: dict
+  with_past:
+    description: Whether a poll also returns the latest visits and outages.
+    type: bool
+    default: false
   patience:
     description: Seconds to wait for the host's lock.
     type: float
@@ -68,6 +75,8 @@ ARGUMENTS = {
     "expect_boot": {"type": "str"},
     "patience": {"type": "float", "default": 1800},
     "health": {"type": "dict"},
+    "visit": {"type": "dict"},
+    "with_past": {"type": "bool", "default": False},
     "driver": {"type": "dict"},
     "secrets": {"type": "dict", "default": {}, "no_log": True},
 }

@@ -39,6 +39,9 @@ options:
   pool:
     description: The pool as it is declared. With it, the driver and the toolkit follow the host's copy of that pool.
     type: dict
+  visit:
+    description: The run that calls, to be noted for C(status.yml).
+    type: dict
   ask_slurm:
     description: Whether to ask Slurm about the host's node.
     type: bool
@@ -69,7 +72,7 @@ from ..module_utils.survey import COMPONENTS, survey
 
 def main() -> None:
     arguments: dict[str, Any] = {
-        **{name: {"type": "dict"} for name in (*COMPONENTS, "pool")},
+        **{name: {"type": "dict"} for name in (*COMPONENTS, "pool", "visit")},
         "ask_slurm": {"type": "bool", "default": False},
         "secrets": {"type": "dict", "default": {}, "no_log": True},
     }

@@ -24,8 +24,12 @@ options:
       enter: Add the host to the rounds.
       coordinate: Once in each round, hand out slots and wait until a host is due for a poll.
       advance: Take the host as far as it can go without waiting.
+      glance: Tell whether a host that only waits needs a poll. V(coordinate) runs it.
       keep_slot: Leave a host's power cycle with the other host that the task is delegated to.
       record_hook: Keep how a hook ended, for the next round.
+  situation:
+    description: For V(glance), what the round knows of the host's cluster.
+    type: dict
   slot:
     description: For V(keep_slot), the slot that holds the cycle.
     type: dict

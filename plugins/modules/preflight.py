@@ -66,6 +66,9 @@ options:
   expect_declared_version:
     description: Judge the loaded driver by C(nvidia_driver_version), and not by the host's record.
     type: bool
+  is_scheduled:
+    description: For V(inspect), whether C(status.yml) is to tell when the playbook last ran.
+    type: bool
   ask_slurm:
     description: Whether to ask Slurm about the host's node. It is asked unless this is false.
     type: bool

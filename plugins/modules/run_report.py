@@ -23,6 +23,8 @@ options:
       keep_host: In a rescue section, keep a host that one of the collection's tasks has failed.
       summary: Once, print the table of hosts and the findings.
       findings: Once, print only the findings.
+      read_status: Read where the host stands.
+      status: Once, print where each pool and node stands, and write the reports.
       plan: Once, print what a rollout would do.
       health: Once, add the cluster's view and print the health report.
       verification: Once, print the table of hosts and the figures of their GPUs, and write the reports.

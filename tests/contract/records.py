@@ -10,6 +10,7 @@ from ansible_collections.baremetal.gpu.plugins.module_utils.gpu_settings.kept im
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.pci import KnownGpus
 from ansible_collections.baremetal.gpu.plugins.module_utils.host.rdma import KnownPorts
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.operation import Operation
+from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.outages import Outages
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.reboot import Reboot
 from ansible_collections.baremetal.gpu.plugins.module_utils.maintenance.request_queue import RequestQueue
 from ansible_collections.baremetal.gpu.plugins.module_utils.packages.moves import Sets
@@ -33,6 +34,7 @@ SECTIONS = {
     "gpu_resets": Resets,
     "runtimes": Stored,
     "staged": Staged,
+    "outages": Outages,
     "gpu_settings": Kept,
 }
 JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", types.NoneType: "null"}

@@ -47,6 +47,7 @@ templated={{ extra }}
     - probe:
         ask: [path, tags, check_mode, extra, template, groups, host, family, unevaluated, warn, call, disconnect]
       tags: of_the_task
+    - {probe: {ask: others}}
     - {probe: {ask: check_mode, label: _on}, check_mode: true}
     - {probe: {ask: given, label: _hosts, given: "{{ ansible_play_hosts }}"}}
     - {probe: {ask: hooks, label: _sound, given: "{{ playbook_dir }}/sound.yml"}}
@@ -126,6 +127,12 @@ ANSWERS = [
     ("unevaluated", "{{ extra }}", "inventory.py", "HostVars.raw_get"),
     ("given_hosts", ["one"], "lookup.py", "InventoryManager or LookupBase._templar"),
     ("hooks_sound", None, "hook_files.py", "Role.load, TaskInclude.load or Block.load"),
+    (
+        "others",
+        [["one", "local", "beside the playbook"], ["two", "ssh", "inventory"]],
+        "side_tasks.py",
+        "WorkerProcess._run, TaskContext or Task.load",
+    ),
     ("disconnect", None, "remote.py", "ConnectionBase._shell.tmpdir or reset"),
 ]
 PARTS_OF_ANSWERS = [

@@ -55,6 +55,7 @@ class Record:
 
 class Host:
     def __init__(self, world, name, validator):
+        self.visits = {}
         self.world, self.name, self.record, self.pods = world, name, Record(self), []
         self.up, self.booting, self.going_down, self.locked = True, False, False, False
         self.boot, self.epoch, self.loaded = next(world.numbers), 0, OLD
@@ -128,6 +129,9 @@ class Host:
             self.gpus.stop()
         self.world.after(seconds, lambda: job.end("finished"))
         return job
+
+    def visit(self, visit):
+        self.visits = self.visits | ({visit["kind"]: visit} if visit else {})
 
     def observe(self):
         running = {f"train (pid {each.pid})": each for each in self.pods if each.holds_gpu}

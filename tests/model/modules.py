@@ -81,6 +81,7 @@ def system_of(world):
         (serve, "records"): {"require_root": lambda: None, "opened": lambda **_: nullcontext(world.called.record)},
         (serve, "observation"): {"observe": lambda: world.called.observe()},
         (serve, "host_status"): {"read": lambda *_: host_status(world.called)},
+        (serve, "visits"): {"note": lambda visit: world.called.visit(visit), "latest": lambda: world.called.visits},
         (serve, "reboot_request"): {"withdraw": lambda: None},
         (reboot, "boot_check"): {"check": lambda *_: check_boot(world.called)},
         (reboot, "boot_order"): {"mend": lambda: None},
@@ -192,6 +193,7 @@ def toolkit(host, options):
 
 
 def survey(host, options):
+    host.visit(options["visit"])
     answer = serial.dump({"host": host.observe(), "host_status": host_status(host)})
     if options["pool"]:
         drivers = {"open": [packages(each).version for each in (OLD, NEW)]}

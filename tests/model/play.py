@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 OURS = "baremetal.gpu."
 # Since 2.22, ansible-core converts or drops these keys of a result.
 RESERVED = {"finished", "rc", "attempts", "retries", "results", "exception", "skip_reason"}
+ROUNDS_OF_A_SHIFT = 112
 INVENTORY = SimpleNamespace(groups={})
 expression = cache(jinja2.Environment().compile_expression)
 
@@ -61,9 +62,13 @@ class Play:
             inventory=INVENTORY,
             templar=None,
             load_hooks=dict,
+            forks=world.forks,
+            run_on_hosts=self._run_on_hosts,
         )
         self.failure, self.rounds, self.red = "", 0, []
         """`red` has the name and the host of each task that failed."""
+        self.turns = 0
+        """How often a host has met a round or a shift. Each time costs a few events."""
         self.process = world.spawn(self._run)
 
     def kill(self, workers_too=True):
@@ -117,19 +122,23 @@ class Play:
         role = task.get("ansible.builtin.import_role") or task.get("ansible.builtin.include_role")
         if task.get("register") == PEERS:
             return self._read_peers(task, names[0])
-        if "never" in task.get("tags", ()) or "loop" in task:
+        if (
+            "never" in task.get("tags", ())
+            or "loop" in task
+            or "_shifts.yml" in str(task.get("ansible.builtin.import_tasks"))
+        ):
             return []
         if "block" in task:
             failed = self._tasks(task["block"], folder, names)
             return self._tasks(task["rescue"], folder, failed) if "rescue" in task else failed
         if name := task.get("ansible.builtin.import_tasks"):
             return self._file(folder / name, names)
+        if role and role.get("tasks_from") == "rounds_of_a_shift.yml":
+            return self._rounds(folder, names)
         if role:
             names = [each for each in names if self._holds(task.get("when", "true"), each)]
             folder = ROOT / "roles" / role["name"].removeprefix(OURS) / "tasks"
             return self._file(folder / role.get("tasks_from", "main.yml"), names)
-        if task.get("ansible.builtin.include_tasks") == "ten_rounds.yml":
-            return self._rounds(folder, names)
         if "hook.yml" in task.get("ansible.builtin.include_tasks", ""):
             self._keep_slots(folder, names)
             return self._hooks(folder, names)
@@ -144,15 +153,35 @@ class Play:
         return expression(condition)(self.shared | self.hostvars[name])
 
     def _rounds(self, folder, names):
-        """A host without an order would skip its task."""
+        """Take all shifts. A host without an order would skip its task."""
         coordinate, _leave, poll = tasks_of(folder / "round.yml")
+        inside, rounds_in_shift = names, 0
         while True:
-            self.run_once(coordinate, names[0])
+            self.run_once(coordinate, inside[0])
             if (this_round := self.shared[ROUND]).get("failed") or this_round["done"]:
                 return []
-            self.rounds += 1
+            self.rounds, rounds_in_shift = self.rounds + 1, rounds_in_shift + 1
+            assert rounds_in_shift <= ROUNDS_OF_A_SHIFT
+            if this_round["ends_shift"]:
+                self.turns += len(names)
+                inside, rounds_in_shift = this_round["awake"], 0
+                continue
+            inside = [each for each in inside if each in this_round["awake"]]
+            self.turns += len(inside)
+            assert set(this_round["orders"]) <= set(inside)
             assert not self._task(poll, folder, list(this_round["orders"]))
             self.world.sleep(self.world.round_seconds)
+
+    def _run_on_hosts(self, options):
+        def work(name):
+            answers[name] = self._call({"name": "unseen", f"{OURS}maintenance": options[name]}, name)
+
+        answers = {}
+        children = [self.world.spawn(partial(work, name)) for name in options]
+        self.workers += children
+        for child in children:
+            self.world.join(child)
+        return answers
 
     def _hooks(self, folder, names):
         (block,), failed = tasks_of(folder / "hook.yml"), []

@@ -319,6 +319,7 @@ def test_a_request_needs_no_opt_in_and_reconcile_finishes_it_unless_it_is_cancel
             assert control(world, "repair", host, **CLOSED).states == ["quarantined"]
         control(world, "cancel", world[1])
         assert world.run("reconcile").states == ["repaired", "quarantined"]
+        world[1].node.cordoned_by_admin = True  # As it is from now on.
         control(world, "retire", world[1])
         assert "GpuQuarantined" not in world[1].node.conditions
 

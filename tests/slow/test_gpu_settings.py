@@ -69,7 +69,7 @@ def test_a_gpu_is_not_slow_for_its_lower_limit(hosts, ansible):
 
 def test_a_rollback_brings_the_earlier_settings_back(hosts, ansible):
     ansible.variables["gpu_settings_power_limit"] = 200
-    assert ansible.playbook("rollback.yml").status == 0
+    assert (ansible.playbook("rollback.yml").status, limits(hosts)) == (0, [{"250"}] * 2)
     run = ansible.playbook("site.yml")
     assert (limits(hosts), run.changes, run.codes) == ([{"250"}] * 2, 0, {"pool_held"})
 

@@ -17,6 +17,7 @@ from lab.guest.mirror import CREDENTIALS
 from lab.shell import CHECKOUT
 from lab.watching import cordons, rebooting
 
+BMC_PASSWORD = "pw-of-the-bmc"
 PROGRAMS = Path(sys.executable).parent
 # A survey gives text, and "" for a question that was left blank.
 BLANKS = dict.fromkeys(("gpu_hosts", "gpu_maintenance_reason", "gpu_maintenance_wait", "gpu_node_pool_revision"), "")
@@ -44,6 +45,7 @@ class Awx:
         variables = {
             "nvidia_driver_version": "570",
             "nvidia_driver_repository": f"{self.lab.mirror_url}/private/cuda",
+            "gpu_maintenance_bmc_address": "https://127.0.0.1:9",  # Only a bundle asks it, and gets no answer.
             "gpu_operator_repository": self.cluster.variables()["gpu_operator_repository"],
         }
         login = dict(zip(("nvidia_driver_username", "nvidia_driver_password"), CREDENTIALS, strict=True))
@@ -58,6 +60,8 @@ class Awx:
             "PATH": f"{PROGRAMS}:{self.cluster.path}",
             "HOME": str(job / "home"),
             "NO_PROXY": "*",
+            "BAREMETAL_GPU_BMC_USERNAME": "operator",
+            "BAREMETAL_GPU_BMC_PASSWORD": BMC_PASSWORD,
             **{f"K8S_AUTH_{name}": value for name, value in credential.items() if cluster},
         }
         inventory = Controller(self.lab, hosts or self.hosts, variables).inventory()
@@ -74,8 +78,9 @@ class Awx:
         print(done.stdout, done.stderr)
         events = [path.read_text() for path in job.glob("artifacts/job/job_events/*.json")]
         assert events
-        assert not any(secret in text for text in events for secret in (self.token, CREDENTIALS[1]))
+        assert not any(secret in text for text in events for secret in (self.token, CREDENTIALS[1], BMC_PASSWORD))
         (stats,) = (event for event in map(json.loads, events) if event["event"] == "playbook_on_stats")
+        assert len(json.dumps(stats)) < 20_000
         return done.returncode, stats["event_data"].get("artifact_data", {}).get("baremetal_gpu_result"), done.stdout
 
 
@@ -118,6 +123,8 @@ def test_slices_share_one_limit_and_are_refused_without_a_cluster(awx):
         ("rollback", {"gpu_node_pool_revision": "1"}, {"ready": 2}),
         ("control", {"baremetal_gpu_action": "pause"}, {"ready": 2}),
         ("reconcile", {}, {"ready": 2}),
+        ("status", {}, {"serving": 2}),
+        ("support_bundle", {"gpu_health_report_dir": "~/bundles"}, {"written": 2}),
         ("uninstall", {}, None),
     ],
 )

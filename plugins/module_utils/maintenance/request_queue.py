@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from ..basics.record import Record
 from ..repair import history
 from ..verify.model import Verdict
+from . import outages
 from .operation import PARKED, RETURNING, Operation, VerifyRequest
 from .quarantine import Quarantine, attempt_to_note
 
@@ -109,7 +110,9 @@ def store(record: Record, operation: Operation | None, quarantine: Quarantine | 
     if quarantine and quarantine.needs_replacement and not history.recorded(record).attempt(quarantine.replacement.id):
         attempt = replace(quarantine.replacement, at=int(time.time()))
     queue = replace(queue, quarantine=case.after(operation) if case and operation else case)
-    noted = {history.SECTION: history.recorded(record).with_attempt(attempt)} if attempt else {}
+    noted: dict[str, object] = {history.SECTION: history.recorded(record).with_attempt(attempt)} if attempt else {}
+    times = outages.recorded(record).after(operation, int(time.time()))
+    noted |= {outages.SECTION: times} if times.latest else {}
     record.put_all({"operation": operation, "agenda": queue if queue != RequestQueue() else None, **noted})
 
 

@@ -22,7 +22,7 @@ from ..repair.history import Attempt
 from ..slurm import node as slurm
 from ..slurm import reboot_request
 from ..verify import model as verify
-from . import host_status, kept_slots, operation, reboot, request_queue
+from . import host_status, kept_slots, operation, outages, reboot, request_queue, visits
 from .operation import RECONFIGURE, Operation, VerifyRequest
 from .quarantine import Quarantine
 from .reboot import Permission, Reboot
@@ -198,6 +198,9 @@ TASKS = [name for name, member in vars(Tasks).items() if callable(member) and no
 
 
 def work(options: dict[str, Any], apply: bool) -> dict[str, Any]:
+    visits.note(options["visit"] if apply else None)
+    if options["with_past"]:
+        return _poll(None) | dict(serial.dump({"visits": visits.latest(), "outages": outages.recorded(Record())}))
     if not options["task"]:
         return _poll(options["health"] and options["health"] | {"remember": apply})
     with records.opened(writable=apply, patience=options["patience"]) as record:

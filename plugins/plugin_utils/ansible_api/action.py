@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from ansible.plugins.action import ActionBase
 
 from ...module_utils.basics.entry import attempt
+from . import side_tasks
 from .play import Play
 from .remote import Remote
 
@@ -26,6 +27,7 @@ class Action(ActionBase):
             result.pop("diff", None)
         if remote.facts:
             result["ansible_facts"] = remote.facts
+        side_tasks.results.append(result)
         return result
 
     @cached_property

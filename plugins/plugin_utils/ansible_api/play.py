@@ -11,13 +11,16 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
 
-from . import hook_files
+from . import hook_files, side_tasks
 from .inventory import Inventory
 
 COLLECTION = "baremetal.gpu."
 
 
 class Play:
+    process_id = os.getpid()
+    """That of ansible-playbook, which loads this before it forks."""
+
     def __init__(self, action: Any) -> None:
         self._task, self._loader = action._task, action._loader
         self.templar = action._templar
@@ -53,9 +56,17 @@ class Play:
         """Refuse a hook file that Ansible cannot load. Each path comes with a host that uses it."""
         hook_files.check(self._task, files)
 
-    def show(self, text: str) -> None:
+    @property
+    def forks(self) -> int:
+        return int(context.CLIARGS.get("forks") or constants.DEFAULT_FORKS)
+
+    def run_on_hosts(self, options: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+        """Run this task's action for these hosts, unseen. A host for which Ansible fails at that is left out."""
+        return side_tasks.run(self._task, options)
+
+    def show(self, text: str, apart: bool = True) -> None:
         # Printed as it is, because callbacks would escape its line breaks. JSON on stdout must stay JSON.
-        Display().display(f"\n{text}\n", stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
+        Display().display(f"\n{text}\n" if apart else text, stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
 
     def warn(self, text: str) -> None:
         Display().warning(text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from contextlib import suppress
 from typing import Any
 
@@ -39,6 +40,20 @@ class Remote:
         self.facts |= result.pop("ansible_facts", {})
         result.pop("invocation", None)
         return checked(result)
+
+    def call_within(self, seconds: int, module: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """For a module that only reads. A host can accept a connection and then never answer."""
+
+        def give_up(*_signal: object) -> None:
+            raise AnsibleConnectionFailure(f"The host gave no answer in {seconds} s")
+
+        earlier = signal.signal(signal.SIGALRM, give_up)
+        signal.alarm(seconds)
+        try:
+            return self.call(module, arguments)
+        finally:
+            signal.alarm(0)
+            signal.signal(signal.SIGALRM, earlier)
 
     def disconnect(self) -> None:
         """Drop the connection, which a reboot leaves stale."""

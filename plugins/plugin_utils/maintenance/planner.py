@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...module_utils.maintenance import operation as phases
-from ...module_utils.maintenance.operation import DRAIN, SAFE, Operation
+from ...module_utils.maintenance.operation import DRAIN, SAFE
 from ..power.cycle import Cycle
 from . import lease, waits
 from . import slots as allotting
+from .policy import POWER_CYCLE
 from .slots import Allotment, Member, Slot
 from .waits import Wait
 
@@ -88,6 +89,10 @@ class Round:
     finished: list[str] = field(default_factory=list)
     waiting: dict[str, Wait | None] = field(default_factory=dict)
     """What each unfinished host waits for."""
+    dormant: set[str] = field(default_factory=set)
+    """Those of them that need no poll until something changes."""
+    watched: list[str] = field(default_factory=list)
+    """Those of these on which only a glance at the host shows that change."""
     done: bool = False
 
 
@@ -129,6 +134,9 @@ class Planner:
                 plan.waiting[host] = obstacles.get(host) or poll_state.waiting_for
                 at_work |= self._has_news(node, slot) or gives_way or not poll_state.patient
                 hopeful |= not poll_state.ready
+                plan.watched += [host] if not slot and host not in plan.orders and _is_watched(node) else []
+                if not slot and (poll_state.ready or _waits_for_pods(node) or _is_watched(node)):
+                    plan.dormant.add(host)
         # Nodes that are out with no run behind them will not come back by waiting.
         hopeful |= any(self._is_foreign(each) for each in plan.slots.values())
         plan.done = not at_work and (self.now >= self.run.deadline or not hopeful or not plan.waiting)
@@ -167,9 +175,12 @@ class Planner:
         order = Order(cue=node.cue, gives_way=gives_way)
         if slot := plan.slots.get(member.key):
             renewed = replace(lease.renewed(slot, self.run.holder, self.run.lease, self.now), host=member.host)
+            if slot.holder != self.run.holder and not slot.cycle and POWER_CYCLE not in member.policy.hooks:
+                renewed = replace(renewed, power_cycled=False)  # Its run died before it had begun the cycle.
             order = self._watch_for_silence(node, renewed, order)
             plan.slots[member.key] = order.slot or slot
-        if order.power_cycle or order.overdue or gives_way or self._has_news(node, slot) or self._is_time_to_poll(node):
+        is_due = self._has_news(node, slot) or (self._is_time_to_poll(node) and (slot or not _is_watched(node)))
+        if order.power_cycle or order.overdue or gives_way or is_due:
             plan.orders[member.host] = order
 
     def _watch_for_silence(self, node: ManagedNode, slot: Slot, order: Order) -> Order:
@@ -188,7 +199,7 @@ class Planner:
 
     def _is_time_to_poll(self, node: ManagedNode) -> bool:
         poll_state, operation = node.poll_state, node.member.operation
-        if poll_state.ready or (poll_state.patient and node.has_pod_jobs and _waits_for_jobs(operation)):
+        if poll_state.ready or _waits_for_pods(node):
             return False
         if poll_state.cycle and poll_state.cycle.is_under_way:
             return self.now - poll_state.polled_at >= FOR_THE_BMC
@@ -196,10 +207,10 @@ class Planner:
             return self.now - poll_state.polled_at >= WHILE_ITS_KUBELET_TELLS
         if operation and operation.phase == phases.VALIDATING and operation.served_gpus and not node.node_serves:
             return self.now - poll_state.polled_at >= WHILE_ITS_KUBELET_TELLS
-        soonest, longest = FOR_JOBS if poll_state.patient else IN_MAINTENANCE
+        pace = FOR_JOBS if poll_state.patient else IN_MAINTENANCE
         if operation and operation.probing:  # A burn-in would use up the run's rounds.
-            soonest, longest = FOR_THE_PROBE
-        return self.now - poll_state.polled_at >= min(longest, max(soonest, (self.now - poll_state.waiting_since) / 10))
+            pace = FOR_THE_PROBE
+        return is_time(pace, poll_state.polled_at, poll_state.waiting_since, self.now)
 
     def _let_go(self, plan: Round, managed: Sequence[ManagedNode]) -> None:
         """Let the next run take over at once whatever this one leaves."""
@@ -211,5 +222,18 @@ class Planner:
             plan.orders = {}
 
 
-def _waits_for_jobs(operation: Operation | None) -> bool:
-    return bool(operation and (operation.mode == SAFE or operation.phase != phases.WAITING))
+def is_time(pace: tuple[int, int], latest: float, waiting_since: float, now: float) -> bool:
+    """The longer a wait has lasted, the less often it is checked."""
+    return now - latest >= min(pace[1], max(pace[0], (now - waiting_since) / 10))
+
+
+def _waits_for_pods(node: ManagedNode) -> bool:
+    operation = node.member.operation
+    waits_for_jobs = operation and (operation.mode == SAFE or operation.phase != phases.WAITING)
+    return bool(waits_for_jobs and node.poll_state.patient and node.has_pod_jobs)
+
+
+def _is_watched(node: ManagedNode) -> bool:
+    operation, wait = node.member.operation, node.poll_state.waiting_for
+    is_queued = operation and operation.phase == phases.WAITING
+    return bool(is_queued and wait and wait.patient and not (wait.ready or wait.code or _waits_for_pods(node)))

@@ -29,11 +29,13 @@ class RemoteHost:
         driver: tuple[dict[str, Any], dict[str, str]],
         health: dict[str, Any],
         on_answer: Callable[[RemoteHost], None],
+        visit: dict[str, Any] | None = None,
     ) -> None:
         self._remote, self._health, self._on_answer = remote, health, on_answer
         self._driver = dict(zip(("driver", "secrets"), driver, strict=True))
         if known:  # Otherwise the first call must be a poll.
             self.seen, self.host_status = known
+        self._visit = visit
         self.changed = False
         self.warnings: list[Finding] = []
         """Those of the latest call, such as what the boot check could not know."""
@@ -42,7 +44,7 @@ class RemoteHost:
         self._saving_evidence = False
 
     def poll(self, with_health: bool) -> None:
-        self._call({"health": self._health} if with_health else {})
+        self._call({"visit": self._visit, **({"health": self._health} if with_health else {})})
 
     def findings(self) -> list[Finding]:
         """Ask the host, unless its latest answer came with its health."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...module_utils.basics.findings import some
+from ...module_utils.maintenance.operation import CORDONED, DRAINED, SLOT_TAKEN, WAITING, Operation
 
 
 @dataclass(frozen=True)
@@ -93,3 +94,13 @@ def other_run(holder: str) -> Wait:
 def deleted_node(name: str, patient: bool) -> Wait:
     remedy = "Restart the host's kubelet; or stop it, if the host has left the cluster."
     return Wait(f"Node {name}, which was deleted, to register again", remedy, patient)
+
+
+def phase_of(operation: Operation | None) -> str:
+    """Name the phase for people."""
+    phase = operation.phase if operation else WAITING
+    return {SLOT_TAKEN: "starting", CORDONED: "draining", DRAINED: "drained"}.get(phase, phase)
+
+
+def since(operation: Operation | None) -> int:
+    return 0 if not operation else operation.requested if operation.phase == WAITING else operation.since

@@ -23,6 +23,7 @@ spec:
           type: string
           jsonPath: '.status.conditions[?(@.type=="NodeReconfigurationRequired")].status'
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Unfinished, type: string, jsonPath: .status.progress.summary}
       schema:
         openAPIV3Schema:
           type: object

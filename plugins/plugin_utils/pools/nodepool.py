@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -24,7 +25,19 @@ from ..cluster.nodes import HOST, Node
 FORMAT = 1
 VALIDATED, RECONFIGURATION = "Validated", "NodeReconfigurationRequired"
 
+MOST_LISTED, LONGEST_TEXT = 10, 300
+
 Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    node: str
+    phase: str
+    since: int
+    waiting_for: str
+    remedy: str
+    in_maintenance: bool
 
 
 def spec_to_json(spec: Spec) -> Json:
@@ -112,10 +125,42 @@ def validated(refusal: Finding | None) -> Json:
     return _condition(VALIDATED, False, refusal.code.title().replace("_", ""), refusal.evidence)
 
 
-def census(status: PoolStatus, nodes: Sequence[Node]) -> tuple[Json, Json]:
-    """Return the node counts, and the condition that follows from them."""
-    notes = [node.note(HOST) for node in nodes]
-    behind = sum(1 for note in notes if note.get("staged") or note.get("revision") != status.active)
+def progress(unfinished: Sequence[Unfinished], holder: str) -> Json:
+    """Its size does not grow with the pool."""
+    if not unfinished:
+        return {}
+    listed = sorted(unfinished, key=lambda each: (not each.in_maintenance, each.node))[:MOST_LISTED]
+    first, more = listed[0], len(unfinished) - 1
+    summary = f"{first.node} ({first.phase})" + (f" and {more} more" if more else "")
+    nodes = [
+        {
+            "name": each.node,
+            "phase": each.phase,
+            "since": each.since and timestamp(each.since),
+            "waitingFor": each.waiting_for[:LONGEST_TEXT],
+            "next": each.remedy[:LONGEST_TEXT],
+        }
+        for each in listed
+    ]
+    counts = {"unfinished": len(unfinished), "inMaintenance": sum(each.in_maintenance for each in unfinished)}
+    own = {"summary": summary, "drivenBy": holder, "updatedAt": timestamp(), "nodes": list(map(_without_blanks, nodes))}
+    return counts | _without_blanks(own)
+
+
+def driver_of(pool: Json) -> tuple[str, int]:
+    """Return the run that is at work on the pool, and when it last said so."""
+    told = pool.get("status", {}).get("progress", {})
+    return told.get("drivenBy", ""), _seconds(told["updatedAt"]) if told else 0
+
+
+def census(status: PoolStatus, nodes: Sequence[Node], current: Mapping[str, bool] | None = None) -> tuple[Json, Json]:
+    """Return the node counts, and the condition that follows from them. `current` is newer than the Nodes' notes."""
+
+    def is_current(node: Node) -> bool:
+        note = node.note(HOST)
+        return (current or {}).get(node.name, not note.get("staged") and note.get("revision") == status.active)
+
+    behind = sum(not is_current(node) for node in nodes)
     counts = {
         "total": len(nodes),
         "upToDate": len(nodes) - behind,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -62,12 +62,22 @@ class Pools:
         if pool := retrying(lambda: self._write(name, spec, True, None, [nodepool.validated(cause)]), self._read):
             self._tell(pool, [("ValidationFailed", f"{cause.code}: {cause.evidence}", True)])
 
-    def count(self, name: str, nodes: Sequence[Node]) -> None:
+    def driver_of(self, name: str) -> tuple[str, int]:
+        return nodepool.driver_of(self._objects.get(name, {}))
+
+    def count(
+        self, name: str, nodes: Sequence[Node], current: Mapping[str, bool] | None = None, progress: Json | None = None
+    ) -> None:
+        """Without `progress`, the pool keeps the one that it has."""
+        told = {} if progress is None else {"progress": progress}
+
         def attempt() -> None:
             if status := self.get(name):
-                counts, condition = nodepool.census(status, nodes)
+                counts, condition = nodepool.census(status, nodes, current)
                 known = [] if name in self._objects else [nodepool.validated(None)]
-                self._write(name, status.spec, False, nodepool.to_json(status) | {"nodes": counts}, [*known, condition])
+                self._write(
+                    name, status.spec, False, nodepool.to_json(status) | {"nodes": counts} | told, [*known, condition]
+                )
 
         retrying(attempt, self._read)
 
@@ -95,8 +105,9 @@ class Pools:
             pool = self._create(self._cluster, name, wanted)
         elif (declared or edited or not old) and pool.get("spec") != wanted:
             pool = self._cluster.put(f"{FOLDER}/{name}", pool | {"spec": wanted})
-        kept = {key: old[key] for key in ("nodes", "conditions") if key in old}
+        kept = {key: old[key] for key in ("nodes", "conditions", "progress") if key in old}
         new: Json = (old if status is None else kept | status) | {"format": nodepool.FORMAT}
+        new = {key: value for key, value in new.items() if (key, value) != ("progress", {})}
         new["observedGeneration"] = pool["metadata"]["generation"]
         for condition in conditions:
             new["conditions"] = nodepool.with_condition(new.get("conditions", []), condition)

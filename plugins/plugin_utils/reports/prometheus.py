@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from ...module_utils.verify.model import ARITHMETIC, FAILED, PASSED, RIGHT, UNVERIFIED, Device
+from . import fleet_status
 from .fleet_health import HEALTHY, UNREACHABLE, WARNING, Report
+from .fleet_status import NodeStatus, PoolReport
 
 Sample = tuple[dict[str, str | None], float]
 
@@ -118,6 +120,48 @@ def render_verification(report: Report) -> str:
                     if ARITHMETIC in device.figures
                 ),
             ),
+        ]
+    )
+
+
+def render_status(report: fleet_status.Report) -> str:
+    def of_pools(name: str, meaning: str, value: Callable[[PoolReport], float]) -> str:
+        return _gauge(f"pool_{name}", meaning, (({"pool": each.name}, value(each)) for each in report.pools))
+
+    def of_nodes(name: str, meaning: str, samples: Callable[[NodeStatus], Iterable[Sample]]) -> str:
+        nodes = ((pool.name, each) for pool in report.pools for each in pool.nodes)
+        listed = (
+            ({"pool": pool, "host": each.host} | more, value) for pool, each in nodes for more, value in samples(each)
+        )
+        return _gauge(f"node_{name}", meaning, listed)
+
+    by_state: list[Sample] = [
+        ({"pool": each.name, "state": state}, count) for each in report.pools for state, count in each.counts.items()
+    ]
+    rollouts: list[Sample] = [
+        ({"pool": each.name, "state": each.rollout.state}, 1) for each in report.pools if each.rollout
+    ]
+    return "".join(
+        [
+            _gauge("pool_nodes", "The pool's nodes in each state.", by_state),
+            of_pools("nodes_up_to_date", "The nodes that run the active revision.", lambda each: each.up_to_date),
+            _gauge("pool_rollout_info", "The state of the pool's latest rollout.", rollouts),
+            of_pools("rollout_progress_timestamp_seconds", "When it last moved.", lambda each: each.progressed_at),
+            of_pools(
+                "rollout_gpu_seconds",
+                "The GPU time that it has spent in maintenance.",
+                lambda each: each.gpu_hours(report.at, only_rollout=True) * 3600,
+            ),
+            of_pools("reconcile_timestamp_seconds", "When reconcile.yml last ran.", lambda each: each.reconciled_at),
+            of_nodes("state", "The node's state.", lambda each: [({"state": each.position.state}, 1)]),
+            of_nodes(
+                "verified_timestamp_seconds",
+                "When the node's GPUs were last tested.",
+                lambda each: (
+                    [({"status": each.verification.status}, each.verification.at)] if each.verification else []
+                ),
+            ),
+            _gauge("status_timestamp_seconds", "When the status was read.", [({}, report.at)]),
         ]
     )
 

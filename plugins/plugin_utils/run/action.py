@@ -28,6 +28,6 @@ class SubjectAction(Action):
     def work(self, options: dict[str, Any], remote: Remote, task_vars: dict[str, Any]) -> dict[str, Any]:
         given = {name: value for name, value in options.items() if value is not None}
         result = self.TASKS[given.pop("task")].run(Context(remote, task_vars, self.play), given)
-        for text in filter(None, map(result.get, ("progress", "report"))):
-            self.play.show(text)
+        for key in filter(result.get, ("progress", "report")):
+            self.play.show(result[key], apart=key == "report")
         return result

@@ -114,7 +114,7 @@ def _request_slurm(context: Context, state: HostState) -> Result:
 
 def _apply_slurm(context: Context, state: HostState, _agents: list[str]) -> Result:
     plan, write_gres = state.plans["slurm"], context.settings["gpu_maintenance_slurm_write_gres"]
-    if not plan["changed"] and not (write_gres and plan.get("is_node")):  # Only gres.conf follows the others.
+    if not plan.get("changed") and not (write_gres and plan.get("is_node")):  # Only gres.conf follows the others.
         return dict(plan)
     archive = base64.b64encode(_slurm_programs(context, state)).decode()
     return context.remote.call("slurm_programs", {"archive": archive, "write_gres": write_gres})

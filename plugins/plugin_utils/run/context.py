@@ -72,7 +72,7 @@ class Context:
         if job := self.variables.get("awx_job_id"):
             return f"AWX job {job}"
         user = os.environ.get("USER") or f"uid {os.getuid()}"
-        return f"{user}@{socket.gethostname()} (pid {os.getppid()})"
+        return f"{user}@{socket.gethostname()} (pid {self.play.process_id})"
 
     def registered(self, variable: str) -> Mapping[str, Any]:
         """Return what an earlier task of this playbook found for the whole fleet."""

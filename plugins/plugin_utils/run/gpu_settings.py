@@ -21,7 +21,8 @@ MAIN = "import sys\nfrom baremetal_gpu.gpu_settings.restore import main\nsys.exi
 
 def request(context: Context, state: HostState) -> dict[str, Any]:
     settings, declared = context.settings, gpu_settings.declared(context.settings)
-    if state.configuration and declared == state.gpu_settings:  # In a play of the user's, each role may have its own.
+    # In a play of the user's, this role may be given settings that the pool's role has not seen.
+    if state.configuration and state.gpu_settings in (None, declared):
         rules, goes_back = _of_revision(context, state)
         wanted = {"rules": rules, "goes_back": goes_back}
     else:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.basics import serial
 from ...module_utils.driver import request as driver
 from ...module_utils.health.waivers import Waiver
+from ...module_utils.maintenance import visits
 from ...module_utils.packages.options import ARGUMENTS, SECRETS
 from ...module_utils.survey import options_for
 from ...module_utils.toolkit import ensure as toolkit
@@ -65,6 +67,10 @@ def containerd(settings: Settings, agents: Sequence[str] = ()) -> runtime.Option
     return serial.load(runtime.Options, settings.of("nvidia_containerd") | {"excused": excused})
 
 
+def visit(context: Context, kind: str) -> dict[str, Any] | None:
+    return dict(serial.dump(visits.Visit(kind, context.run_name, int(time.time())))) if context.apply else None
+
+
 def remote_host(context: Context, state: HostState) -> RemoteHost:
     """Return the host for maintenance tasks. Whatever it answers is noted in the state."""
 
@@ -74,4 +80,4 @@ def remote_host(context: Context, state: HostState) -> RemoteHost:
 
     driver_options = without_secrets(packages(context, state, "driver"))
     known = (state.host, state.host_status) if state.host else None
-    return RemoteHost(context.remote, known, driver_options, health(context), remember)
+    return RemoteHost(context.remote, known, driver_options, health(context), remember, visit(context, visits.POLL))

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils.basics import serial
-from ...module_utils.pools.status import PoolStatus
+from ...module_utils.basics.versions import VersionRequest, numbers, upstream
+from ...module_utils.pools.status import PoolStatus, Revision
 from . import options
 from .context import Context
 from .state import POOLS, ROUND, HostState
@@ -24,3 +25,33 @@ def join(context: Context, state: HostState) -> dict[str, Any]:
     if context.apply:
         options.remote_host(context, state).tell("join", pool=status)
     return {"changed": True}
+
+
+def is_up_to_date(state: HostState, pool: PoolStatus) -> bool:
+    status, operation = state.host_status, state.operation
+    is_queued = any(each.rollout for each in status.queue.requests)
+    is_changing = operation and operation.ticket and operation.is_in_maintenance
+    return revision_of(state, pool) == pool.active and not (status.awaits_rollout or is_queued or is_changing)
+
+
+def revision_of(state: HostState, pool: PoolStatus | None) -> int:
+    loaded = state.host.loaded if state.host else None
+    fitting = [
+        each.number
+        for each in (pool.revisions if pool and loaded else ())
+        if VersionRequest(each.configuration.driver).admits(state.loaded_package or "")
+        and loaded
+        and each.configuration.flavour == loaded.flavour
+        and pool
+        and _has_toolkit_of(each, state, pool)
+    ]
+    return pool.active if pool and pool.active in fitting else next(iter(fitting), 0)
+
+
+def _has_toolkit_of(revision: Revision, state: HostState, pool: PoolStatus) -> bool:
+    """A host keeps a toolkit that is newer than the one which the pool chose for itself."""
+    own, wanted = state.host_status.toolkit, revision.configuration.toolkit
+    may_be_newer = not pool.spec.toolkit and revision.number == pool.active and not own.staged
+    return VersionRequest(wanted).admits(own.active) or (
+        may_be_newer and numbers(upstream(own.active)) > numbers(wanted)
+    )

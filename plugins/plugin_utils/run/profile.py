@@ -24,6 +24,7 @@ class Profile:
     advisory_health: bool = False
     expect_declared_version: bool = False
     ask_slurm: bool = True
+    is_scheduled: bool = False
     skipped_roles: list[str] = field(default_factory=list)
     """No option: the roles that --tags and --skip-tags leave out."""
 

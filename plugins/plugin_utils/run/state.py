@@ -67,8 +67,8 @@ class HostState:
 
     pool: str = ""
     spec: Spec | None = None
-    gpu_settings: Rules = field(default_factory=dict)
-    """What it declares to its pool."""
+    gpu_settings: Rules | None = None
+    """What it declares to its pool. A rollback reads no declaration."""
     offers: Offers | None = None
     no_offers: Finding | None = None
     configuration: Configuration | None = None

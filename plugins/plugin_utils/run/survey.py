@@ -10,6 +10,7 @@ from typing import Any
 from ...module_utils.basics import serial
 from ...module_utils.basics.findings import Refusal
 from ...module_utils.host.observation import Observation
+from ...module_utils.maintenance import visits
 from ...module_utils.maintenance.host_status import HostStatus
 from ...module_utils.pools.offers import Offers
 from ...module_utils.pools.status import Configuration
@@ -56,8 +57,9 @@ def survey(
         asked[HEALTH] = of_health | {"remember": _keeps_history(context, state)}
     secrets = {name: options.without_secrets(options.packages(context, state, name))[1] for name in PACKAGES}
     secrets["dcgm"] = secrets["driver"]
+    visit = options.visit(context, visits.RECONCILE) if profile.is_scheduled else None
     answer = context.remote.call(
-        "host_survey", {**asked, "secrets": secrets, "pool": pool, "ask_slurm": profile.ask_slurm}
+        "host_survey", {**asked, "secrets": secrets, "pool": pool, "ask_slurm": profile.ask_slurm, "visit": visit}
     )
     state.host, state.host_status = (
         serial.load(Observation, answer["host"]),

@@ -26,7 +26,7 @@ PRIVATE = frozenset(
     f"baremetal_gpu_{each}" for each in "host fleet summary round pools peers kept check result".split()
 )
 # What the maintenance role sets for its loops and for hooks.
-PRIVATE |= {f"gpu_maintenance_{each}" for each in "event hook keeper inner outer round".split()}
+PRIVATE |= {f"gpu_maintenance_{each}" for each in "event hook keeper inner round".split()}
 # To ignore one of these is to reboot when or where the user has said not to.
 GUARDS = frozenset(
     f"gpu_maintenance_{each}"

@@ -10,6 +10,8 @@ from ...module_utils.repair import history
 from ...module_utils.repair.history import Attempt, Fault
 from ...module_utils.support.model import Gap
 from ...module_utils.verify.model import FAILED
+from ..cluster.quarantine_condition import TYPE as QUARANTINED
+from ..maintenance import parking
 from . import cards
 from .cards import Gpu
 from .case import Case
@@ -80,7 +82,7 @@ def _server(case: Case) -> Iterator[str]:
             info = node.raw["status"].get("nodeInfo", {})
             yield f"By its Node: UUID {node.identity[0]}, {info.get('osImage')}, kernel {info.get('kernelVersion')}"
         for each in node.raw["status"].get("conditions", []):
-            if each["type"] != "Ready" and each["status"] == "True":
+            if each["type"] != "Ready" and each["status"] == "True" and not (seen and each["type"] == QUARANTINED):
                 yield f"Node condition {each['type']}: {each.get('message') or each.get('reason')}"
     if case.bmc:
         yield f"BMC: power {case.bmc.power}, boot progress {case.bmc.boot_progress or 'unknown'}"
@@ -89,6 +91,7 @@ def _server(case: Case) -> Iterator[str]:
 def _suspect(case: Case, gpu: Gpu) -> Iterator[str]:
     yield from (f"{name}: {value}" for name, value in gpu.identity.items())
     own = [each for each in case.findings if each.gpu == gpu.card.address]
+    own = [each for each in own if each.code not in parking.CODES] or own  # Being parked only repeats its cause.
     yield from _limited([f"Fault: {each.code}: {each.evidence}" for each in own], MOST_FINDINGS, "findings.json")
     yield f"NVIDIA's replacement criteria: {gpu.verdict}"
 

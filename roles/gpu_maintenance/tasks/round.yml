@@ -7,9 +7,9 @@
   # A playbook's summary names the cause, and its verdict fails the run.
   ignore_errors: "{{ baremetal_gpu_host.state.profile.report_as != '' }}"
 
-- name: Leave when nothing is left to wait for
+- name: Leave the shift when it has ended, or does not need the host
   ansible.builtin.meta: end_role
-  when: baremetal_gpu_round is failed or baremetal_gpu_round.done or inventory_hostname in baremetal_gpu_round.leaving
+  when: baremetal_gpu_round is failed or baremetal_gpu_round.ends_shift or inventory_hostname not in baremetal_gpu_round.awake
 
 - name: Poll
   block:

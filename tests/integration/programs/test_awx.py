@@ -13,12 +13,14 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 import yaml
-from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import ACTIONS, VARIABLES
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.power import access
+from ansible_collections.baremetal.gpu.plugins.plugin_utils.settings.variables import ACTIONS, VARIABLES, Settings
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 ROOT = Path(__file__).resolve().parents[3]
 PLAYBOOKS = {"site", "plan", "doctor", "reboot", "reconcile", "rollout", "rollback", "control", "uninstall", "verify"}
+PLAYBOOKS |= {"status", "support_bundle"}
 SETTINGS = {
     "gpu_awx_scm_url": "https://git.example.com/gpu.git",
     "gpu_awx_image": "images.example.com/gpu:1",
@@ -189,10 +191,13 @@ def test_credentials_reach_the_collections_variables(awx):
         values = {field["id"]: ("secret " if field.get("secret") else "") + field["id"] for field in fields}
         # An optional field that is left empty would inject a blank.
         assert each["inputs"]["required"] == list(values)
-        templates = each["injectors"]["extra_vars"] | each["injectors"].get("file", {})
+        templates = {name: text for part in each["injectors"].values() for name, text in part.items()}
         for name, template in templates.items():
             injected[name] = sandbox.from_string(template).render(values, tower={"filename": "/runner/env/file"})
     assert injected.pop("template") == "secret kubeconfig"
+    bmc = Settings({"gpu_maintenance_bmc_address": "bmc.example.com"}, None)
+    login = access.named_by(bmc, {name: injected.pop(name) for name in list(injected) if name.isupper()})
+    assert (login.username, login.password) == ("username", "secret password")
     assert injected == {
         "baremetal_gpu_kubeconfig": "/runner/env/file",
         "nvidia_driver_username": "username",
@@ -225,6 +230,16 @@ def test_reconcile_is_scheduled(awx):
     (schedule,) = awx.of("schedules")
     assert awx.name_of(schedule["unified_job_template"]) == "GPU reconcile"
     assert re.fullmatch(r"DTSTART:\d{8}T\d{6}Z RRULE:FREQ=MINUTELY;INTERVAL=15", schedule["rrule"])
+    assert not schedule.get("extra_data")
+
+
+def test_repair_on_the_schedule_is_an_opt_in_that_its_survey_allows(awx, configure):
+    store = copy.deepcopy(awx)
+    assert configure(store, SETTINGS | {"gpu_awx_repair": True}).returncode == 0
+    (schedule,) = store.of("schedules")
+    asked = store.survey(store.objects[schedule["unified_job_template"] - 1])["spec"]
+    assert schedule["extra_data"] == {"gpu_maintenance_repair": "true"}
+    assert "true" in next(each["choices"] for each in asked if each["variable"] == "gpu_maintenance_repair")
 
 
 def test_ansible_builder_accepts_the_execution_environment(tmp_path):
@@ -236,4 +251,4 @@ def test_ansible_builder_accepts_the_execution_environment(tmp_path):
 
 def test_ansible_builder_finds_the_collections_requirements():
     found = yaml.safe_load(run("ansible-builder", "introspect", "collections").stdout)["python"]
-    assert {re.match(r"\w+", each)[0] for each in found} >= {"kubernetes", "tomlkit"}
+    assert {re.match(r"\w+", each)[0] for each in found} >= {"kubernetes", "redfish", "tomlkit"}

@@ -10,7 +10,7 @@ from ....module_utils.maintenance.operation import DRAIN, FIRST_INSTALL, IMMEDIA
 from ...settings import schedules
 from .. import waits
 from ..phase_context import PhaseContext, Progress, unless_interrupted
-from ..policy import NOTICE, PATCH
+from ..policy import NOTICE, PATCH, Policy
 from ..ports import Occupancy
 from ..waits import Wait
 
@@ -34,8 +34,8 @@ def wait(step: PhaseContext, operation: Operation) -> Progress:
         is_announced = _is_announced(operation)
         if is_announced and (hooked := step.hook(NOTICE, operation, lambda cause: Progress(operation, finding=cause))):
             return hooked
-        if obstacle := _obstacle(step, operation):
-            return Progress(operation, obstacle)
+        if in_the_way := obstacle(step, operation):
+            return Progress(operation, in_the_way)
     if not granted:
         return Progress(operation, waits.SLOT)
     if operation.mode == SAFE:  # It is idle now, so the check need not lengthen its maintenance.
@@ -52,21 +52,25 @@ def _is_announced(operation: Operation) -> bool:
     return operation.needs_reboot or bool(operation.attempt and operation.mode == IMMEDIATE)
 
 
-def _obstacle(step: PhaseContext, operation: Operation) -> Wait | None:
-    policy = step.node.policy
-    if operation.patches and PATCH not in policy.hooks:
+def obstacle(step: PhaseContext, operation: Operation) -> Wait | None:
+    """Say what keeps a queued node from asking for its slot. This only reads."""
+    if operation.patches and PATCH not in step.node.policy.hooks:
         return waits.PATCH_TASKS
-    if _is_announced(operation) and step.now < operation.hooks.get(NOTICE, operation.requested) + policy.notice_period:
-        return waits.NOTICE_PERIOD
-    if not schedules.is_open(policy.windows, policy.timezone, step.now):
-        return waits.window(policy.windows, policy.timezone)
+    if too_early := unless_time(operation, step.node.policy, step.now):
+        return too_early
     if operation.mode != SAFE:
         return None
-    if step.now < operation.since:
-        return waits.NEXT_ATTEMPT
     if (found := step.node.occupancy(operation)).jobs:
         return for_jobs(found, operation)
     return waits.evictions(refusals, patient=True) if (refusals := step.node.evict(dry_run=True)) else None
+
+
+def unless_time(operation: Operation, policy: Policy, now: int) -> Wait | None:
+    if _is_announced(operation) and now < operation.hooks.get(NOTICE, operation.requested) + policy.notice_period:
+        return waits.NOTICE_PERIOD
+    if not schedules.is_open(policy.windows, policy.timezone, now):
+        return waits.window(policy.windows, policy.timezone)
+    return waits.NEXT_ATTEMPT if operation.mode == SAFE and now < operation.since else None
 
 
 def for_jobs(found: Occupancy, operation: Operation) -> Wait:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import time
 import uuid
 from collections.abc import Mapping
@@ -24,15 +25,20 @@ from ...run import census, peers
 from ...run.context import Context
 from ...run.membership import nodes_of, only_finishes
 from ...run.state import CHECK, ROUND, HostState
-from .. import lease, recovery, references, waits
+from .. import lease, recovery, references, shifts, waits
 from ..planner import ManagedNode, Planner, Round, Run
+from ..shifts import Shift
 from ..slots import Member, Slot
-from . import polling, power_slots, progress, rollout_results
+from . import polling, pool_progress, power_slots, progress, rollout_results, watching
 from .request import pending_reboots
+from .watching import Glance
 
-# The role has 9,010 rounds. Slots stop being granted early enough for each maintenance to end.
-LAST_GRANT, LAST_ROUND = 8000, 9009
-LONGEST_NAP = 15
+# The role has 3,111 shifts, and the end of one counts as three rounds. Slots stop being granted early enough for each
+# maintenance to end.
+LAST_GRANT, LAST_ROUND, SHIFT = 8000, 9009, 3
+LONGEST_NAP, WHILE_WATCHING = 15, 5
+# Seconds between progress reports: of what only the glances have found, and of no news at all.
+CALM, HEARTBEAT = 60, 300
 
 
 @dataclass
@@ -55,6 +61,9 @@ class Memory:
     """The process that renews the run's lease."""
     outage_since: float = 0
     progress: str = ""
+    told_at: float = 0
+    shift: Shift | None = None
+    glances: dict[str, Glance] = field(default_factory=dict)
 
 
 def check_hooks(context: Context) -> dict[str, Any]:
@@ -71,7 +80,7 @@ def coordinate(context: Context) -> dict[str, Any]:
         check_hooks(context)  # A playbook does this before it asks for anything.
     coordinator = Coordinator(context, context.fleet("ansible_play_hosts_all"))
     if not context.apply:
-        return {"done": True, "ended": time.time(), "leaving": [], "orders": {}}
+        return {"done": True, "ended": time.time(), "ends_shift": True, "orders": {}}
     try:
         return _until_a_host_is_due(coordinator)
     except BaseException:
@@ -80,18 +89,22 @@ def coordinate(context: Context) -> dict[str, Any]:
 
 
 def _until_a_host_is_due(coordinator: Coordinator) -> dict[str, Any]:
-    began = time.time()
-    while True:
+    began, memory = time.time(), coordinator.memory
+    for attempt in itertools.count():
         polled = time.time()
         plan = coordinator.plan()
         coordinator.keep_lease(needed=not plan.done and bool(coordinator.memory.slots))
         text = progress.describe(plan, coordinator.fleet, coordinator.jobs)
-        if plan.orders or plan.done or plan.finished or text != coordinator.memory.progress:
-            return coordinator.result(plan, text)
-        # No host needs a fork meanwhile. A large cluster is asked less often.
         now, in_maintenance = time.time(), any(each.may_disrupt for each in plan.slots.values())
-        nap = max(1, 4 * (now - polled), 0 if in_maintenance else min(LONGEST_NAP, (now - began) / 10))
-        time.sleep(min(nap, coordinator.memory.run.lease / 3))
+        has_glanced = coordinator.watch(plan)
+        is_news = text != memory.progress and (not attempt or not memory.glances or now - memory.told_at >= CALM)
+        if plan.orders or plan.done or plan.finished or is_news or now - memory.told_at >= HEARTBEAT:
+            break
+        # No host needs a fork meanwhile. A large cluster is asked less often.
+        longest = 0 if in_maintenance else WHILE_WATCHING if plan.watched else LONGEST_NAP
+        nap = max(1, 4 * (now - polled), min(longest, (now - began) / 10))
+        time.sleep(0 if has_glanced else min(nap, memory.run.lease / 3))
+    return coordinator.result(plan, text)
 
 
 class Coordinator:
@@ -108,6 +121,9 @@ class Coordinator:
         self.pools = {name: serial.load(PoolStatus, each) for name, each in remembered.items()}
         self.jobs: dict[str, list[Pod]] = {}
         self.findings: list[Finding] = []
+        self.known, self.matched = Nodes([]), dict[str, Node]()
+        self._polled = {name: state.poll_state.waiting_for for name, state in self.present.items()}
+        self._take_in(self.memory.glances)
 
     def plan(self) -> Round:
         try:
@@ -116,6 +132,16 @@ class Coordinator:
             if refusal.finding.code != "cluster_unreachable":
                 raise
             return self._plan_blind(refusal.finding)
+
+    def watch(self, plan: Round) -> bool:
+        """Glance at as many hosts as there are forks, so that a node in maintenance is never kept waiting for long."""
+        memory = self.memory
+        names = [] if plan.done else watching.due(plan.watched, self.fleet, memory.glances)[: self.context.play.forks]
+        if names:
+            shared = {"alone": memory.alone, "only_finishes": only_finishes(self.fleet)}
+            situations = {name: shared | {"nodes": {name: memory.nodes.get(name)}} for name in names}
+            self._take_in(memory.glances | watching.take(self.context, situations, self._polled))
+        return bool(names)
 
     def keep_lease(self, needed: bool) -> None:
         """No round renews it while a task, such as a hook of the user's, takes its time."""
@@ -129,22 +155,48 @@ class Coordinator:
 
     def result(self, plan: Round, text: str) -> dict[str, Any]:
         memory = self.memory
-        news = text != memory.progress and (plan.waiting or memory.progress)
-        memory = replace(memory, number=memory.number + 1, left=memory.left + plan.finished, progress=text)
+        is_due = text != memory.progress or time.time() - memory.told_at >= HEARTBEAT
+        news = (
+            progress.news(text, memory.progress, plan, self.fleet)
+            if is_due and (plan.waiting or memory.progress)
+            else ""
+        )
+        if news or (plan.done and memory.progress):
+            holder = "" if plan.done else memory.run.holder
+            pool_progress.publish(self.context, self.fleet, self.known, self.matched, plan, self.jobs, holder)
+        shift, plan = shifts.after(memory.shift or Shift(list(self.present)), plan)
+        memory = replace(
+            memory,
+            number=memory.number + (1 if shift.rounds else SHIFT),
+            left=memory.left + plan.finished,
+            progress=text,
+            told_at=time.time() if is_due else memory.told_at,
+            shift=shift,
+        )
         left_waiting = progress.left_waiting(plan, self.fleet, self.jobs) if plan.done else {}
         return {
             **serial.dump({"orders": plan.orders, "pools": self.pools, "memory": memory}),
             **serial.dump({"findings": self.findings, "host_findings": left_waiting}),
-            **({"progress": text} if news else {}),
+            **({"progress": news} if news else {}),
             "nodes": {name: memory.nodes[name] for name in plan.orders if name in memory.nodes},
             "references": serial.dump(self._references(plan)),
             "alone": memory.alone,
             "power_storage": serial.dump(power_slots.storage(self.context, self.fleet, plan, memory.carry_the_api)),
             "only_finishes": only_finishes(self.fleet),
-            "leaving": plan.finished,
+            "awake": shift.awake,
+            "ends_shift": plan.done or not shift.rounds,
             "done": plan.done,
             "ended": time.time(),
         }
+
+    def _take_in(self, glances: Mapping[str, Glance]) -> None:
+        """A glance counts until the host's next poll."""
+        own = {name: each for name, each in glances.items() if name in self.present}
+        self.memory.glances = {
+            name: each for name, each in own.items() if each.at > self.fleet[name].poll_state.polled_at
+        }
+        for name, each in self.memory.glances.items():
+            watching.apply(self.fleet[name], each, self._polled[name])
 
     def _references(self, plan: Round) -> dict[str, list[Measurement]]:
         kinds = {name: references.kind_of(each.pool, each.host) for name, each in self.fleet.items() if each.host}
@@ -177,6 +229,7 @@ class Coordinator:
         slots = power_slots.updated(slots, self.present, memory.run.holder, can_store=True)
         known = Nodes.of(cluster) if cluster else Nodes([])
         matched = self._identify(known, slots)
+        self.known, self.matched = known, matched
         memory.carry_the_api = power_slots.carry_the_api(known, matched, self.fleet)
         slots = recovery.tidied(slots, memory.keys, partial(self._has_vanished, known), time.time())
         machines = self._machines()

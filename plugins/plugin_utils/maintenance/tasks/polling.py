@@ -11,6 +11,7 @@ from ....module_utils.basics import serial
 from ....module_utils.basics.findings import Finding, Refusal, finding
 from ....module_utils.host import system
 from ....module_utils.maintenance import operation as phases
+from ....module_utils.maintenance.host_status import HostStatus
 from ....module_utils.maintenance.operation import FIRST_INSTALL, IMMEDIATE, RECONFIGURE, SAFE, VERIFY, Operation
 from ....module_utils.pools.status import ABORTED, PoolStatus
 from ....module_utils.verify.model import Measurement
@@ -25,6 +26,8 @@ from .. import intake, recovery, references, waits
 from ..intake import DesiredState
 from ..machine import Progress, Step
 from ..node_handle import NodeHandle
+from ..phase_context import PhaseContext
+from ..phases import drain
 from ..planner import Order
 from ..ports import Scheduler
 from ..power_intents import Storage
@@ -32,6 +35,7 @@ from ..power_switch import STEP_SECONDS, PowerSwitch
 from ..remote_host import RemoteHost
 from ..schedulers.kubernetes import Kubernetes
 from ..schedulers.slurm import Slurm
+from ..waits import Wait
 
 SILENCE = ("host_unreachable", "connection_failed")
 
@@ -44,6 +48,10 @@ def purposes(state: HostState) -> tuple[str, ...]:
     if state.first_boot or state.only_first_install:
         return (FIRST_INSTALL,) if state.host and state.host.system.boot_id == state.first_boot else ()
     return tuple(state.profile.operations)
+
+
+def _asked_of(status: HostStatus) -> object:
+    return status.operation, status.queue, status.pool, status.driver, status.toolkit, status.staged, status.updates
 
 
 class Poll:
@@ -77,9 +85,6 @@ class Poll:
         # The Node is read after the host, so a request that another run has just served is seen to be gone.
         desired = self._desired_state()
         state.poll_state.watching_since = state.poll_state.watching_since or now
-        handle = NodeHandle(
-            host, self._schedulers(), state.policy, system.boot_id(), self.alone and bool(self.kubernetes)
-        )
         hook_result, state.hook_result = state.hook_result, None
         slot, watching_since = self.order.slot, state.poll_state.watching_since
         alike = [
@@ -87,7 +92,7 @@ class Poll:
             for each in self._references.get(references.kind_of(state.pool, host.seen), [])
         ]
         progress = Step(
-            handle,
+            self._handle(),
             desired,
             slot,
             now,
@@ -101,6 +106,17 @@ class Poll:
         if progress.waiting_for != waits.BOOT:  # A fault that comes later in the run has not met the breaker.
             state.quarantines = ""
         return progress
+
+    def glance(self) -> Wait | None:
+        """Return what a queued host waits for now, or None if it needs a poll. Nothing is changed."""
+        before, boot_id = self.host.host_status, self.boot_id
+        self.host.poll(with_health=False)
+        now, operation = self.host.host_status, before.operation
+        if not operation or (boot_id, _asked_of(before)) != (self.boot_id, _asked_of(now)):
+            return None
+        if operation.purpose not in purposes(self.state) or self.only_finishes:
+            return self.state.poll_state.waiting_for
+        return drain.obstacle(PhaseContext(self._handle(), DesiredState(), None, int(time.time())), operation)
 
     def timed_out(self, last_seen: str) -> Finding:
         slot, cycle, policy = self.order.slot, self.power.cycle, self.state.policy
@@ -181,6 +197,10 @@ class Poll:
             return known.mode == SAFE and bool(self.order.slot)
         # Only a run that knows the boot is over can tell a hung check from a hung boot.
         return known.phase == phases.VALIDATING
+
+    def _handle(self) -> NodeHandle:
+        alone = self.alone and bool(self.kubernetes)
+        return NodeHandle(self.host, self._schedulers(), self.state.policy, system.boot_id(), alone)
 
     def _schedulers(self) -> list[Scheduler]:
         operation = self.host.host_status.operation

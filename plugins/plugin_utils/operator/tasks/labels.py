@@ -9,14 +9,13 @@ from typing import Any
 from ....module_utils.basics.codes.entry import WARNING
 from ....module_utils.basics.findings import Finding, finding
 from ....module_utils.basics.outcome import Outcome
-from ....module_utils.basics.versions import VersionRequest, numbers, upstream
 from ....module_utils.health import waivers
-from ....module_utils.pools.status import PoolStatus, Revision
+from ....module_utils.pools.status import PoolStatus
 from ...cluster import claims, nodes, pods
 from ...cluster.api import Cluster
 from ...cluster.nodes import Node, Nodes
 from ...maintenance.schedulers import kubernetes
-from ...run import peers
+from ...run import peers, pool_copies
 from ...run.context import Context
 from ...run.membership import by_pool, match, shared_cluster
 from ...run.state import HostState
@@ -132,7 +131,7 @@ class Labeller:
             name,
             state.loaded_package,
             pool.name if pool else "",
-            _revision(state, pool),
+            pool_copies.revision_of(state, pool),
             staged=state.host_status.awaits_rollout,
             fault=fault.code if fault else None,
             health_known=claim or _acts_on_health(state),
@@ -171,29 +170,6 @@ def _has_rebooted(node: Node, state: HostState) -> bool:
 
 def _is_on_another_boot(node: Node, state: HostState) -> bool:
     return bool(state.host and node.ready and node.identity[1] != state.host.system.boot_id)
-
-
-def _revision(state: HostState, pool: PoolStatus | None) -> int:
-    loaded = state.host.loaded if state.host else None
-    fitting = [
-        each.number
-        for each in (pool.revisions if pool and loaded else ())
-        if VersionRequest(each.configuration.driver).admits(state.loaded_package or "")
-        and loaded
-        and each.configuration.flavour == loaded.flavour
-        and pool
-        and _has_toolkit_of(each, state, pool)
-    ]
-    return pool.active if pool and pool.active in fitting else next(iter(fitting), 0)
-
-
-def _has_toolkit_of(revision: Revision, state: HostState, pool: PoolStatus) -> bool:
-    """A host keeps a toolkit that is newer than the one which the pool chose for itself."""
-    own, wanted = state.host_status.toolkit, revision.configuration.toolkit
-    may_be_newer = not pool.spec.toolkit and revision.number == pool.active and not own.staged
-    return VersionRequest(wanted).admits(own.active) or (
-        may_be_newer and numbers(upstream(own.active)) > numbers(wanted)
-    )
 
 
 def _lines(labels: Mapping[str, str | None]) -> str:

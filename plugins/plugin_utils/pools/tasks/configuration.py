@@ -99,7 +99,11 @@ def store(context: Context) -> dict[str, Any]:
     stored = {name: serial.load(PoolStatus, each) for name, each in earlier["pools"].items()}
     for name, dry_run in stored.items():
         run = PoolRun(context, name, members[name])
+        before = pools.get(name)
         stored[name] = dry_run if profile.dry_run else pools.put(name, run.confirming(dry_run), declared=True)
+        if before and before.active != stored[name].active and not profile.dry_run:  # No node runs that one yet.
+            label = f"{context.settings['baremetal_gpu_label_prefix']}/pool"
+            pools.count(name, [node for node in context.nodes() if node.labels.get(label) == name])
     findings = [*pools.findings, *(note for status in stored.values() for note in revisions.notes(status))]
     if not profile.earlier_revision:
         declared = manifests.load(context.settings["gpu_node_pool_manifests"])
@@ -167,7 +171,7 @@ class PoolRun:
 
     def _gpu_settings(self, old: PoolSettings) -> PoolSettings:
         declaring = self.members if self.context.profile.includes(gpu_settings.NAME) else {}
-        return gathered({host: state.gpu_settings for host, state in declaring.items() if state.spec}, old)
+        return gathered({host: state.gpu_settings or {} for host, state in declaring.items() if state.spec}, old)
 
     def _kept(self, state: HostState, spec: Spec) -> Offers | None:
         own = state.host_status.pool

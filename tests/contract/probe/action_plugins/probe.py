@@ -30,6 +30,13 @@ class ActionModule(Action):
     def ask_given(self):
         return self.given
 
+    def ask_connection(self):
+        return [self.variables["inventory_hostname"], self._connection.transport, self.variables["where"]]
+
+    def ask_others(self):
+        answers = self.play.run_on_hosts({name: {"ask": ["connection"]} for name in ("one", "two")})
+        return [answers[name]["connection"] for name in sorted(answers)]
+
     def ask_path(self):
         return Path(self.play.path).name
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from . import kernels
 from . import ubuntu as ubuntu_archive
-from .parts import Package, debian_libraries, kernel_module, library, persistenced, program
+from .parts import SMI_AND_REPORT, Package, debian_libraries, kernel_module, library, persistenced
 
 
 def base() -> list[Package]:
@@ -44,6 +44,6 @@ def debian() -> list[Package]:
         kernel_module("nvidia-open-kernel-dkms", version, "open", "firmware-nvidia-gsp"),
         library("libnvidia-ml1", version, with_smi=False),
         *debian_libraries(version),
-        Package("nvidia-smi", version, {"Depends": f"libnvidia-ml1 (= {version})"}, program("nvidia-smi")),
+        Package("nvidia-smi", version, {"Depends": f"libnvidia-ml1 (= {version})"}, SMI_AND_REPORT),
         persistenced("535.171.04-1"),
     ]

@@ -6,6 +6,7 @@ from . import units
 from .parts import (
     FABRIC_INTERFACE,
     LIBCUDA,
+    SMI_AND_REPORT,
     UNITS,
     Package,
     debian_libraries,
@@ -14,7 +15,6 @@ from .parts import (
     library,
     only_one,
     persistenced,
-    program,
     shared_objects,
     upstream_of,
 )
@@ -46,7 +46,7 @@ def ubuntu_driver(version: str) -> list[Package]:
         packages.append(Package(f"libnvidia-{part}{suffix}", version, needs, shared_objects(version, shared_object)))
     if suffix:
         needs = {"Depends": f"{compute} (>= {upstream})", **only_one("nvidia-utils")}
-        packages.append(Package(f"nvidia-utils{suffix}", version, needs, program("nvidia-smi")))
+        packages.append(Package(f"nvidia-utils{suffix}", version, needs, SMI_AND_REPORT))
     return packages
 
 
@@ -60,7 +60,7 @@ def debian_driver(version: str) -> list[Package]:
         library("libnvidia-ml1", version, with_smi=False),
         *debian_libraries(version),
         persistenced(version),
-        Package("nvidia-driver-cuda", version, needs, program("nvidia-smi")),
+        Package("nvidia-driver-cuda", version, needs, SMI_AND_REPORT),
     ]
 
 
@@ -80,7 +80,7 @@ def el_driver(version: str) -> list[Package]:
         Package("nvidia-driver-cuda-libs", version, {"Depends": f"libnvidia-ml (= {version})"}, cuda),
         Package("nvidia-driver-libs", version, {"Depends": f"libnvidia-ml (= {version}), vulkan-loader"}, graphics),
         persistenced(version),
-        Package("nvidia-driver-cuda", version, {"Depends": needs}, program("nvidia-smi")),
+        Package("nvidia-driver-cuda", version, {"Depends": needs}, SMI_AND_REPORT),
     ]
 
 

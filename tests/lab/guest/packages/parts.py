@@ -56,7 +56,7 @@ def library(name: str, version: str, with_smi: bool) -> Package:
     files = shared_objects(version, "libnvidia-ml") | {f"{LIBRARIES}/libnvidia-ml.so.1": f"->{name_on_disk}"}
     fields = only_one("libnvidia-ml.so.1")
     if with_smi:
-        files |= program("nvidia-smi")
+        files |= SMI_AND_REPORT
         fields["Conflicts"] += ", nvidia-utils"
     return Package(name, version, fields, files)
 
@@ -105,3 +105,11 @@ def fabric_manager(name: str, version: str, interface: str | None) -> Package:
     files = {f"{UNITS}/nvidia-fabricmanager.service": units.fabric_manager(version), **program("nv-fabricmanager")}
     files |= {FABRIC_INTERFACE: interface} if interface else {}
     return Package(name, version, only_one("nvidia-fabricmanager-any"), files, {"postinst": RELOAD})
+
+
+SMI_AND_REPORT = program("nvidia-smi") | {
+    path.replace(
+        "nvidia-smi", "nvidia-bug-report.sh"
+    ): '#!/bin/sh\nexec /usr/lib/lab/guest/bin/nvidia-bug-report.sh "$@"\n'
+    for path in program("nvidia-smi")
+}

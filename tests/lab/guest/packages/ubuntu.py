@@ -5,12 +5,12 @@ from __future__ import annotations
 from .kernels import DEB_VERSIONS
 from .parts import (
     LIBCUDA,
+    SMI_AND_REPORT,
     Package,
     kernel_module,
     library,
     only_one,
     persistenced,
-    program,
     shared_objects,
     upstream_of,
 )
@@ -74,7 +74,7 @@ def server_driver(version: str) -> list[Package]:
             daemon.files,
             daemon.scripts,
         ),
-        part("nvidia-utils", this_common, program("nvidia-smi")),
+        part("nvidia-utils", this_common, SMI_AND_REPORT),
         part("libnvidia-cfg1", this_common),
         part("libnvidia-common", this_common),
         part("libnvidia-decode", f"{this_common}, {exact('libnvidia-compute')}", shared_objects(version, "libnvcuvid")),
