@@ -6,10 +6,11 @@ import sys
 from lab import lab
 from lab.shell import CHECKOUT
 
-from . import converged, crowded, growth, health, limits, sliding, window
+from . import converged, crowded, first_node, growth, health, limits, sliding, waiting, window
 
 PARTS = {
-    each.__name__.rpartition(".")[2]: each for each in (limits, health, converged, crowded, window, growth, sliding)
+    each.__name__.rpartition(".")[2]: each
+    for each in (limits, health, converged, crowded, window, growth, waiting, first_node, sliding)
 }
 RESULT = CHECKOUT / "build/bench.json"
 

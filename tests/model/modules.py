@@ -123,6 +123,9 @@ class Remote:
             raise Refusal("host_unreachable", "Connection timed out.")
         return answer
 
+    def call_within(self, _seconds, module, arguments):
+        return self.call(module, arguments)
+
     def disconnect(self):
         pass
 

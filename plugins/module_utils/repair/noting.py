@@ -39,7 +39,7 @@ def after(history: GpuHistory, health: Health, host: Observation, now: int) -> G
     ]
     found = _faults(health.findings, now, health.driver_version or "")
     on_pci = [gpu.address for gpu in host.gpus]
-    history = _with_cards(history, seen, on_pci, now, blamed=found).with_slots([*on_pci, *filter(None, found)], now)
+    history = _with_cards(history, seen, on_pci, now).with_slots([*on_pci, *filter(None, found)], now)
     is_whole = all(each.code != "check_incomplete" for each in health.findings)
 
     def noted(card: Card) -> Card:
@@ -49,7 +49,7 @@ def after(history: GpuHistory, health: Health, host: Observation, now: int) -> G
 
     cards = [each if each.removed else noted(each) for each in history.cards]
     of_host = _merged(history.faults, found.get(None, []), now if answered and is_whole else 0)
-    return replace(history, cards=cards, faults=of_host)
+    return _trimmed(replace(history, faults=of_host), cards)
 
 
 def after_test(history: GpuHistory, verdict: Verdict) -> GpuHistory:
@@ -78,9 +78,7 @@ def without(history: GpuHistory, on_pci: Collection[str], now: int) -> GpuHistor
     return _trimmed(history, [each if each.address in on_pci else _removed(each, now) for each in history.cards])
 
 
-def _with_cards(
-    history: GpuHistory, seen: Sequence[Card], on_pci: Collection[str], now: int, blamed: Collection[str | None] = ()
-) -> GpuHistory:
+def _with_cards(history: GpuHistory, seen: Sequence[Card], on_pci: Collection[str], now: int) -> GpuHistory:
     """Follow each card by its UUID, since a firmware update can renumber the bus."""
     known = {each.uuid: each for each in history.cards if each.uuid}
     fitted, adopted = [], []
@@ -98,9 +96,7 @@ def _with_cards(
     # A card that is off the bus keeps its slot, unless the host has as many as ever in other slots.
     is_complete = len(on_pci) >= len(history.fitted)
     rest = [
-        _removed(each, now)
-        if each.address in slots or (is_complete and each.address not in (*on_pci, *blamed))
-        else each
+        _removed(each, now) if each.address in slots or (is_complete and each.address not in on_pci) else each
         for each in history.cards
         if each.uuid not in uuids and each not in adopted
     ]

@@ -20,7 +20,7 @@ WORST_FIRST = (SICK, UNREACHABLE, WARNING, HEALTHY)
 
 
 # The timeline's width in pixels, the room for names beside it, and the height that its rows share.
-WIDTH, NAMES, HEIGHT = 900, 130, 600
+WIDTH, NAMES, HEIGHT = 900, 130, 300
 TALLEST_ROW, LOWEST_NAMED_ROW, TICKS = 20, 12, 4
 
 
@@ -59,7 +59,7 @@ def _chart(pool: fleet_status.PoolReport, now: int) -> dict[str, Any] | None:
         return None
     first = rows[0][1][0].began
     span = max(60, *((each.ended or now) - first for _node, outages in rows for each in outages))
-    height = max(1, min(TALLEST_ROW, HEIGHT // len(rows)))
+    height = min(TALLEST_ROW, HEIGHT / len(rows))
 
     def place(at: float) -> float:
         return round(NAMES + (at - first) / span * (WIDTH - NAMES), 1)
@@ -67,7 +67,7 @@ def _chart(pool: fleet_status.PoolReport, now: int) -> dict[str, Any] | None:
     bars = [
         {
             "x": place(each.began),
-            "y": number * height,
+            "y": round(number * height, 1),
             "width": max(2, round(place(each.ended or now) - place(each.began), 1)),
             "kind": "parked" if each.trouble else "serving" if each.ended else "maintenance",
             "title": f"{node.host}: {each.reason}, {status_text.age(each.began, each.ended or now)}. {each.trouble}",
@@ -81,7 +81,7 @@ def _chart(pool: fleet_status.PoolReport, now: int) -> dict[str, Any] | None:
         "names": [node.host for node, _outages in rows] if height >= LOWEST_NAMED_ROW else [],
         "ticks": [(place(at), datetime.fromtimestamp(at, UTC).strftime("%b %d %H:%M")) for at in times],
         "row": height,
-        "height": height * len(rows),
+        "height": round(height * len(rows)),
         "width": WIDTH,
     }
 

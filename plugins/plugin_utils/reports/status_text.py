@@ -31,7 +31,7 @@ def facts(pool: PoolReport, now: int) -> dict[str, str]:
         "Progress": f"{pool.up_to_date} of {len(pool.nodes)} nodes are up to date: {_counted(pool.counts)}",
         "Rollout": rollout
         and f"{rollout.state}, begun {age(rollout.since, now)} ago by {rollout.started_by}; "
-        f"{pool.gpu_hours(now, only_rollout=True):g} GPU-hours of maintenance. {rollout.because}",
+        f"{pool.gpu_hours(now, only_rollout=True):.1f} GPU-hours of maintenance. {rollout.because}",
         "Driven by": some(pool.driven_by) or "no run at present",
         "Reconciled": f"{age(pool.reconciled_at, now)} ago" if pool.reconciled_at else "not since the hosts booted",
         "Verified": _counted(results) + oldest,

@@ -127,7 +127,7 @@ argument_specs:
         default: "20%"
         description:
           - How many nodes of a pool may turn sick within an hour before quarantine and repair stop. One always may.
-          - A number or a percentage.
+          - An integer or a percentage.
       gpu_maintenance_slurm_mode:
         type: raw
         default: safe

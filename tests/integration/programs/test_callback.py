@@ -11,11 +11,11 @@ PLAY = """
 - hosts: all
   gather_facts: false
   tasks:
+    - {name: Secret, ansible.builtin.debug: {msg: s3cret}, no_log: true}
     - {name: Quiet, ansible.builtin.set_fact: {a: 1}}
     - {name: Skipped, ansible.builtin.debug: {msg: never}, when: false}
     - {name: Told, ansible.builtin.debug: {msg: a message}}
     - {name: Each, ansible.builtin.debug: {msg: "item {{ item }}"}, loop: [1]}
-    - {name: Secret, ansible.builtin.debug: {msg: s3cret}, no_log: true}
     - {name: Changing, ansible.builtin.set_fact: {a: 2}, changed_when: true}
     - {name: Failing, ansible.builtin.fail: {msg: the whole cause}, when: inventory_hostname == 'two'}
 """

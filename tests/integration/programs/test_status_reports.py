@@ -80,7 +80,7 @@ def test_promtool_accepts_the_metrics_and_the_alerts_which_use_only_those():
     assert used <= set(re.findall(r"^\w+", metrics, re.MULTILINE))
 
 
-@pytest.mark.parametrize(("size", "bars", "rows"), [(3, 2, 3), (1000, 666, 20)])
+@pytest.mark.parametrize(("size", "bars", "rows"), [(3, 2, 3), (1000, 666, 10)])
 def test_the_page_in_a_browser(size, bars, rows, tmp_path):
     (tmp_path / "page.html").write_text(html.render_status(fleet(size)))
     with browser.page() as page:
