@@ -11,6 +11,7 @@ ROLES = [
     "gpu_node_pool",
     "gpu_operator",
     "gpu_runtime",
+    "gpu_settings",
     "gpu_verify",
     "nvidia_containerd",
     "nvidia_driver",

@@ -1,4 +1,4 @@
-"""The main job, from hosts with no NVIDIA software to a pod that has its GPU."""
+"""The main job, from hosts with no NVIDIA software to a pod that has its GPU; then a rollout, and its status."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from . import lab
 from .cluster import Cluster, node_name
 from .controller import Controller
 from .host import Host
-from .shell import LabError, say
+from .jobs import Job
+from .shell import CHECKOUT, LabError, say
 
+REPORTS = CHECKOUT / "build/demo"
 SICK_GPU = "0000:07:00.0"
 VERSION_LABEL = "baremetal.gpu/driver-version"
 SIMULATED = (
@@ -49,10 +51,25 @@ def run_gpu_pod(cluster: Cluster, driver_version: str) -> str:
     return cluster.kubectl("logs", "gpu-demo")
 
 
+def show_rollout(fleet: Fleet) -> None:
+    idle, busy = fleet.healthy
+    job = Job("training", busy).as_pod(fleet.cluster, gpus=1)
+    say(f"ansible-playbook rollout.yml, to driver 580, while a job runs on {busy.name}")
+    asked = ("--extra-vars=nvidia_driver_version=580 gpu_maintenance_wait=0", f"--limit={idle.name},{busy.name}")
+    fleet.controller.run("ansible-playbook", "rollout.yml", *asked, show=True)
+    if (idle.loaded_driver()[:3], busy.loaded_driver()[:3], job.record()) != ("580", "570", ["started"]):
+        raise LabError("rollout.yml did not take the idle node and spare the busy one.")
+    say("ansible-playbook status.yml")
+    fleet.controller.run("ansible-playbook", "status.yml", f"--extra-vars=gpu_health_report_dir={REPORTS}", show=True)
+    print(fleet.cluster.kubectl("get", "nodepools"))
+    say(f"the status page is {(REPORTS / 'gpu-status.html').as_uri()}")
+
+
 def main() -> None:
     say(SIMULATED)
     with bare_fleet() as fleet:
         cluster = fleet.cluster
+        fleet.controller.variables["nvidia_driver_version"] = "570"
         say("ansible-playbook site.yml")
         fleet.controller.run("ansible-playbook", "site.yml", show=True)
         nodes = [cluster.get("node", node_name(host)) for host in fleet.healthy]
@@ -81,5 +98,8 @@ def main() -> None:
             r"DRIVER:.metadata.labels.baremetal\.gpu/driver-version,GPUS:.status.allocatable.nvidia\.com/gpu"
         )
         print(cluster.kubectl("get", "nodes", f"-ocustom-columns={columns}"))
-        say(f"{fleet.sick.name} failed the run on purpose: GPU {SICK_GPU} has inforom_corrupt, so it is kept out.")
+        show_rollout(fleet)
+        say(
+            f"{fleet.sick.name} failed the first run on purpose: GPU {SICK_GPU} has inforom_corrupt, so it is kept out."
+        )
         say(SIMULATED)

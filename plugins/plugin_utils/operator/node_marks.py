@@ -78,6 +78,11 @@ def readmission(node: Node) -> dict[str, Any] | None:
     return _difference(node, _users_labels(node) | _dra_labels_back(node), {KEPT_OFF: None, DRA_WITHDRAWN: None})
 
 
+def kept_off_for(node: Node) -> str:
+    """Return the code of the finding that keeps the operands off, if one does."""
+    return str(node.note(KEPT_OFF).get("finding", ""))
+
+
 def has_gpu_cluster(node: Node) -> bool:
     return DRA_DRIVER_LABEL in node.labels
 

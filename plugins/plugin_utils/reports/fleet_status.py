@@ -14,9 +14,10 @@ from ...module_utils.repair.history import Attempt
 
 FORMAT = 1
 # The most urgent first.
-PARKED, QUARANTINED, UNREACHABLE, MAINTENANCE, OUT, WAITING, STAGED, SERVING = STATES = (
+PARKED, QUARANTINED, SICK, UNREACHABLE, MAINTENANCE, OUT, WAITING, STAGED, SERVING = STATES = (
     "parked",
     "quarantined",
+    "sick",
     "unreachable",
     "maintenance",
     "out",

@@ -143,6 +143,8 @@ def test_the_new_card_starts_clean_and_the_old_one_is_known_in_another_host(clus
     assert "GPU test passed (quick): one." in run.output
     nodes[1].replace_gpu(FIRST, old)
     assert "was in one, where it had" in repairing.playbook("doctor.yml").output
+    run = repairing.playbook("reconcile.yml")
+    assert ("GPU test passed (quick): two." in run.output, "gpu_returned" in run.codes) == (True, True)
 
 
 def test_a_slurm_node_is_repaired_on_request_after_its_job(running):
@@ -159,6 +161,11 @@ def test_a_slurm_node_is_repaired_on_request_after_its_job(running):
     with rebooting([host], batch=1):
         run = ansible.playbook("reconcile.yml")
     assert (run.status, slurm.node(host)) == (0, ("IDLE", ""))
+    for _again in range(2):
+        host.break_gpu(FIRST, cured_by="reset")
+        assert ansible.playbook("control.yml", "--limit=batch", baremetal_gpu_action="repair").status == 0
+    offenders = ansible.playbook("doctor.yml").output.partition("Repeat offenders:")[2]
+    assert host.machine.gpus[0].serial in offenders
 
 
 def test_plain_hosts_keep_each_others_power_cycle_over_ipmi(lab, running):

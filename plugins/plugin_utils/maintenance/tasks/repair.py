@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import time
+import uuid
 from dataclasses import replace
 from typing import Any
 
 from ....module_utils.basics import serial
 from ....module_utils.basics.findings import Refusal, finding, quote
-from ...run import survey, triage, variable_checks
+from ....module_utils.maintenance.operation import SAFE, VerifyRequest
+from ...run import options, survey, triage, variable_checks
 from ...run.context import Context
 from ...run.membership import nodes_of
 from ...run.state import POOLS, HostState
@@ -24,6 +26,22 @@ def follow_triage(context: Context, state: HostState) -> None:
     state.quarantines = ON_FINDINGS if opens else ""
     if not context.apply and "triage" in context.registered(POOLS):
         state.would_repair = triage.forecast(state, opens, state.repair_halted)
+
+
+def test_new_cards(context: Context, state: HostState) -> bool:
+    """With repair on, ask once for the test of a card that someone has fitted. A quarantine ends with its own."""
+    status = state.host_status
+    tested = status.queue.verdict.measurement.at if status.queue.verdict else 0
+    has_new = any(each.untested and each.first_seen > tested for each in status.gpu_history.fitted)
+    is_free = not (state.operation or state.quarantines or status.queue.test or status.queue.parked)
+    if not (has_new and is_free and state.policy.repair and state.policy.test_level and state.profile.is_scheduled):
+        return False
+    if context.apply:
+        test = VerifyRequest(
+            uuid.uuid4().hex[:12], SAFE, "test its new GPU", state.policy.test_level, state.policy.burn_in
+        )
+        options.remote_host(context, state).tell("request_test", test=test)
+    return True
 
 
 def request(context: Context, state: HostState) -> dict[str, Any]:

@@ -84,7 +84,8 @@ def store_on_host(context: Context, state: HostState) -> dict[str, Any]:
     if context.apply and (request := raised["on_hosts"].get(context.host_name)):
         options.remote_host(context, state).tell("amend", add=[request], drop=[])
         return {"changed": True}
-    return {"changed": True} if state.quarantines and not context.apply else {}
+    will_test = repair.test_new_cards(context, state)
+    return {"changed": True} if will_test or (state.quarantines and not context.apply) else {}
 
 
 def pending_reboots(state: HostState, node: Node | None) -> list[Request]:

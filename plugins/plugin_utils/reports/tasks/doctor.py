@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from ...operator import diagnosis, dra
 from ...run.context import Context
 from ...run.membership import match, shared_cluster
 from ...run.state import HostState
-from .. import fleet_health, html, prometheus, terminal
+from .. import fleet_health, gpu_history, html, prometheus, table, terminal
 from ..fleet_health import HostReport
 from . import summary
 
@@ -31,6 +32,7 @@ def report(context: Context) -> dict[str, Any]:
         _add_cluster_view(context, fleet)
     except Refusal as refusal:  # The hosts' own findings are worth a report all the same.
         of_cluster.append(refusal.finding)
+    summary.add_returned_cards(fleet)
     for state in fleet.values():
         if causes := parking.causes(state.host_status, state.waivers):
             state.findings = sorted([*state.findings, *causes], key=lambda each: not each.fatal)
@@ -39,7 +41,9 @@ def report(context: Context) -> dict[str, Any]:
         for name, state in fleet.items()
     ]
     result = fleet_health.Report(hosts, of_cluster)
-    text = "\n\n".join([terminal.render(result), *summary.notes_on_settings(fleet)])
+    offenders = gpu_history.offender_rows(summary.histories(fleet), int(time.time()))[: terminal.MOST_ROWS]
+    listed = [f"Repeat offenders:\n{table.render(gpu_history.COLUMNS, offenders)}"] if offenders else []
+    text = "\n\n".join([terminal.render(result), *listed, *summary.notes_on_settings(fleet)])
     if folder := settings["gpu_health_report_dir"]:
         pages = {name: render(result) for name, render in FORMATS.items()} | _for_slurm(fleet)
         text += f"\n\n{summary.write_reports(folder, pages)}"

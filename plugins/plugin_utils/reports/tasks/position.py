@@ -6,7 +6,10 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ....module_utils.basics.findings import some
+from ....module_utils.basics.codes.entry import FATAL
+from ....module_utils.basics.finding_table import TABLE
+from ....module_utils.basics.findings import finding, some
+from ....module_utils.health import waivers
 from ....module_utils.maintenance import operation as phases
 from ....module_utils.maintenance import reboot
 from ....module_utils.maintenance.operation import IMMEDIATE, REPAIR, SAFE, Operation
@@ -17,9 +20,10 @@ from ...maintenance.phases import drain
 from ...maintenance.slots import Slot
 from ...maintenance.tasks.request import pending_reboots
 from ...maintenance.waits import Wait
+from ...operator import node_marks
 from ...run import census, peers, pool_copies
 from ...run.state import HostState
-from ..fleet_status import MAINTENANCE, OUT, PARKED, QUARANTINED, SERVING, STAGED, UNREACHABLE, WAITING, Position
+from ..fleet_status import MAINTENANCE, OUT, PARKED, QUARANTINED, SERVING, SICK, STAGED, UNREACHABLE, WAITING, Position
 
 IN_PHASE = {
     phases.SLOT_TAKEN: Wait("its cordon"),
@@ -94,6 +98,8 @@ class Standpoint:
         if reasons := reasons + ([status.queue.test.reason] if status.queue.test else []):
             position = Position(WAITING, phases.WAITING, 0, reasons[0], "a run", command=self._reconcile())
             return self._unless_halted(position) if any(each.rollout for each in status.queue.requests) else position
+        if faults := self._known_faults():
+            return Position(SICK, waiting_for=f"a cure for {some(faults)}", command=self._playbook("doctor"))
         if peers.is_member_out(self.state, node):
             why = node.why_out if node else f"drained in Slurm: {status.slurm.reason if status.slurm else ''}"
             return Position(OUT, waiting_for=f"someone else: it is {why}", command=self._playbook("doctor"))
@@ -101,6 +107,21 @@ class Standpoint:
             playbook = "rollout" if status.driver.active else "site"
             return Position(STAGED, waiting_for=f"revision {self.pool.active}", command=self._playbook(playbook))
         return Position(SERVING)
+
+    def _known_faults(self) -> list[str]:
+        """Name what earlier runs have found. This one reads no health."""
+        history = self.state.host_status.gpu_history
+        noted = [(None, each) for each in history.faults] + [
+            (card.address, each) for card in history.fitted for each in card.faults
+        ]
+        lasting = [
+            finding(each.code, "", gpu=gpu, severity=FATAL)
+            for gpu, each in noted
+            if not each.ended and each.code in TABLE
+        ]
+        kept_off = node_marks.kept_off_for(self.node) if self.node else ""
+        codes = [each.code for each in waivers.apply(lasting, self.state.waivers) if each.fatal]
+        return list(dict.fromkeys(filter(None, [*codes, kept_off])))
 
     def _in_maintenance(self, operation: Operation) -> Wait:
         if operation.probing:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,12 +11,15 @@ from typing import Any
 
 from ....module_utils.basics import files, serial
 from ....module_utils.basics.findings import Finding, finding, some
+from ....module_utils.health import waivers
+from ....module_utils.repair import noting
+from ....module_utils.repair.history import GpuHistory
 from ....module_utils.verify.model import UNVERIFIED, Verdict
 from ...ansible_api import scratch
 from ...run import components, runtimes
 from ...run.context import Context
 from ...run.state import FLEET, POOLS, ROUND, HostState, aliases
-from .. import notes, table, terminal, verification
+from .. import gpu_history, notes, table, terminal, verification
 
 COLUMNS = ("host", "gpus", *(each.name for each in components.TABLE if each.cell), "state", "next_step")
 STATES = {
@@ -166,6 +170,7 @@ def gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
         if name not in still_there and (hook := state.hook or (state.hook_result and state.hook_result.name)):
             evidence = f"Ansible dropped the host from the play in {state.policy.hooks[hook]}; its error is above."
             state.findings.append(finding("hook_failed", evidence))
+    add_returned_cards(fleet)
     judged = set(context.registered(FLEET).get("judged", ()))
     for name, state in fleet.items():
         is_node = state.host and "kubernetes" in state.host.workload.schedulers
@@ -176,6 +181,24 @@ def gather(context: Context, fleet: Mapping[str, HostState]) -> list[Finding]:
             if name in fleet:
                 fleet[name].findings += [serial.load(Finding, each) for each in found]
     return [serial.load(Finding, each) for result in results for each in result.get("findings", [])]
+
+
+def add_returned_cards(fleet: Mapping[str, HostState]) -> None:
+    """Only a run sees several hosts' histories at once."""
+    in_use = {name: {gpu.uuid or "" for gpu in each.health.gpus} for name, each in fleet.items() if each.health}
+    for name, found in gpu_history.returned(histories(fleet), in_use, int(time.time())).items():
+        fleet[name].findings += waivers.apply(found, fleet[name].waivers)
+
+
+def histories(fleet: Mapping[str, HostState]) -> dict[str, GpuHistory]:
+    """Add what this run has read, since not every run stores that."""
+    now = int(time.time())
+    return {
+        name: noting.after(each.host_status.gpu_history, each.health, each.host, now)
+        if each.health and each.host
+        else each.host_status.gpu_history
+        for name, each in fleet.items()
+    }
 
 
 def _first(state: HostState) -> Finding | None:
