@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: component
 short_description: Bring one component of a host to its desired state (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Carries out the plan that preflight made, or makes one first. It calls the host only if the plan has work.

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: container_runtimes
 short_description: Wire a host's further container runtimes to its GPUs (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - The host's part of the role C(gpu_runtime), and of its removal by C(uninstall.yml).

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: gpu_settings
 short_description: Apply, stage and keep the GPUs' settings (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Checks the settings against every GPU, applies those that can hurt no job, and stages the rest.

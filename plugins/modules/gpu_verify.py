@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: gpu_verify
 short_description: Prove that a host's GPUs compute, and are as fast as they were
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Runs a CUDA probe on each GPU or MIG instance, through the driver's own library. It needs root, and no toolkit.

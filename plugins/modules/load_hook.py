@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: load_hook
 short_description: Fail if a hook's tasks cannot be loaded (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Loads a file of tasks, and the files and roles that it includes for this host, without running them.

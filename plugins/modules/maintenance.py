@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: maintenance
 short_description: Take nodes through maintenance (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - The role repeats V(coordinate) and V(advance) in rounds, so that a waiting host holds no fork.

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: node_control
 short_description: Carry out an action of control.yml (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - The variable C(baremetal_gpu_action) names the action.

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: node_labels
 short_description: Keep the Nodes' labels true (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Runs once for all hosts, in the playbooks that leave the GPU Operator alone.

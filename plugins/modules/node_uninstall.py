@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: node_uninstall
 short_description: Remove what the collection added (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Nothing is removed unless every host of the run is idle.

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nvidia_dcgm
 short_description: Install and hold DCGM (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - Installs DCGM 4 from the driver's NVIDIA repository, with the tests for the CUDA major that the driver offers.

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: os_updates
 short_description: Plan and download a host's kernel and OS updates (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - It installs nothing. The host's maintenance does that, from what was downloaded.

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: verify_request
 short_description: Ask for a test of each host's GPUs (private)
-version_added: 0.1.0
+version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
   - The request is stored in the host's record.
