@@ -59,6 +59,12 @@ def match(
             continue
         if "kubernetes" in state.host.workload.schedulers:
             findings[name] = finding("node_not_found", f"No Node behind {cluster.credentials} is this host.")
-        else:
+        elif not _serves_otherwise(state):
             findings[name] = finding("node_not_joined", "No kubelet runs on it.")
     return matched, findings
+
+
+def _serves_otherwise(state: HostState) -> bool:
+    """In a mixed inventory, a host of Slurm, Docker or Podman is not on its way into the cluster."""
+    engines = {"docker", "podman"} & state.plans.get("runtimes", {}).get("runtimes", {}).keys()
+    return bool(engines or (state.host and state.host.workload.schedulers))

@@ -30,7 +30,8 @@ def old_container(running, cluster, hosts, ansible, docker):
         "gpu_settings_power_limit": {"H100": 300, "T4": 65},
         "gpu_maintenance_slurm_write_gres": True,
         "gpu_maintenance_max_unavailable": 5,
-        "gpu_operator_timeout": 300,
+        "gpu_operator_timeout": 200,
+        "gpu_operator_values": {"devicePlugin": {"enabled": True}},  # For the node that has no DRA driver.
     }
     ansible.host_variables["podman"] = {"gpu_settings_locked_clocks": "1200-1410"}
     return docker.start("web")
@@ -43,6 +44,7 @@ def limits(host):
 def test_the_fleet_converges_while_the_old_container_runs(hosts, ansible, docker, old_container):
     run = ansible.playbook("site.yml")
     assert (run.status, docker.pid("web")) == (0, old_container)
+    assert {run.row(host)[5] for host in hosts.values()} == {"ready"}
     for runtime in ("Docker 26", "Podman 5", "k3s with containerd"):
         assert f"runtime {runtime.lower()}" in run.output.lower()
     assert {name: limits(host) for name, host in hosts.items()} == LIMITS
