@@ -65,7 +65,7 @@ RETURN = r""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.basics import entry
+from ..module_utils.basics import compile_once, entry  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils.maintenance.serve import TASKS, work
 
 ARGUMENTS = {

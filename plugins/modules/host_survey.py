@@ -66,7 +66,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.basics import entry
+from ..module_utils.basics import compile_once, entry  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils.survey import COMPONENTS, survey
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from ...module_utils.basics import serial, staged
-from ...module_utils.basics.findings import Refusal
+from ...module_utils.basics.findings import Finding, Refusal
 from ...module_utils.maintenance.host_status import Versions
 from ..ansible_api.remote import checked
 from ..cluster import nodes, pods
@@ -38,6 +39,18 @@ def apply(context: Context, state: HostState, component: Component) -> dict[str,
     if component.in_pool:
         note_versions(state, component.name, result)
     return {name: result[name] for name in ("changed", "changes", "diff") if name in result}
+
+
+def apply_if_all_unchanged(context: Context, state: HostState, rest: Sequence[Component]) -> list[str]:
+    """If none of these has work, take in their plans now and name them. Each task that is spared is a fork."""
+    plans = [state.plans[each.name] for each in rest]
+    found = [serial.load(Finding, each) for plan in plans for each in plan.get("findings", [])]
+    has_work = any(plan.get("changed") or plan.get("failed") for plan in plans)
+    if has_work or not state.runs_as_observed or any(each.fatal or each.code in HELD_BACK for each in found):
+        return []
+    for component in rest:
+        apply(context, state, component)
+    return [each.name for each in rest]
 
 
 def note_versions(state: HostState, name: str, result: dict[str, Any]) -> None:

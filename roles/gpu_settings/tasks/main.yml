@@ -1,4 +1,9 @@
 ---
+- name: Leave if the host is known to need no change
+  ansible.builtin.meta: end_role
+  when: "'gpu_settings' in baremetal_gpu_host.unchanged | default([])"
+  tags: gpu_settings
+
 - name: Apply or stage the GPUs' settings
   baremetal.gpu.component:
     task: apply

@@ -2,7 +2,9 @@
 # A task that is skipped still costs a fork for each host, and this does not.
 - name: Leave if preflight has found nothing to plan
   ansible.builtin.meta: end_role
-  when: not (baremetal_gpu_host.state.plans.dcgm | default(true))
+  when: >-
+    'dcgm' in baremetal_gpu_host.unchanged | default([])
+    or not (baremetal_gpu_host.state.plans.dcgm | default(true))
   tags: gpu_verify
 
 - name: Install and hold DCGM, if it is asked for

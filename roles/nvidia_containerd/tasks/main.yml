@@ -1,4 +1,9 @@
 ---
+- name: Leave if the host is known to need no change
+  ansible.builtin.meta: end_role
+  when: "'containerd' in baremetal_gpu_host.unchanged | default([])"
+  tags: nvidia_containerd
+
 - name: Give containerd the nvidia handler
   baremetal.gpu.component:
     task: apply

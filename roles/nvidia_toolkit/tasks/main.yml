@@ -1,4 +1,9 @@
 ---
+- name: Leave if the host is known to need no change
+  ansible.builtin.meta: end_role
+  when: "'toolkit' in baremetal_gpu_host.unchanged | default([])"
+  tags: nvidia_toolkit
+
 - name: Install and hold the container toolkit
   baremetal.gpu.component:
     task: apply

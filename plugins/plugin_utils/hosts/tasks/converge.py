@@ -10,7 +10,7 @@ from ....module_utils.basics.findings import Refusal, finding
 from ....module_utils.maintenance.operation import FIRST_INSTALL, PARKED
 from ...maintenance import parking
 from ...run import applying, pool_copies, tags, variable_checks
-from ...run.components import COMPONENTS
+from ...run.components import COMPONENTS, TABLE
 from ...run.context import Context
 from ...run.state import HostState
 
@@ -24,7 +24,14 @@ def apply(context: Context, state: HostState, name: str, first_reboot: bool = Fa
     joined = pool_copies.join(context, state) if joins or first_reboot else {}
     result = applying.apply(context, state, component)
     result["changed"] = result.get("changed", False) or joined.get("changed", False)
-    return {**result, "maintenance_due": _plan_first_reboot(context, state)} if first_reboot else result
+    if not first_reboot:
+        return result
+    result["maintenance_due"], profile = _plan_first_reboot(context, state), state.profile
+    # A play of the user's may give each role other variables. The health gate replaces this result before any such.
+    if not result["maintenance_due"] and profile.has_summary and profile.includes("gpu_health"):
+        rest = [each for each in TABLE if each.name in state.plans and profile.includes(each.role)]
+        result["unchanged"] = applying.apply_if_all_unchanged(context, state, rest)
+    return result
 
 
 def refuse_during_maintenance(state: HostState) -> None:
