@@ -66,5 +66,5 @@ def match(
 
 def _serves_otherwise(state: HostState) -> bool:
     """In a mixed inventory, a host of Slurm, Docker or Podman is not on its way into the cluster."""
-    engines = {"docker", "podman"} & state.plans.get("runtimes", {}).get("runtimes", {}).keys()
+    engines = {"docker", "podman"} & (state.plans | state.results).get("runtimes", {}).get("runtimes", {}).keys()
     return bool(engines or (state.host and state.host.workload.schedulers))
