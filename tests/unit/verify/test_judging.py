@@ -170,7 +170,7 @@ def test_the_history_is_bounded_and_keeps_what_is_in_use():
     assert len(host.history.gpus) == history.GPUS_KEPT
     assert len(host.history.gpus["GPU-a0"][0].good) == history.RESULTS_KEPT
     host = Host(*(board(1, probe=f"p{number}") for number in range(9)))
-    assert [each.probe for each in host.history.gpus["GPU-a0"]] == ["p5", "p6", "p7", "p8"]
+    assert [each.probe for each in host.history.gpus["GPU-a0"]] == ["p3", "p4", "p5", "p6", "p7", "p8"]
 
 
 def boards(outcomes=("right",), low=0.05, host="a", **fixed):
