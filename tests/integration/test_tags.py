@@ -98,6 +98,7 @@ def test_the_operators_tag_brings_the_gate_which_fails_the_sick_host(host, contr
         ("Validate the driver and the GPUs for the Operator", "gpu-01"),
         ("Fail the hosts that need attention", "gpu-01"),
     ]
+    assert "Origin:" not in run.output, "our own YAML tells the user nothing"
     assert "boot_id" not in run.output, "the host's state would bury the cause"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from ansible import constants
@@ -14,6 +15,7 @@ from .play import COLLECTION
 # These can take minutes, so the user is told that they have begun.
 SLOW = {"inspect", "read_status", "deploy", "stage", "write", "remove_components"}
 MOST_CHANGES = 12
+ROOT = f"{Path(__file__).parents[3]}/"
 
 
 class BriefOutput(CallbackModule):
@@ -67,6 +69,18 @@ class BriefOutput(CallbackModule):
         if not (self._is_brief and _is_ours(task)):
             self._has_message = bool(data.get("_ansible_verbose_always"))
             super().v2_runner_item_on_ok(result)
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        task, data = _parts(result)
+        if self._is_brief and (_is_ours(task) or str(task.get_path()).startswith(ROOT)):
+            data.pop("exception", None)  # It repeats the message, with a few lines of our YAML.
+        super().v2_runner_on_failed(result, ignore_errors)
+
+    def v2_on_file_diff(self, result: Any) -> None:
+        task, data = _parts(result)
+        if self._is_brief and _is_ours(task) and data.get("diff") and data.get("changed") and not task.run_once:
+            self._display.display(f"On {self.host_label(result)}:")
+        super().v2_on_file_diff(result)
 
     def _note(self, result: Any, task: Any, data: dict[str, Any]) -> None:
         # The rounds tell of their own progress.

@@ -75,7 +75,7 @@ class Deployment(Labeller):
             self.report_readiness()
             return self.result(msg="GPU Operator skipped: gpu_operator_enabled is false.")
         hosts = {name: host for name in self.matched if (host := self.fleet[name].host)}
-        fit = {name: host for name, host in hosts.items() if _is_fit(self.fleet[name])}
+        fit = {name: host for name, host in hosts.items() if _is_fit(self.fleet[name], self.context.apply)}
         serving = {name for name in fit if not node_marks.is_switched_off_by_user(self.matched[name])}
         if self.matched and not serving:  # Its own pods would land on nodes that still need their first reboot.
             self.report_readiness()
@@ -171,6 +171,8 @@ class Deployment(Labeller):
                     self.cluster.delete(nodes.pod_path(pod))
 
 
-def _is_fit(state: HostState) -> bool:
+def _is_fit(state: HostState, applied: bool) -> bool:
     under_maintenance = state.operation and state.operation.is_in_maintenance
-    return not under_maintenance and not state.fault and not (state.health and state.health.stalls_validator)
+    is_current = applied or not state.touched  # What check mode has left undone may be just what mends it.
+    stalls = is_current and state.health and state.health.stalls_validator
+    return not under_maintenance and not state.fault and not stalls
