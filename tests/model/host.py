@@ -181,6 +181,11 @@ class Host:
         self.world.called, self.locked = called, False
 
     def _finish_change(self, started):
+        self.world.called, called = self, self.world.called
+        self._change(started)
+        self.world.called = called
+
+    def _change(self, started):
         sets, restoring, result = self.record.get("driver"), bool(started.failure), replace(started, phase="changed")
         target = (None if sets.restored else sets.previous) if restoring else sets.staged
         try:

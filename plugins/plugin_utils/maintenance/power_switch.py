@@ -112,13 +112,17 @@ class PowerSwitch:
     def end(self, failure: Finding | None = None) -> None:
         self.cycle = self.cycle and self.cycle.then(ENDED, int(time.time()), failure)
 
-    def advance(self, cycle: Cycle, refuse_unless_due: Callable[[], None]) -> None:
+    def advance(self, cycle: Cycle, os_runs: bool, refuse_unless_due: Callable[[], None]) -> None:
         """Make at most one request. `refuse_unless_due` has the last word before the power is touched."""
         now, power = int(time.time()), self.server.power
         if cycle.step == POWERING_ON:
             self._power_on(cycle, now)
         elif power == OFF:
             self.cycle = cycle.then(POWERING_ON, now)
+        elif not cycle.sent and cycle.step == SHUTTING_DOWN and not os_runs:
+            # A run that could not store its steps may have gone on. A request now would hit the host's next boot.
+            if self.is_late:
+                self.cycle = cycle.then(FORCING_OFF, now, finding("power_cycle_failed", "The host does not answer."))
         elif not cycle.sent:
             self.refuse_while_updating()
             kind = GRACEFUL_SHUTDOWN if cycle.step == SHUTTING_DOWN else FORCE_OFF

@@ -82,7 +82,7 @@ def _for_silence(poll: Poll) -> Progress:
 def _go_on(poll: Poll, cycle: Cycle, progress: Progress) -> Progress:
     switch, operation, wait = poll.power, poll.state.operation, None
     try:
-        switch.advance(cycle, lambda: _refuse_unless_due(poll, cycle))
+        switch.advance(cycle, poll.has_polled, lambda: _refuse_unless_due(poll, cycle))
     except Refusal as refusal:
         cause = refusal.finding
         # A host that answers may yet go off, on a request that a killed run sent.
