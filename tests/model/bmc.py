@@ -69,7 +69,10 @@ class Server:
         return self._bmc.offered
 
     def reset(self, kind):
+        began = self._bmc.world.now
         self._bmc.call()
+        if self._bmc.world.now - began > 120:  # No connection lasts that long, so the request never arrives.
+            raise Refusal("bmc_unreachable", "Connection timed out.")
         self._bmc.reset(kind)
         self._bmc.call()
         if self._bmc.loses_replies:

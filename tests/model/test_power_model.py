@@ -109,6 +109,8 @@ def test_a_later_run_cycles_a_host_that_it_has_never_read():
     with hanging() as (world, host, _bmc):
         play = reboot(world)
         world.until(lambda: not host.up)
+        assert all(each["identity"] for each in world.slots.values())
+        world.until(lambda: all(each["rebooting"] for each in world.slots.values()))
         play.kill()
         world.reconcile_on_schedule()
         assert_recovered(world)

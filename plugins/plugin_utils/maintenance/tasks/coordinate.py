@@ -246,6 +246,8 @@ class Coordinator:
         may_grant = memory.number < LAST_GRANT and not only_finishes(self.fleet)
         plan = Planner(memory.run, time.time(), may_grant).plan(managed, others, slots, unproven)
         plan.done |= memory.number >= LAST_ROUND
+        # A slot has its host's identity from the start, since the next poll may take the host down.
+        plan.slots = power_slots.updated(plan.slots, self.present, memory.run.holder, can_store=True)
         if cluster and stored:
             ledger.write(cluster, stored, plan.slots)
         memory.slots = {key: each for key, each in plan.slots.items() if each.holder == memory.run.holder}
