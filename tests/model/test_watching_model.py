@@ -68,7 +68,7 @@ def test_status_follows_a_rollout(cluster, tmp_path):
         play.kill()
         world.sleep(600)
         own, positions, text = status(world, tmp_path)
-        assert (own["driven_by"], positions[2]["command"]) == ([], "ansible-playbook reconcile.yml")
+        assert (own["driven_by"], positions[2]["command"]) == ([], "ansible-playbook baremetal.gpu.reconcile")
         assert (own["reconciled_at"], own["rollout_gpu_hours"] > 0, "2 of 3 nodes" in text) == (0, True, True)
         world.run("control", baremetal_gpu_action="pause")
         world.run("reconcile")

@@ -86,7 +86,11 @@ def is_replaced(case: Quarantine, past: GpuHistory) -> bool:
 
 
 def summary(case: Quarantine) -> str:
-    return some(dict.fromkeys(each.code + (f" on GPU {each.gpu}" if each.gpu else "") for each in case.causes), 3)
+    return named(case.causes)
+
+
+def named(found: Sequence[Finding]) -> str:
+    return some(dict.fromkeys(each.code + (f" on GPU {each.gpu}" if each.gpu else "") for each in found), 3)
 
 
 def step_of(case: Quarantine) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils.basics import versions
+from ...module_utils.basics.findings import Refusal
 from ..cluster import cordon
 from ..cluster.nodes import HOST, PREFIX, Node, label_value
 
@@ -80,7 +81,10 @@ def readmission(node: Node) -> dict[str, Any] | None:
 
 def kept_off_for(node: Node) -> str:
     """Return the code of the finding that keeps the operands off, if one does."""
-    return str(node.note(KEPT_OFF).get("finding", ""))
+    try:
+        return str(node.note(KEPT_OFF).get("finding", ""))
+    except Refusal as refusal:  # One Node's annotation must not cost a report on all of them.
+        return refusal.finding.code
 
 
 def has_gpu_cluster(node: Node) -> bool:

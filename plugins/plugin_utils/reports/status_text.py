@@ -72,7 +72,8 @@ def _pool(pool: PoolReport, now: int) -> list[str]:
 def _row(node: NodeStatus, now: int) -> dict[str, str]:
     own, waits_for = node.position, one_line(node.position.waiting_for)
     waits_for = waits_for if len(waits_for) <= WIDEST else f"{waits_for[: WIDEST - 4]} ..."
-    cells = (node.host, own.state, own.phase, own.since and age(own.since, now), waits_for, own.command)
+    phase = own.phase if own.phase != own.state else ""
+    cells = (node.host, own.state, phase, own.since and age(own.since, now), waits_for, own.command)
     return {column: cell or "-" for column, cell in zip(COLUMNS, cells, strict=True)}
 
 

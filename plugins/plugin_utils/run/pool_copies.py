@@ -24,7 +24,7 @@ def join(context: Context, state: HostState) -> dict[str, Any]:
         return {}
     if context.apply:
         options.remote_host(context, state).tell("join", pool=status)
-    return {"changed": True}
+    return {"changed": True, "changes": ["store a copy of its pool"]}
 
 
 def is_up_to_date(state: HostState, pool: PoolStatus) -> bool:

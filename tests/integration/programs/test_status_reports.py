@@ -39,7 +39,7 @@ def fleet(size):
                 HOSTILE,
                 "a new GPU: xid",
                 "Replace it.",
-                "ansible-playbook support_bundle.yml --limit gpu-000",
+                "ansible-playbook baremetal.gpu.support_bundle --limit gpu-000",
             )
             repair = Attempt("a", "reset", began + 600, "xid", ["0000:1a:00.0"], "not_cured")
             node = replace(

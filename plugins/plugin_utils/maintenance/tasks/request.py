@@ -18,7 +18,7 @@ from ...run import census, health, options, triage, whole_request
 from ...run.context import Context
 from ...run.membership import nodes_of, only_finishes
 from ...run.state import POOLS, HostState
-from .. import batches
+from .. import batches, ladder
 from . import repair
 
 USER, HOST = "user", "host"
@@ -84,8 +84,9 @@ def store_on_host(context: Context, state: HostState) -> dict[str, Any]:
     if context.apply and (request := raised["on_hosts"].get(context.host_name)):
         options.remote_host(context, state).tell("amend", add=[request], drop=[])
         return {"changed": True}
-    will_test = repair.test_new_cards(context, state)
-    return {"changed": True} if will_test or (state.quarantines and not context.apply) else {}
+    if state.quarantines:
+        return {"changed": True, "changes": [f"quarantine it for {ladder.named(triage.causes(state))}"]}
+    return {"changed": True, "changes": ["test its new GPU"]} if repair.test_new_cards(context, state) else {}
 
 
 def pending_reboots(state: HostState, node: Node | None) -> list[Request]:

@@ -25,6 +25,8 @@ from ...run import census, peers, pool_copies
 from ...run.state import HostState
 from ..fleet_status import MAINTENANCE, OUT, PARKED, QUARANTINED, SERVING, SICK, STAGED, UNREACHABLE, WAITING, Position
 
+PLAYBOOK = "ansible-playbook baremetal.gpu."
+"""This form works in the checkout and with an installed collection."""
 IN_PHASE = {
     phases.SLOT_TAKEN: Wait("its cordon"),
     phases.CHANGING: waits.PACKAGE_MANAGER,
@@ -158,11 +160,11 @@ class Standpoint:
         return replace(position, waiting_for=halted, advice=rollout.because, command=self._control("resume"))
 
     def _reconcile(self) -> str:
-        return "" if self.is_driven else "ansible-playbook reconcile.yml"
+        return "" if self.is_driven else f"{PLAYBOOK}reconcile"
 
     def _playbook(self, name: str) -> str:
         limit = "" if name == "rollout" else f" --limit {shlex.quote(self.name)}"
-        return f"ansible-playbook {name}.yml{limit}"
+        return f"{PLAYBOOK}{name}{limit}"
 
     def _control(self, action: str) -> str:
         return f"{self._playbook('control')} -e baremetal_gpu_action={action}"
