@@ -46,7 +46,10 @@ def account(case: Quarantine) -> str:
 
 def lifted(operation: Operation) -> Finding:
     attempt, has_passed = operation.attempt, operation.verdict and operation.verdict.status == PASSED
-    cure = f"After a {ladder.NAMES[attempt.rung]} for {attempt.code}, it" if attempt else "Its fault has gone, and it"
+    cure = "Its fault has gone, or the faulty card has, and it"
+    if attempt:
+        gpus = f" on GPU {some(attempt.gpus)}" if attempt.gpus else ""
+        cure = f"After a {ladder.NAMES[attempt.rung]} for {attempt.code}{gpus}, it"
     checks = "the health check and the CUDA probe" if has_passed else "the health check; its GPUs are unverified"
     return finding("node_repaired", f"{cure} passed {checks}.", remedy="" if has_passed else "Run verify.yml on it.")
 

@@ -75,11 +75,12 @@ def _chart(pool: fleet_status.PoolReport, now: int) -> dict[str, Any] | None:
         for number, (node, outages) in enumerate(rows)
         for each in outages
     ]
+    layout = "%b %d %H:%M" if span >= 60 * TICKS else "%H:%M:%S"
     times = [first + span * tick // TICKS for tick in range(TICKS + 1)]
     return {
         "bars": bars,
         "names": [node.host for node, _outages in rows] if height >= LOWEST_NAMED_ROW else [],
-        "ticks": [(place(at), datetime.fromtimestamp(at, UTC).strftime("%b %d %H:%M")) for at in times],
+        "ticks": [(place(at), datetime.fromtimestamp(at, UTC).strftime(layout)) for at in times],
         "row": height,
         "height": round(height * len(rows)),
         "width": WIDTH,

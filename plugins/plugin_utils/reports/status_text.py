@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 
 from ...module_utils.basics.findings import one_line, some
+from ...module_utils.pools.status import FINISHED, RUNNING
 from ...module_utils.repair.history import Attempt
 from ..maintenance import ladder
 from . import table
-from .fleet_status import WEEK, NodeStatus, PoolReport, Report
+from .fleet_status import MAINTENANCE, WAITING, WEEK, NodeStatus, PoolReport, Report
 
 COLUMNS = ("host", "state", "phase", "since", "waits_for", "next_step")
+RESTART = "No node is queued. Run rollout.yml again with the same settings, on the hosts that it has not reached."
 MOST_ROWS, MOST_REPAIRS, WIDEST = 40, 10, 90
 
 
@@ -32,8 +34,12 @@ def facts(pool: PoolReport, now: int) -> dict[str, str]:
         "Rollout": rollout
         and f"{rollout.state}, begun {age(rollout.since, now)} ago by {rollout.started_by}; "
         f"{pool.gpu_hours(now, only_rollout=True):.1f} GPU-hours of maintenance. {rollout.because}",
+        "Updates": _updates(pool),
+        "Next step": RESTART if _has_nothing_queued(pool) else "",
         "Driven by": some(pool.driven_by) or "no run at present",
-        "Reconciled": f"{age(pool.reconciled_at, now)} ago" if pool.reconciled_at else "not since the hosts booted",
+        "Reconciled": f"{age(pool.reconciled_at, now)} ago"
+        if pool.reconciled_at
+        else "no run is known; a host forgets it when it boots",
         "Verified": _counted(results) + oldest,
     }
     return {name: one_line(text) for name, text in found.items() if text}
@@ -50,6 +56,20 @@ def age(since: int, now: int) -> str:
     if minutes < 120:
         return f"{minutes} min" if minutes else f"{max(0, now - since)} s"
     return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
+
+
+def _updates(pool: PoolReport) -> str:
+    """A host cannot tell whether it lacks updates without asking its mirror."""
+    rollout = pool.rollout
+    if not rollout or not rollout.update_policy or rollout.state == FINISHED:
+        return ""
+    done = sum(any(each.rollout == rollout.id and each.ended for each in node.outages) for node in pool.nodes)
+    return f"it also brings kernel or OS updates, for which {done} of {len(pool.nodes)} nodes have had a maintenance"
+
+
+def _has_nothing_queued(pool: PoolReport) -> bool:
+    is_idle = not (pool.driven_by or pool.counts[WAITING] or pool.counts[MAINTENANCE])
+    return bool(pool.rollout and pool.rollout.state == RUNNING and is_idle)
 
 
 def _pool(pool: PoolReport, now: int) -> list[str]:

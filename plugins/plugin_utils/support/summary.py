@@ -24,7 +24,7 @@ RUNGS = {
     history.RESET: "GPU reset",
     history.REBOOT: "Reboot",
     history.POWER_CYCLE: "Power cycle",
-    history.REPLACE: "Parked for replacement",
+    history.REPLACE: "Taken out of service",
 }
 OUTCOMES = {
     history.CURED: "the node passed its tests afterwards",

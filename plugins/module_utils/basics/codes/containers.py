@@ -39,7 +39,7 @@ STACK_HEALTH = {
     ),
     "runtime_handler_missing": fatal(
         "The running containerd has no nvidia handler, so the Operator's pods cannot start.",
-        "Add the handler and restart containerd; site.yml does once no GPU job runs.",
+        "Run site.yml while the host has no GPU job; it adds the handler and restarts containerd.",
     ),
     "cri_unavailable": fatal("containerd's CRI service does not answer.", "Read `journalctl -u containerd`."),
     "cdi_disabled": fatal(

@@ -12,7 +12,8 @@ REPAIR = {
     "gpu_needs_replacement": fatal(
         "No further repair is tried, and the node stays parked even if it seems well after a reboot.",
         "Run support_bundle.yml on the host, and send the archive to the vendor; "
-        "once the part is replaced, run control.yml with baremetal_gpu_action=release.",
+        "reconcile.yml returns the node with a new card; after any other cure, run control.yml with "
+        "baremetal_gpu_action=release.",
         HARDWARE,
     ),
     "repair_halted": fatal(
