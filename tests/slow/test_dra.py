@@ -36,7 +36,8 @@ def test_a_reboot_waits_for_a_claim_and_returns_on_the_slices_of_a_separate_driv
 
     with rebooting([host]):
         run = ansible.playbook("reboot.yml", gpu_maintenance_wait=0, **least)
-    assert {"host_busy", "claims_unreadable", "dra_not_checked"} <= run.codes, run
+    assert {"host_busy", "claims_unreadable"} <= run.codes, run
+    assert "dra_not_checked" in ansible.playbook("doctor.yml", **least).codes
 
     cluster.kubectl("apply", f"--filename={EXAMPLES}/rbac-dra.yml")
     with rebooting([host], **{host.name: 1}), ansible.start("reboot.yml", **least) as waiting:
