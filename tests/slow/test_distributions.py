@@ -88,7 +88,8 @@ def test_rke2_is_not_restarted_where_that_would_not_help_or_would_stop_it(host, 
     agent = host.sh("systemctl show --property=MainPID rke2-agent")
     host.sh(f"cp {RKE2_TEMPLATE.removesuffix('.tmpl')} {RKE2_TEMPLATE}")
     assert wire(ansible, "rke2") == ([], {"runtime_lacks_gpus"})
-    host.write({RKE2_TEMPLATE: f'{{{{ template "base" . }}}}\n[{CRI}.containerd.runtimes.nvidia]\n'})
+    handler = f'[{CRI}.containerd.runtimes.nvidia]\nruntime_type = "io.containerd.runc.v2"\n'
+    host.write({RKE2_TEMPLATE: f'{{{{ template "base" . }}}}\n{handler}'})
     assert wire(ansible, "rke2") == ([], {"runtime_config_invalid"})
     assert host.sh("systemctl show --property=MainPID rke2-agent") == agent
     assert not host.succeeds("systemctl restart rke2-agent"), "such a template does stop it"

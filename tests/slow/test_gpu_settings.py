@@ -98,3 +98,16 @@ def test_a_mig_layout_comes_with_a_rollout_and_outlasts_a_reboot(hosts, ansible)
     hosts[0].reboot()
     assert re.findall(r"MIG (\S+) ", hosts[0].sh("nvidia-smi -L")) == ["3g.40gb", "2g.20gb"]
     assert ansible.playbook("site.yml").changes == 0
+
+
+def test_a_driver_and_settings_change_in_one_maintenance_and_go_back_in_one(hosts, ansible):
+    def state():
+        return hosts[1].loaded_driver()[:3], limits(hosts[1:]), values(hosts[1], "current_ecc")
+
+    ansible.variables |= {"nvidia_driver_version": "570", "gpu_settings_power_limit": 220, "gpu_settings_ecc": True}
+    with rebooting(hosts, two=1):
+        assert ansible.playbook("rollout.yml", "--limit=two").status == 0
+    assert state() == ("570", [{"220"}], {"Enabled"})
+    with rebooting(hosts, two=1):
+        assert ansible.playbook("rollback.yml", "--limit=two").status == 0
+    assert state() == ("580", [{"250"}], {"Disabled"})

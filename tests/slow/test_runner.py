@@ -39,7 +39,7 @@ class Awx:
     def launch(self, playbook, hosts=None, cluster=True, **answers):
         """Return the job's exit status, its artifact and its output."""
         number = next(self.jobs)
-        job = self.folder / f"job-{number}-{playbook}"
+        job = self.folder / f"job-{number}"  # SSH's control sockets need a short path.
         for name in ("env", "home"):
             (job / name).mkdir(parents=True)
         variables = {

@@ -54,7 +54,9 @@ def remove(host: Observation, record: Record, outcome: Outcome, apply: bool) -> 
 
 def _store_modes(kept: Kept, wanted: Rules, goes_back: bool) -> None:
     """Set what a GPU stores and reads at its next start. The reboot clears all else, and the unit then sets it."""
-    present = gpus.read(wanted | kept.active | kept.found)
+    if not {ECC, MIG} & (named := wanted | kept.active | kept.found).keys():
+        return  # A driver that does not answer may be what this maintenance replaces.
+    present = gpus.read(named)
     steps: Sequence[Step] = [
         *planning.steps(wanted, present),
         *(planning.leftovers(kept, wanted, present) if goes_back else ()),

@@ -70,19 +70,25 @@ def start(operation: Operation, options: dict[str, Any], host: Observation, reco
 def _make(operation: Operation, driver: Driver, record: Record) -> None:
     """Each part may be repeated after a power cut, and then finds its work done."""
     restoring = bool(operation.failure)
-    if operation.changes_driver:
-        _switch_driver(driver, restoring)
     toolkit = Pinned("toolkit", managers.for_system(driver.host.system), record)
     undo: list[Callable[[], None]] = []
-    if operation.changes_driver and not restoring:
-        undo.append(lambda: _switch_driver(driver, restoring=True))
+
+    def make_staged(names: list[str]) -> None:
+        for name in names:
+            SWITCHES[name](driver.host, record, restoring)
+            undo.append(partial(SWITCHES[name], driver.host, record, True))
+
+    # The GPUs' settings need nvidia-smi, which works only while the installed driver is the loaded one.
+    first = [name for name in operation.switches if name == kept.SECTION and (operation.rebooted or not restoring)]
     try:
+        make_staged(first)
+        if operation.changes_driver:
+            _switch_driver(driver, restoring)
+            undo.append(lambda: _switch_driver(driver, restoring=True))
         if operation.changes_toolkit:
             _switch_toolkit(toolkit, driver.host, restoring)
             undo.append(lambda: _switch_toolkit(toolkit, driver.host, restoring=True))
-        for name in operation.switches:
-            SWITCHES[name](driver.host, record, restoring)
-            undo.append(partial(SWITCHES[name], driver.host, record, True))
+        make_staged([name for name in operation.switches if name not in first])
         if operation.updates and not restoring:  # Last, so that a new kernel meets only the new driver.
             applying.apply(driver.host, record)
     except (Refusal, OSError):
