@@ -39,7 +39,7 @@ BOOT_TIMEOUT = "It gets gpu_maintenance_boot_timeout seconds for that."
 
 SLOT = Wait("a free slot", "Raise gpu_maintenance_max_unavailable.", patient=True, ready=True)
 OWN_SLOT = Wait("its slot")
-PACKAGE_MANAGER = Wait("the package manager", "Its output is in /var/log/baremetal-gpu.log on the host.")
+CHANGE = Wait("its change to be made", "The output is in /var/log/baremetal-gpu.log on the host.")
 SHUTDOWN = Wait("the host to reboot", BOOT_TIMEOUT)
 SILENT_HOST = Wait("the host to come back", BOOT_TIMEOUT)
 BOOT = Wait("the host to finish booting", BOOT_TIMEOUT)

@@ -106,9 +106,12 @@ def activate(status: PoolStatus, number: int) -> PoolStatus:
     return replace(status, active=number, previous=previous, revisions=revisions, rollout=rollout)
 
 
-def notes(status: PoolStatus) -> list[Finding]:
+def notes(status: PoolStatus, is_forecast: bool = False) -> list[Finding]:
     found = []
-    if status.held and status.previous:
+    if status.held and is_forecast:
+        evidence = f"Pool {status.name} would be held on revision {status.active}, {status.configuration}."
+        found.append(finding("pool_held", evidence))
+    elif status.held and status.previous:
         left = status.revision(status.previous)
         cause = f"is marked bad: {left.bad}" if left.bad else "was rolled back."
         stays = f"Pool {status.name} stays on revision {status.active}, {status.configuration}."

@@ -92,6 +92,7 @@ def test_a_rollback_or_a_bad_mark_outranks_an_unchanged_declaration(strategy, un
     again = revisions.hear_of_releases(edit(held), BEFORE, True, 0)
     assert (held.configuration.driver, again, revisions.roll_back(held, None)) == (OLD, held, held)
     assert [each.code for each in revisions.notes(held)] == ["pool_held"]
+    assert ["would be held" in each.evidence for each in revisions.notes(held, is_forecast=True)] == [True]
     assert revisions.promote(edit(held, toolkit="1.20.1")).configuration == Configuration(OLD, "open", "1.20.1")
     assert revisions.promote(edit(held, AFTER, version=MINOR)).configuration.driver == MINOR
 

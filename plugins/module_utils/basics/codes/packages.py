@@ -93,7 +93,7 @@ PACKAGES = {
         "To take it, set nvidia_driver_version to that version, and run rollout.yml.",
     ),
     "change_staged": warning(
-        "The change is downloaded, and waits for the host's maintenance.",
+        "The change is prepared, and waits for the host's maintenance.",
         "Run rollout.yml to apply it; or ask for the present state again to drop it.",
     ),
     "change_deferred": warning(

@@ -23,14 +23,14 @@ def change(step: PhaseContext, operation: Operation) -> Progress:
     if operation.refusal:
         return _give_up(step, operation, operation.refusal)
     if operation.phase == phases.CHANGING and step.node.host.host_status.locked:
-        return Progress(operation, waits.PACKAGE_MANAGER)
+        return Progress(operation, waits.CHANGE)
     if operation.purpose == VERIFY:
         return unless_drained(step, operation) or Progress(step.enter(phases.VALIDATING, operation))
     if verify.needs_baseline(step, operation):
         return unless_drained(step, operation) or verify.start(step, operation)
     if not operation.changes_packages:
         return reboot(step, operation)
-    return _disrupt(step, operation, phases.CHANGING, step.node.host.change, waits.PACKAGE_MANAGER)
+    return _disrupt(step, operation, phases.CHANGING, step.node.host.change, waits.CHANGE)
 
 
 def reboot(step: PhaseContext, operation: Operation) -> Progress:

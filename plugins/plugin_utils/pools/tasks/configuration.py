@@ -104,7 +104,8 @@ def store(context: Context) -> dict[str, Any]:
         if before and before.active != stored[name].active and not profile.dry_run:  # No node runs that one yet.
             label = f"{context.settings['baremetal_gpu_label_prefix']}/pool"
             pools.count(name, [node for node in context.nodes() if node.labels.get(label) == name])
-    findings = [*pools.findings, *(note for status in stored.values() for note in revisions.notes(status))]
+    is_forecast = profile.earlier_revision and not context.apply
+    findings = [*pools.findings, *(note for each in stored.values() for note in revisions.notes(each, is_forecast))]
     if not profile.earlier_revision:
         declared = manifests.load(context.settings["gpu_node_pool_manifests"])
         findings += [note for name in stored for note in declaration.notes(declared.get(name))]

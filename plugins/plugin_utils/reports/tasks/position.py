@@ -29,7 +29,7 @@ PLAYBOOK = "ansible-playbook baremetal.gpu."
 """This form works in the checkout and with an installed collection."""
 IN_PHASE = {
     phases.SLOT_TAKEN: Wait("its cordon"),
-    phases.CHANGING: waits.PACKAGE_MANAGER,
+    phases.CHANGING: waits.CHANGE,
     phases.CHANGED: Wait("its reboot to be started"),
     phases.REBOOTING: waits.SHUTDOWN,
     phases.VALIDATING: Wait("its checks to pass", waits.BOOT_TIMEOUT),
