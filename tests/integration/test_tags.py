@@ -132,3 +132,16 @@ def test_each_role_works_alone_and_helps_with_spelling_once(host, controller, tm
     run = controller(host).playbook(own_playbook(tmp_path, *plays), nvidia_driver_verison="570")
     assert (run.status, run.output.count("Did you mean nvidia_driver_version?")) == (0, len(order))
     assert host.succeeds("grep -rq nvidia /etc/containerd")
+
+
+@pytest.mark.slow
+def test_a_role_alone_refuses_a_host_that_is_in_maintenance(new_host, controller, tmp_path):
+    host = new_host()
+    ansible = controller(host)
+    assert ansible.playbook("site.yml", nvidia_driver_version="570").status == 0
+    with ansible.start("rollout.yml", nvidia_driver_version="580", gpu_maintenance_soak=900) as rollout:
+        rollout.wait_for("soak time")
+        for role in ("nvidia_toolkit", "nvidia_containerd", "gpu_health"):
+            play = {"hosts": "all", "gather_facts": False, "roles": [f"baremetal.gpu.{role}"]}
+            run = ansible.playbook(own_playbook(tmp_path, play))
+            assert (role, run.status, "in_maintenance" in run.output) == (role, 2, True)

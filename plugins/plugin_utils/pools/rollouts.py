@@ -12,6 +12,9 @@ from ...module_utils.maintenance.request_queue import Result
 from ...module_utils.pools.status import ABORTED, FINISHED, PAUSED, RUNNING, STOPPED, PoolStatus, Rollout
 from . import revisions
 
+# The API server limits an object's size. Each host's record has the whole text.
+MOST_WHOLE_FAILURES, CUT_FAILURE = 20, 40
+
 
 def start(status: PoolStatus, holder: str, now: int) -> PoolStatus:
     """Start a rollout of the active revision, or join the one under way."""
@@ -39,7 +42,12 @@ def observe(status: PoolStatus, results: Mapping[str, Result], tolerated: int) -
     counted = {host: each for host, each in results.items() if each.rollout == rollout.id and each.at >= rollout.since}
     if rollout.state == STOPPED:
         return _blame_after_kernel(status, rollout, counted)
-    failures = {host: each.failure for host, each in counted.items() if each.failure} | rollout.failures
+    failures = dict(rollout.failures)
+    for host, each in counted.items():
+        if each.failure:
+            failures.setdefault(
+                host, each.failure if len(failures) < MOST_WHOLE_FAILURES else each.failure[:CUT_FAILURE]
+            )
     canary = rollout.canary or next((host for host in counted if host not in failures), "")
     rollout = replace(rollout, failures=failures, canary=canary)
     if len(failures) <= tolerated:

@@ -219,3 +219,13 @@ def affinity(*terms):
 def test_which_workloads_lose_their_driver(spec, stranded):
     now, afterwards = (workloads.selects(spec, {"branch": {each}}) for each in ("570", "580"))
     assert bool(now and not afterwards) == stranded
+
+
+def test_a_pools_status_stays_small_however_many_failures_it_tolerates():
+    started, text = rollouts.start(pool(), "me", 0), "xid: " + "seen " * 200
+    results = {f"gpu-{at}": Result(started.rollout.id, "t", 1, text, False) for at in range(5000)}
+    status = rollouts.observe(started, results, 5000)
+    failures = status.rollout.failures
+    assert (set(failures), failures["gpu-0"], failures["gpu-4999"][:4]) == (set(results), text, "xid:")
+    assert len(str(nodepool.to_json(status))) < 400_000
+    assert rollouts.observe(status, dict(reversed(results.items())), 5000) == status
