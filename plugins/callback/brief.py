@@ -10,7 +10,7 @@ short_description: Print only what changes, what fails, and the summary
 version_added: 0.2.0
 author: baremetal.gpu contributors (!UNKNOWN)
 description:
-  - Prints one line for each change, which names all the hosts that had it, and prints failures in full.
+  - Prints one line for each change, which names all the hosts that had it, and prints failures and warnings in full.
   - Other tasks than the collection's are printed as usual if they change something, fail or have a message.
   - The play recap is Ansible's own. With C(-v), all of the output is.
 requirements:

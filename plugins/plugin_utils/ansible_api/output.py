@@ -58,7 +58,9 @@ class BriefOutput(CallbackModule):
         task, data = _parts(result)
         if not self._is_brief:
             super().v2_runner_on_ok(result)
-        elif _is_ours(task):
+            return
+        self._handle_warnings(data)  # The default callback drops the warnings of a result that it does not print.
+        if _is_ours(task):
             self._note(result, task, data)
         elif not isinstance(task, TaskInclude):
             self._has_message = bool(data.get("_ansible_verbose_always"))
@@ -66,9 +68,16 @@ class BriefOutput(CallbackModule):
 
     def v2_runner_item_on_ok(self, result: Any) -> None:
         task, data = _parts(result)
+        if self._is_brief:
+            self._handle_warnings(data)
         if not (self._is_brief and _is_ours(task)):
             self._has_message = bool(data.get("_ansible_verbose_always"))
             super().v2_runner_item_on_ok(result)
+
+    def v2_runner_on_skipped(self, result: Any) -> None:
+        if self._is_brief:
+            self._handle_warnings(_parts(result)[1])
+        super().v2_runner_on_skipped(result)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         task, data = _parts(result)

@@ -16,19 +16,31 @@ PLAY = """
     - {name: Skipped, ansible.builtin.debug: {msg: never}, when: false}
     - {name: Told, ansible.builtin.debug: {msg: a message}}
     - {name: Each, ansible.builtin.debug: {msg: "item {{ item }}"}, loop: [1]}
+    - {name: Warning, warn: {text: of a task}}
+    - {name: Warnings, warn: {text: of an item}, loop: [1]}
     - {name: Changing, ansible.builtin.set_fact: {a: 2}, changed_when: true}
     - {name: Failing, ansible.builtin.fail: {msg: the whole cause}, when: inventory_hostname == 'two'}
+"""
+WARN = """
+from ansible.plugins.action import ActionBase
+
+class ActionModule(ActionBase):
+    def run(self, tmp=None, task_vars=None):
+        return {"warnings": ["the warning " + self._task.args["text"]]}
 """
 
 
 @pytest.fixture(scope="module")
 def play(tmp_path_factory):
     (path := tmp_path_factory.mktemp("play") / "play.yml").write_text(PLAY)
+    (actions := path.with_name("action_plugins")).mkdir()
+    (actions / "warn.py").write_text(WARN)
 
     def run(callback, *arguments):
         command = [sys.executable, "-m", "ansible", "playbook", "-i", "one,two", "--forks=1", path, *arguments]
         environment = os.environ | {"ANSIBLE_STDOUT_CALLBACK": callback}
-        return subprocess.run(command, cwd=CHECKOUT, env=environment, input="", capture_output=True, text=True).stdout
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.run(command, cwd=CHECKOUT, env=environment, text=True, **streams).stdout
 
     return run
 
@@ -42,3 +54,8 @@ def test_only_changes_messages_and_failures_are_printed_and_the_recap_is_ansible
 
 def test_verbose_output_is_ansibles_own(play):
     assert play("baremetal.gpu.brief", "-v") == play("default", "-v")
+
+
+def test_a_task_that_is_not_printed_still_warns(play):
+    brief = play("baremetal.gpu.brief")
+    assert ("the warning of a task" in brief, "the warning of an item" in brief) == (True, True)
