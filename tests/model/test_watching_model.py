@@ -86,7 +86,7 @@ def test_status_names_what_is_out_and_fails_nothing(cluster, tmp_path):
         world[2].up = False
         _own, positions, text = status(world, tmp_path)
         assert [each["state"] for each in positions] == ["parked", "quarantined", "unreachable", "serving"]
-        assert ("support_bundle.yml --limit gpu-000" in text, "GPU reset for" in text) == (True, True)
+        assert ("baremetal.gpu.support_bundle --limit gpu-000" in text, "GPU reset for" in text) == (True, True)
         assert world.plays[-1].red == []
 
 
