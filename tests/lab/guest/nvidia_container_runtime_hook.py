@@ -31,7 +31,7 @@ def main() -> None:
     if group := re.search(r":devices:(.*)", Path(f"/proc/{state['pid']}/cgroup").read_text()):
         for node in nodes:
             Path(f"/sys/fs/cgroup/devices{group[1]}/devices.allow").write_text(f"c {node['major']}:{node['minor']} rw")
-    os.setns(os.open(f"/proc/{state['pid']}/ns/mnt", os.O_RDONLY), os.CLONE_NEWNS)  # type: ignore[attr-defined]
+    os.setns(os.open(f"/proc/{state['pid']}/ns/mnt", os.O_RDONLY), os.CLONE_NEWNS)  # type: ignore[attr-defined, unused-ignore]
     for node in nodes:
         os.mknod(f"{root}{node['path']}", stat.S_IFCHR | 0o666, os.makedev(node["major"], node["minor"]))
     for mount in spec["containerEdits"]["mounts"]:
