@@ -4,7 +4,7 @@ VENV := $(CURDIR)/$(if $(CORE),build/venv-$(CORE),.venv)
 READY := $(VENV)/.installed
 NAME ?= default
 # Longest first, since two run at a time.
-TEST_PARTS := integration-hosts integration-cluster scenario-runtime scenario-doctor unit scenario-default lint sanity
+TEST_PARTS := integration-hosts unit integration-cluster scenario-runtime scenario-doctor scenario-default lint sanity
 SLOW_PARTS := real scenario-driver scenario-repair scenario-runtimes scenario-lived-in scenario-rollout scenario-verify scenario-reboot scenario-slurm marked-slow
 VM_PARTS = $(or $(PARTS),$(patsubst tests/vm/test_%.py,%,$(wildcard tests/vm/test_*.py)))
 LAB := python -m lab
