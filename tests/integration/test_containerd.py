@@ -127,6 +127,7 @@ def test_registry_passwords_stay_out_of_output_and_logs(new_host, controller):
     assert (run.status, "s3cret-word" in run.output, host.log_count("s3cret-word")) == (0, False, 0)
 
 
+@pytest.mark.slow
 def test_the_cdi_spec_suits_an_old_containerd_and_runtime_settings_go_by_key(new_host, controller):
     host = new_host(nouveau=False, with_containerd=False)
     host.write({"/usr/bin/containerd": "#!/bin/sh\necho containerd github.com/containerd/containerd v1.7.12\n"})

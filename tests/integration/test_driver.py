@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 RELOADS = "systemd.1.: Reloading"
 DRIVER_FILES = "/etc/apt/preferences.d/*driver /etc/modprobe.d/baremetal-gpu.conf"
 
@@ -28,6 +30,7 @@ def test_an_exact_version_pins_every_package_despite_loose_dependencies(new_host
     assert packages(host) == before
 
 
+@pytest.mark.slow
 def test_with_no_version_a_pool_gets_the_newest_that_all_its_hosts_can_use(new_host, controller):
     old, new = new_host("old", "m60", nouveau=False), new_host("new", "t4", nouveau=False)
     debian = new_host("debian", "h100", nouveau=False, system="debian-13")
@@ -68,6 +71,7 @@ def test_under_a_job_changes_are_staged_and_systemd_is_not_reloaded(new_host, co
     assert host.succeeds("ls /etc/systemd/system/nvidia-persistenced.service.d/*")
 
 
+@pytest.mark.slow
 def test_drift_is_repaired_and_the_cdi_spec_returns_at_boot(new_host, controller):
     host = new_host()
     ansible = controller(host, nvidia_driver_version="580")

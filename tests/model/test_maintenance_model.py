@@ -128,6 +128,7 @@ def test_no_request_is_lost_among_other_requests_cancellations_and_cordons(seed)
             assert not times or max(times) < max([cancelled[host], *host.booted]), f"{host.name} lost a request"
 
 
+@pytest.mark.slow
 def test_a_worker_that_was_left_behind_cannot_go_on_with_a_cancelled_reboot():
     def history(moment):
         with fleet(size=1, gpu_maintenance_takeover_after=10) as world:
@@ -224,6 +225,7 @@ def test_runs_of_one_name_that_start_together_tell_their_slots_apart():
 
 
 @pytest.mark.parametrize("has_service", [False, True], ids=["empty", "evicting"])
+@pytest.mark.slow
 def test_an_api_outage_only_pauses_a_maintenance(has_service):
     struck = set()
 

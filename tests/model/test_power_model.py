@@ -187,7 +187,9 @@ def test_each_maintenance_playbook_powers_on_what_a_killed_run_left_off(playbook
 
 
 @with_and_without_cluster
-@pytest.mark.parametrize("leaves_workers", [False, True], ids=["killed", "stale_worker"])
+@pytest.mark.parametrize(
+    "leaves_workers", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["killed", "stale_worker"]
+)
 @pytest.mark.parametrize("os_runs", [False, True], ids=["silent", "running"])
 def test_a_run_killed_at_any_step_of_a_cycle_never_leaves_the_host_off(os_runs, leaves_workers, cluster):
     def prepare(host):

@@ -397,7 +397,7 @@ def assert_finished(world, cure):
 
 
 @with_and_without_cluster
-@pytest.mark.parametrize("cure", ["power_cycle", "nothing"])
+@pytest.mark.parametrize("cure", ["power_cycle", pytest.param("nothing", marks=pytest.mark.slow)])
 def test_a_run_that_is_killed_at_any_step_is_finished_by_the_next_with_no_rung_repeated(cluster, cure):
     with on_its_way(cluster, cure) as (world, play):
         play.wait()
