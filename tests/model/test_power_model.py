@@ -211,6 +211,7 @@ def test_a_run_killed_at_any_step_of_a_cycle_never_leaves_the_host_off(os_runs, 
                 (lambda w=world, p=play: w.leave_a_worker_behind(p)) if leaves_workers else play.kill
             )
             world.until(lambda play=play: play.process.killed, every=5)
+            world.sleep(0 if leaves_workers else 3600)  # By then the host is down, if it was going.
             world.run("reconcile", gpu_maintenance_wait=600)
             world.reconcile_on_schedule(runs=3)
             assert (bmc.is_on, host.power_cycles <= 1) == (True, True), moment

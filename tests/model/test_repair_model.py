@@ -407,6 +407,7 @@ def test_a_run_that_is_killed_at_any_step_is_finished_by_the_next_with_no_rung_r
     for moment in moments if cure == "power_cycle" else moments[-8:]:
         with on_its_way(cluster, cure) as (world, play):
             world.at_moment[moment] = play.kill
+            world.sleep(3600)  # The next run must do without what it could still read of a host that is going down.
             assert_finished(world, cure)
             assert world[0].sickness.treatments == LADDER, f"killed at {moment}"
             assert [rung for rung, _outcome in attempts(world[0])][:3] == LADDER

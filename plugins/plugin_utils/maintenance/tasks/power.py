@@ -39,7 +39,9 @@ def for_keepers(poll: Poll) -> dict[str, Any]:
     slot, cycle = poll.order.slot, poll.power.cycle
     if not slot or not cycle or not cycle.keepers or _is_kept(poll.context, slot, cycle):
         return {}
-    return {"keepers": cycle.keepers, "slot": serial.dump(replace(slot, cycle=cycle, power_cycled=True))}
+    # A slot that this round has granted does not have the host's identity yet.
+    kept = replace(slot, identity=poll.power.identity, cycle=cycle, power_cycled=True)
+    return {"keepers": cycle.keepers, "slot": serial.dump(kept)}
 
 
 def keep(context: Context, slot: dict[str, Any]) -> dict[str, Any]:
