@@ -136,7 +136,7 @@ def test_each_role_works_alone_and_helps_with_spelling_once(host, controller, tm
 
 @pytest.mark.slow
 def test_a_role_alone_refuses_a_host_that_is_in_maintenance(new_host, controller, tmp_path):
-    host = new_host()
+    host = new_host("soaking")
     ansible = controller(host)
     assert ansible.playbook("site.yml", nvidia_driver_version="570").status == 0
     with ansible.start("rollout.yml", nvidia_driver_version="580", gpu_maintenance_soak=900) as rollout:
