@@ -135,7 +135,7 @@ def test_each_role_works_alone_and_helps_with_spelling_once(host, controller, tm
 
 
 @pytest.mark.slow
-def test_a_role_alone_refuses_a_host_that_is_in_maintenance(new_host, controller, tmp_path):
+def test_a_role_alone_passes_over_a_host_that_is_in_maintenance(new_host, controller, tmp_path):
     host = new_host("soaking")
     ansible = controller(host)
     assert ansible.playbook("site.yml", nvidia_driver_version="570").status == 0
@@ -144,4 +144,4 @@ def test_a_role_alone_refuses_a_host_that_is_in_maintenance(new_host, controller
         for role in ("nvidia_toolkit", "nvidia_containerd", "gpu_health"):
             play = {"hosts": "all", "gather_facts": False, "roles": [f"baremetal.gpu.{role}"]}
             run = ansible.playbook(own_playbook(tmp_path, play))
-            assert (role, run.status, "in_maintenance" in run.output) == (role, 2, True)
+            assert (role, run.status, run.changes, run.codes) == (role, 0, 0, {"in_maintenance"})
