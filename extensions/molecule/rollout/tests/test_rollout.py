@@ -99,7 +99,7 @@ def test_from_570_to_580_under_jobs_through_a_killed_run(cluster, hosts, least, 
 
     with rebooting(hosts, one=1, two=1, three=1, four=1), cordons(cluster) as seen:
         with least.start("rollout.yml", gpu_maintenance_takeover_after=10) as run:
-            run.wait_for("waiting for the package manager", 240)
+            run.wait_for("waiting for its change to be made", 240)
             jobs[1].let_end()
         run = least.playbook("reconcile.yml")
         assert (run.status, [run.row(host)[5] for host in hosts]) == (0, ["busy", "rebooted", "rebooted", "rebooted"])
