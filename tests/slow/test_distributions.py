@@ -84,6 +84,7 @@ def test_the_handler_is_staged_under_a_job_then_made_under_a_container_and_undon
 
 
 def test_rke2_is_not_restarted_where_that_would_not_help_or_would_stop_it(host, ansible, become):
+    host.write({"/etc/rancher/rke2/config.yaml": "data-dir: /data/rke2\n"})
     become("rke2")
     agent = host.sh("systemctl show --property=MainPID rke2-agent")
     host.sh(f"cp {RKE2_TEMPLATE.removesuffix('.tmpl')} {RKE2_TEMPLATE}")
