@@ -67,6 +67,8 @@ class Play:
         )
         self.failure, self.rounds, self.red = "", 0, []
         """`red` has the name and the host of each task that failed."""
+        self.progress = []
+        """When each progress report was printed, and its text."""
         self.turns = 0
         """How often a host has met a round or a shift. Each time costs a few events."""
         self.process = world.spawn(self._run)
@@ -250,6 +252,8 @@ class Play:
         result = tasks_behind(action)[options.pop("task")].run(context, options)
         assert "internal_error" not in [each["code"] for each in result.get("findings", [])], result["findings"]
         assert not result.keys() & RESERVED
+        if "progress" in result:
+            self.progress.append((self.world.now, result["progress"]))
         if result.get("failed"):
             self.red.append((task["name"], name))
         return result

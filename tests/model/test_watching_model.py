@@ -1,6 +1,7 @@
 """What waiting costs, and what status.yml and the NodePool say meanwhile."""
 
 import json
+from itertools import pairwise
 
 import pytest
 from ansible_collections.baremetal.gpu.plugins.plugin_utils.pools import store
@@ -52,6 +53,15 @@ def test_a_pool_larger_than_a_shift_is_rolled_out_whole(cluster):
             host.start_job(600)
         assert world.run("rollout").states == ["ready"] * 14
         world.referee.assert_at_rest()
+
+
+@with_and_without_cluster
+def test_the_same_counts_alone_are_printed_only_every_five_minutes(cluster):
+    with pool(size=4, cluster=cluster, limit=2) as world:
+        world[3].start_job(3600)
+        reports = world.run("rollout").progress
+        gaps = [now - then for (then, last), (now, text) in pairwise(reports) if text == last.partition("\n")[0]]
+        assert 300 <= min(gaps) <= max(gaps) < 330
 
 
 @with_and_without_cluster
