@@ -49,7 +49,8 @@ class Site:
             "gpu_operator_values": values.merged(NO_HOOK, chart_values or {}),
         }
         variables.setdefault("gpu_operator_timeout", 90)
-        return Context(None, variables, SimpleNamespace(templar=Templar(DataLoader()), path="site", check_mode=False))
+        play = SimpleNamespace(templar=Templar(DataLoader()), path="site", check_mode=False, process_id=os.getpid())
+        return Context(None, variables, play)
 
     def run(self, chart_values=None, **variables):
         result = Deployment(self.context(chart_values, **variables), self.api, {}).run()
