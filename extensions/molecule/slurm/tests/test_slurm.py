@@ -7,7 +7,7 @@ from lab.shell import wait_for
 from lab.slurm import node_name
 
 WHOLE = ["started", "finished"]
-ALWAYS = {"node_not_joined", "slurm_devices_unconfined"}
+ALWAYS = {"slurm_devices_unconfined"}
 OURS = {
     "RebootProgram": "/usr/local/sbin/baremetal-gpu-slurm-reboot",
     "HealthCheckProgram": "/usr/local/sbin/baremetal-gpu-slurm-health",
@@ -51,7 +51,7 @@ def test_site_installs_the_programs_and_says_what_slurm_conf_lacks(slurm, one, a
         True,
         True,
     )
-    assert (one.boots(), run.row(one)[5]) == (2, "waiting for join")
+    assert (one.boots(), run.row(one)[5]) == (2, "ready")
     slurm.configure(**OURS)
     run = ansible.playbook("site.yml")
     assert (run.changes, run.codes) == (0, {"slurm_gres_mismatch", *ALWAYS})
